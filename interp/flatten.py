@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from operator import methodcaller
+from threading import RLock
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -36,6 +37,7 @@ _MOST_INLINED = 500_000
 class Context(Protocol):
     functions: dict[str, func.FuncOp]
     folder: Folder
+    lock: RLock
 
     def bind(self, op: Operation) -> tuple[Kernel, bool]:
         """The op's kernel, and whether it is the op's own, of which `makes` tells."""
@@ -73,7 +75,8 @@ def _whole(slot: Slot) -> _Spread:
 
 class Flattener:
     def __init__(self, context: Context) -> None:
-        self.context = context
+        self.context, self.folder = context, context.folder
+        """Keys mean something only to the folder that gave them, and the context may get a new one."""
         self.levels: list[list[Step | Loop]] = [[]]
         """The steps of the function, then of each loop that is open."""
         self.constant_steps: list[Step | Loop] = []
@@ -143,7 +146,7 @@ class Flattener:
     def _constant(self, array: Array) -> _Spread:
         # Stride 0 marks an axis along which the constant is a broadcast.
         small = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
-        return _Spread(self.context.folder.leaf(small.reshape(()) if small.size == 1 else small), array.shape)
+        return _Spread(self.folder.leaf(small.reshape(()) if small.size == 1 else small), array.shape)
 
     def _add(self, step: Step, name: Any, by_attributes: bool = False) -> Sequence[Slot]:
         """Place a step, or find its twin. `name` and, if asked, the op's attributes say what it does."""
@@ -157,7 +160,7 @@ class Flattener:
         for slot in step.outputs:
             slot.depth = depth
         if moves and all(slot.key is not None for slot in step.inputs):
-            self.context.folder.name(step, (name, _meaning(op)) if by_attributes else name)
+            self.folder.name(step, (name, _meaning(op)) if by_attributes else name)
             self.constant_steps.append(step)
             return step.outputs
         if moves:
@@ -210,7 +213,7 @@ class Flattener:
     def _body(self, op: Operation, region: Region, values: dict[SSAValue, _Spread]) -> Slot:
         plan = self.context.plan(region)
         if not (captured := [self._full(values[value], op) for value in captures(region)]):
-            return self.context.folder.unique(plan)
+            return self.folder.unique(plan)
         step = Step(op, partial(partial, plan), captured, [Slot(None, None)], Makes.ANYTHING)
         return self._add(step, plan)[0]
 

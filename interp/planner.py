@@ -1,7 +1,6 @@
 """A region, planned once and run many times."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from ..dialects.structure import captures
 from ..dialects.work import long_work
 from .codegen import generate
 from .flatten import Context, Flattener, slot_for
+from .locking import MadeOnce
 from .steps import prune
 
 # Freeing one large block teaches glibc to keep such blocks, rather than have every run fault them in again.
@@ -21,17 +21,17 @@ class Plan:
     """Takes the region's captured values, then its arguments. Planned on first use: most bodies never run."""
 
     def __init__(self, region: Region, context: Context) -> None:
-        self.region, self.context = region, context
+        self.region, self.context, self.lock = region, context, context.lock
 
     def __call__(self, *arguments: Any) -> tuple[Any, ...]:
         return self.function(*arguments)
 
-    @cached_property
+    @MadeOnce
     @long_work("planning")
     def function(self) -> Callable[..., tuple[Any, ...]]:
         inputs = {value: slot_for(value) for value in (*captures(self.region), *self.region.block.args)}
         flattener = Flattener(self.context)
         results = flattener.flatten(self.region, inputs)
         steps = prune(flattener.levels[0], live := set(results))
-        self.context.folder.fill(flattener.constant_steps, live)
+        flattener.folder.fill(flattener.constant_steps, live)
         return generate(steps, list(inputs.values()), results)

@@ -88,6 +88,7 @@ class TimedProgram(Program):
         self._profile: Profile | None = None
         self._rows: dict[tuple[str, str, bool], Row] = {}
         self._inside: dict[int, float] = {}
+        self._one_at_a_time = threading.Lock()
 
     def watched(self, op: Operation, kernel: Kernel, is_own: bool) -> Kernel:
         key = op_name(op), describe(op.location), package_of(op) != "stablehlo" or not is_own
@@ -118,12 +119,13 @@ class TimedProgram(Program):
         return results
 
     def profile(self, name: str, arguments: Sequence[Any]) -> Profile:
-        function = self.function(name).find(arguments).plan.function  # planning and folding are not timed
-        self._profile = profile = Profile()
-        self._rows, self._inside = {}, {}
-        try:
-            profile.results = function(*arguments)
-        finally:
-            self._profile = None
-        profile.rows = sorted(self._rows.values(), key=lambda row: -row.seconds)
+        with self._one_at_a_time:
+            function = self.function(name).find(arguments).plan.function  # planning and folding are not timed
+            self._profile = profile = Profile()
+            self._rows, self._inside = {}, {}
+            try:
+                profile.results = function(*arguments)
+            finally:
+                self._profile = None
+            profile.rows = sorted(self._rows.values(), key=lambda row: -row.seconds)
         return profile

@@ -18,6 +18,7 @@ from ..dialects.types import Type, kind_of, tensor, view
 from ..passes.constants import inputs_of
 from ..passes.lowering import Lowered, Lowering
 from .folding import Folder
+from .locking import MadeOnce
 from .planner import Plan
 from .registry import Kernel, has_kernel, own_kernel, package_of
 
@@ -53,7 +54,7 @@ class Program:
         self.functions = functions_of(module)
         self.folder = Folder()
         self.lock = threading.RLock()
-        """Planning reads and writes xDSL's use lists, which are not thread-safe."""
+        """Planning reads and writes xDSL's use lists, and the folder. Neither is thread-safe."""
         self._specializers: dict[str, Specializer] = {}
         if lowering is not None:
             self.lowering = lowering
@@ -71,7 +72,8 @@ class Program:
         if name not in self._specializers:
             if name not in self.functions or len(self.functions[name].body.blocks) != 1:
                 raise ExecutionError(f"there is no function @{name} with a body of one block")
-            self._specializers[name] = Specializer(self, self.functions[name].body, _LARGEST_RELIED_ON)
+            body = self.functions[name].body
+            self._specializers.setdefault(name, Specializer(self, body, _LARGEST_RELIED_ON))
         return self._specializers[name]
 
     def call(self, name: str, *arguments: Any) -> tuple[Any, ...]:
@@ -120,10 +122,11 @@ class Specializer:
 
     def __init__(self, program: Program, region: Region, largest_relied_on: float) -> None:
         self.program, self.region, self.largest_relied_on = program, region, largest_relied_on
+        self.lock = program.lock
         self._relied_on: dict[Any, list[int]] = {}
         self._found: dict[Any, Specialized] = {}
 
-    @cached_property
+    @MadeOnce
     def _as_it_is(self) -> Specialized | None:
         return None if self.program.packages else Specialized(self.program.plan(self.region), None)
 
@@ -133,7 +136,7 @@ class Specializer:
         types = tuple(
             (x.shape, x.dtype) if isinstance(x, np.ndarray | np.generic) else None for x in arguments
         )
-        with self.program.lock:
+        with self.lock:
             key = (types, *((i, arguments[i].tobytes()) for i in self._relied_on.get(types, ())))
             if (found := self._found.pop(key, None)) is None:
                 lowered = self._lower(arguments)
@@ -169,16 +172,14 @@ class _LoweredLate:
     """The kernel of an op that could not be lowered ahead: it is lowered for the operands that it gets."""
 
     def __init__(self, program: Program, op: Operation) -> None:
-        self.program, self.op = program, op
+        self.program, self.op, self.lock = program, op, program.lock
 
-    @cached_property
+    @MadeOnce
     def _specializer(self) -> Specializer:
-        op = self.op
-        with self.program.lock:
-            inputs = inputs_of(op)
-            block = Block(arg_types=[value.type for value in inputs])
-            block.add_op(copy := op.clone(dict(zip(inputs, block.args))))
-            block.add_op(func.ReturnOp(*(new for old, new in zip(op.results, copy.results) if old.uses)))
+        op, inputs = self.op, inputs_of(self.op)
+        block = Block(arg_types=[value.type for value in inputs])
+        block.add_op(copy := op.clone(dict(zip(inputs, block.args))))
+        block.add_op(func.ReturnOp(*(new for old, new in zip(op.results, copy.results) if old.uses)))
         return Specializer(self.program, Region(block), np.inf)
 
     @cached_property

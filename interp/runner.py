@@ -2,6 +2,7 @@
 
 import importlib
 import itertools
+import threading
 import weakref
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -48,6 +49,7 @@ class Runner:
         self._initialized: weakref.WeakSet[ModuleOp] = weakref.WeakSet()
         self._scopes: weakref.WeakKeyDictionary[ModuleOp, int] = weakref.WeakKeyDictionary()
         self._unused_scopes = itertools.count()
+        self._initializing = threading.RLock()
 
     @long_work("compiling")
     def compile(self, module: ModuleOp, entry: str | None = None, *, optimize: bool = True) -> "Executable":
@@ -57,9 +59,10 @@ class Runner:
         """
         scope = self._scopes.setdefault(module, next(self._unused_scopes))
         executable = Executable(self, clone(module), entry, str(scope), optimize and self.planned)
-        if module not in self._initialized:
-            executable._initialize()
-            self._initialized.add(module)
+        with self._initializing:
+            if module not in self._initialized:
+                executable._initialize()
+                self._initialized.add(module)
         return executable
 
     def to_device(self, array: Any, device: int = 0) -> Buffer:

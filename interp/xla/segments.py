@@ -1,7 +1,7 @@
 """Splits a region into stretches that XLA compiles, and the ops between them, which run on the host."""
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cached_property, partial
+from functools import partial
 from itertools import groupby
 from typing import Any, Protocol
 
@@ -17,6 +17,7 @@ from ...dialects.types import Array
 from ...passes.constants import inputs_of
 from ..blame import blamed
 from ..flatten import Context
+from ..locking import MadeOnce
 from ..planner import Plan
 from . import pjrt
 from .safeguards import SAFEGUARDS
@@ -133,6 +134,6 @@ class XlaPlan(Plan):
                     values.pop(value, None)
         return tuple(map(values.__getitem__, self.results))
 
-    @cached_property
+    @MadeOnce
     def function(self) -> Callable[..., tuple[Any, ...]]:
         return lambda *arguments: tuple(map(pjrt.on_host, self.on_device(*arguments)))

@@ -1,6 +1,8 @@
 """Resource variables."""
 
+import threading
 from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,19 @@ from ....dialects.tf.types import subtypes_of
 from ....dialects.types import Array, DType, view
 from ...registry import Kernel, binder, kernel
 from ..resources import Table, Variable, expect, handle_of, resolve, shared
+
+_WRITING = threading.Lock()
+
+
+def _atomic(write: Kernel) -> Kernel:
+    """As in TensorFlow, no other write comes between an op's read of a variable and its write."""
+
+    @wraps(write)
+    def run(*operands: Any, **attributes: Any) -> Any:
+        with _WRITING:
+            return write(*operands, **attributes)
+
+    return run
 
 
 @binder(tf.VarHandleOp)
@@ -59,6 +74,7 @@ def _check_shape(old: Array, new: Array) -> None:
 
 
 @kernel(tf.AssignVariableOp)
+@_atomic
 def assign(handle: Array, value: Array, *, validate_shape: bool) -> tuple[()]:
     variable = resolve(handle, Variable)
     if validate_shape and variable.value is not None:
@@ -68,6 +84,7 @@ def assign(handle: Array, value: Array, *, validate_shape: bool) -> tuple[()]:
 
 
 def _updater(combine: np.ufunc) -> Kernel:
+    @_atomic
     def run(handle: Array, value: Array) -> tuple[()]:
         _check_shape(old := _read(handle, value.dtype), value)
         resolve(handle, Variable).assign(combine(old, value))
@@ -100,6 +117,7 @@ def gather(handle: Array, indices: Array, *, batch_dims: int, result_dtype: DTyp
 
 
 def _scatterer(apply: Callable[[Array, tuple[Array, ...], Array], Any]) -> Kernel:
+    @_atomic
     def run(handle: Array, indices: Array, updates: Array, *, op: Operation) -> tuple[()]:
         value = _read(handle, updates.dtype).copy()
         places = tuple(np.moveaxis(indices, -1, 0)) if "Nd" in op.name else (indices,)
@@ -123,6 +141,7 @@ kernel(tf.ResourceScatterUpdate, tf.ResourceScatterNdUpdate)(_scatterer(np.ndarr
 
 
 @kernel(tf.ResourceStridedSliceAssign)
+@_atomic
 def assign_slice(
     handle: Array, begin: Array, end: Array, strides: Array, update: Array, *, op: Operation
 ) -> tuple[()]:

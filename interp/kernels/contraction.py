@@ -11,6 +11,7 @@ from ...dialects.types import Array, DType, Ints, kind_of, view
 from ..registry import Kernel, Makes, binder
 from .conversion import cast
 from .numerics import LARGE, working_dtype
+from .summation import LONG_SUM
 
 
 def on_blas(product: Kernel, operands: tuple[DType, DType], result: DType, terms: int) -> Kernel:
@@ -43,6 +44,11 @@ def _term_by_term(a: Array, b: Array) -> Array:
     return np.einsum("...ij,...jk->...ik", a, b)
 
 
+def _with_plain_vectors(a: Array, b: Array) -> Array:
+    """NumPy keeps a broadcast or reversed vector from BLAS, and then adds one product at a time."""
+    return np.matmul(*(np.ascontiguousarray(x) if x.ndim == 1 else x for x in (a, b)))
+
+
 @binder("stablehlo.dot_general", makes=Makes.FRESH)
 def bind_dot_general(op: Operation) -> Kernel:
     attributes = attributes_of(op)
@@ -65,6 +71,8 @@ def bind_dot_general(op: Operation) -> Kernel:
     matmul = (
         _term_by_term
         if result.kind == "c" and rows and columns and terms * result.size < LARGE
+        else _with_plain_vectors
+        if terms > LONG_SUM and not (rows and columns)
         else np.matmul
     )
 

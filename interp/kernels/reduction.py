@@ -13,6 +13,7 @@ from .bodies import as_ufunc, formulas, vectorizer, with_ordered_zeros, yielded,
 from .control import results_for
 from .conversion import cast
 from .numerics import LARGE, working_dtype
+from .summation import LONG_SUM, long_sum
 
 _LONGEST_FOLD = 64
 # The body that JAX writes for argmax (GT) and argmin (LT).
@@ -36,9 +37,9 @@ def bind_reduce(op: Operation) -> Kernel:
 def _by_ufunc(op: Operation, ufunc: np.ufunc, axes: Ints) -> Kernel:
     (dtype,), type = yielded_dtypes(op.regions[0]), view(op.operands[0].type)
     wide, kept = working_dtype(dtype), [axis for axis in range(type.rank) if axis not in axes]
-    # einsum's sums are vectorised, but not pairwise, so they suit many short rows.
     count = math.prod(type.shape[axis] for axis in axes)
-    by_einsum = ufunc is np.add and wide.kind == "f" and type.size >= LARGE and 1 < count <= LARGE
+    is_long_sum = ufunc is np.add and wide.kind in "fc" and count > LONG_SUM
+    by_einsum = ufunc is np.add and wide.kind == "f" and type.size >= LARGE and count > 1
     # `reduce` sets up its iterator anew for each row.
     by_segments = (
         ufunc in (np.maximum, np.minimum) and type.size >= LARGE > count and kept == [*range(len(kept))]
@@ -46,6 +47,8 @@ def _by_ufunc(op: Operation, ufunc: np.ufunc, axes: Ints) -> Kernel:
     starts = np.arange(0, type.size, count) if by_segments else ()
 
     def reduce(x: Array, init: Array) -> Array:
+        if is_long_sum:
+            return long_sum(x, axes, init)
         if by_einsum and init == 0 and not np.signbit(init):
             return np.einsum(x, range(x.ndim), kept)
         if by_segments and x.flags.c_contiguous:

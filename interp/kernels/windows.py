@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from .conversion import cast
 from .elementwise import select
 from .numerics import LARGE, along, strided, working_dtype
 from .shapes import padded
+from .summation import LONG_SUM, LONGEST_RUN, long_sum, running_dtype
 
 _LONGEST_UNROLLED = 16
 
@@ -103,8 +105,8 @@ def bind_reduce_window(op: Operation) -> Kernel:
         arrays = [cast(x, dtype) for x, dtype in zip(operands, dtypes * 2)]
         combine, totals = vectorize(body), arrays[len(dtypes) :]
         inputs = [window.pad(x, init) for x, init in zip(arrays, totals)]
-        for offset in window.offsets():
-            totals = combine(*totals, *(x[offset] for x in inputs))
+        terms = ([x[offset] for x in inputs] for offset in window.offsets())
+        totals = _fold(combine, chain([totals], terms), math.prod(window.sizes) + 1)
         return results_for(op, [np.array(total) for total in totals])
 
     # While it costs little, floats are summed in the spec's own order, and rounded at each step.
@@ -117,12 +119,24 @@ def bind_reduce_window(op: Operation) -> Kernel:
         axis = _cumulative_axis(window)
         if axis is not None and ufunc(init, init) == init:
             order = along(axis, slice(None, None, 1 if window.low[axis] else -1))
-            return ufunc(ufunc.accumulate(x[order], axis, wide)[order], init)
+            running = running_dtype(wide, x.shape[axis]) if ufunc is np.add else wide
+            totals = ufunc.accumulate(x[order], axis, running).astype(wide, copy=False)
+            return ufunc(totals, init, out=totals)[order]
         return ufunc(_slide(ufunc, window, window.pad(x, init)), init)
 
     return lambda _, x, init: cast(
         with_ordered_zeros(reduce, ufunc, cast(x, wide), cast(init, wide)), dtypes[0]
     )
+
+
+def _fold(combine: Body, terms: Iterator[Sequence[Array]], count: int) -> Sequence[Array]:
+    """The next `count` terms, in order. Many are combined by halves, so that a sum does not drift."""
+    if count > LONGEST_RUN:
+        return combine(*_fold(combine, terms, count // 2), *_fold(combine, terms, count - count // 2))
+    totals = next(terms)
+    for term in islice(terms, count - 1):
+        totals = combine(*totals, *term)
+    return totals
 
 
 def _cumulative_axis(window: Window) -> int | None:
@@ -142,7 +156,11 @@ def _slide(ufunc: np.ufunc, window: Window, x: Array) -> Array:
             step = x.strides[axis]
             shape = (*x.shape[:axis], window.counts[axis], *x.shape[axis + 1 :], size)
             steps = (*x.strides[:axis], step * window.strides[axis], *x.strides[axis + 1 :])
-            x = ufunc.reduce(strided(x, shape, (*steps, step * window.dilations[axis])), -1, x.dtype)
+            x = strided(x, shape, (*steps, step * window.dilations[axis]))
+            if ufunc is np.add and x.dtype.kind in "fc" and size > LONG_SUM:
+                x = long_sum(x, (x.ndim - 1,), -x.dtype.type(0))
+            else:
+                x = ufunc.reduce(x, -1, x.dtype)
             continue
         first, *others = (x[along(axis, window.at(axis, offset))] for offset in range(size))
         x = ufunc(first, others[0]) if others else first

@@ -7,6 +7,8 @@ from xdsl.ir import Operation
 
 from ....dialects import tf
 from ....dialects.types import Array
+from ...kernels.numerics import working_dtype
+from ...kernels.summation import LONG_SUM, running_dtype
 from ...registry import kernel
 from ..resources import expect
 from .ragged import filled
@@ -54,9 +56,11 @@ def fill_empty_rows(indices: Array, values: Array, shape: Array, default: Array)
 def segment_sum(values: Array, segments: Array) -> Array:
     expect(segments.shape == values.shape[:1], "it needs one segment for each row")
     expect((np.diff(segments, prepend=0) >= 0).all(), "the segments must be sorted, and not negative")
-    sums = filled([int(segments.max(initial=-1)) + 1, *values.shape[1:]], np.zeros((), values.dtype))
-    np.add.at(sums, segments, values)
-    return sums
+    is_long = (segments[LONG_SUM:] == segments[:-LONG_SUM]).any()
+    dtype = running_dtype(working_dtype(values.dtype), len(values)) if is_long else values.dtype
+    sums = filled([int(segments.max(initial=-1)) + 1, *values.shape[1:]], np.zeros((), dtype))
+    np.add.at(sums, segments, values.astype(dtype, copy=False))
+    return sums.astype(values.dtype, copy=False)
 
 
 @kernel(tf.SparseSegmentMean, tf.SparseSegmentSqrtN, tf.SparseSegmentSum)

@@ -8,11 +8,12 @@ from xdsl.dialects.builtin import (
     FileLineColLoc,
     FusedLoc,
     IntAttr,
+    IntegerAttr,
     NameLoc,
     NoneAttr,
     StringAttr,
 )
-from xdsl.ir import Attribute
+from xdsl.ir import Attribute, Operation
 
 _A = TypeVar("_A", bound=Attribute)
 _READ_AT = StringAttr("passwright.read_at")
@@ -53,6 +54,24 @@ def origin_of(location: Attribute) -> Attribute:
     if isinstance(location, FusedLoc) and location.metadata is _READ_AT:
         return _parts(location)[1]
     return location
+
+
+def _node_name(location: Attribute) -> str | None:
+    """The name of the graph node that an op was imported from. `HashTableV2:` names its kind instead."""
+    if isinstance(location, NameLoc) and not location.desc.data.endswith(":"):
+        return location.desc.data.partition("@")[0]
+    if isinstance(location, CallSiteLoc):
+        return _node_name(location.callee)
+    parts = _parts(location) if isinstance(location, FusedLoc) else ()
+    return next(filter(None, map(_node_name, parts)), None)
+
+
+def sharing_name(op: Operation) -> str | None:
+    """The name that its location gives to a TensorFlow op's resource, if it gives one."""
+    shares = op.get_attr_or_prop("use_node_name_sharing")
+    if not isinstance(shares, IntegerAttr) or not shares.value.data:
+        return None
+    return None if getattr(op.get_attr_or_prop("shared_name"), "data", "") else _node_name(op.location)
 
 
 def describe(location: Attribute) -> str:

@@ -1,12 +1,14 @@
 """Questions about a module's structure that do not depend on its dialects."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 
-from xdsl.dialects.builtin import ArrayAttr, ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.ir import Operation, Region, SSAValue
 from xdsl.traits import IsTerminator, NoMemoryEffect, Pure, RecursiveMemoryEffect
+
+from .symbols import references
 
 
 def walk(root: Operation | Region) -> Iterator[Operation]:
@@ -29,29 +31,41 @@ def functions_of(module: ModuleOp) -> dict[str, FuncOp]:
     return {name.data: op for name, op in names if isinstance(name, StringAttr)}  # it may be unverified
 
 
-def _symbols(attribute: Attribute) -> Iterator[str]:
-    if isinstance(attribute, SymbolRefAttr):
-        yield attribute.root_reference.data
-    elif isinstance(attribute, ArrayAttr):
-        for item in attribute.data:
-            yield from _symbols(item)
-
-
 def symbols_of(op: Operation) -> Iterator[str]:
-    """The symbols that an op's attributes name."""
-    for attribute in (*op.properties.values(), *op.attributes.values()):
-        yield from _symbols(attribute)
+    """The symbols that an op's own attributes name."""
+    return (name for _, name in references(op))
+
+
+def referenced_from(root: Operation | Region) -> list[str]:
+    """The symbols that `root`, or anything in it, names."""
+    ops = [root, *walk(root)] if isinstance(root, Operation) else walk(root)
+    return [name for op in ops for name in symbols_of(op)]
+
+
+def reachable(
+    roots: Iterable[FuncOp], functions: Mapping[str, FuncOp], by_bodies: bool = False
+) -> list[FuncOp]:
+    """The roots, then every function that they name, directly or not."""
+    found = list(dict.fromkeys(roots))
+    seen = set(found)
+    for function in found:
+        for name in referenced_from(function.body if by_bodies else function):
+            if name in functions and functions[name] not in seen:
+                seen.add(functions[name])
+                found.append(functions[name])
+    return found
 
 
 def reachable_functions(entry: FuncOp, functions: Mapping[str, FuncOp]) -> list[FuncOp]:
-    """`entry`, then every function that it names, directly or not."""
-    found, seen = [entry], {entry.sym_name.data}
-    for function in found:
-        for name in (name for op in walk(function) for name in symbols_of(op)):
-            if name in functions and name not in seen:
-                seen.add(name)
-                found.append(functions[name])
-    return found
+    """`entry`, then every function that running it may run."""
+    return reachable([entry], functions, by_bodies=True)
+
+
+def needed_functions(module: ModuleOp, roots: Iterable[FuncOp]) -> set[FuncOp]:
+    """The functions that must stay if `roots` do. The module, and its other ops, may name some too."""
+    functions, others = functions_of(module), (op for op in module.ops if not isinstance(op, FuncOp))
+    names = [*symbols_of(module), *(name for op in others for name in referenced_from(op))]
+    return set(reachable([*roots, *(functions[name] for name in names if name in functions)], functions))
 
 
 def captures(region: Region) -> list[SSAValue]:

@@ -11,12 +11,14 @@ from xdsl.utils.exceptions import VerifyException
 from .errors import InvalidIR, PasswrightError, check
 from .ops import Op
 from .structure import functions_of, is_terminator
+from .symbols import references, symbols_defined_by
 from .work import count_op, long_work
 
 
 @long_work("verifying")
 def verify(module: ModuleOp) -> None:
     _verify(module, set(), {})
+    _verify_references(module, set())
 
 
 def _verify(op: Operation, visible: set[SSAValue] | None, functions: dict[str, func.FuncOp]) -> None:
@@ -38,6 +40,20 @@ def _verify(op: Operation, visible: set[SSAValue] | None, functions: dict[str, f
         raise error.at(op) from None
     except VerifyException as error:
         raise InvalidIR(str(error), op) from None
+
+
+def _verify_references(op: Operation, defined: set[str]) -> None:
+    if op.regions and not isinstance(op, Op | func.FuncOp):
+        inner = (each for region in op.regions for block in region.blocks for each in block.ops)
+        own = symbols_defined_by(inner)
+        defined = defined | own if own else defined
+    for key, name in references(op, guess=False):
+        if name not in defined:
+            raise InvalidIR(f"@{name} is not defined, but the attribute '{key}' names it", op)
+    for region in op.regions:
+        for block in region.blocks:
+            for each in block.ops:
+                _verify_references(each, defined)
 
 
 def _is_plainly_valid(op: Operation) -> bool:

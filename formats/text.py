@@ -16,7 +16,7 @@ from ..dialects.attributes import to_python
 from ..dialects.dense import TensorAttr
 from ..dialects.dense_syntax import quote
 from ..dialects.errors import InvalidInput, PasswrightError
-from ..dialects.locations import origin_of
+from ..dialects.locations import origin_of, sharing_name
 from ..dialects.registry import make_context
 from ..dialects.types import view
 from ..dialects.verifier import verify
@@ -37,6 +37,9 @@ class Printer(XdslPrinter):
     def print_op(self, op: Operation) -> None:
         count_op()
         super().print_op(op)
+        if not self.print_debuginfo and sharing_name(op) is not None:
+            self.print_string(" ")
+            self.print_attribute(op.location)
 
     def print_ssa_value(self, value: SSAValue) -> str:
         # xDSL strips one numeric suffix, so `%x_1_2` could take the name of a second `%x`.

@@ -9,14 +9,18 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
+from ..dialects.locations import sharing_name
+from ..dialects.ops import attributes_of
 from ..dialects.structure import functions_of, symbols_of, walk
 
 
 def inline(module: ModuleOp) -> None:
     functions = functions_of(module)
-    recursive = _recursive(functions)
+    uncopied = _recursive(functions) | {f for f in functions.values() if any(map(_owns_resource, walk(f)))}
     # Callers first: a private function that no caller is left for is then never expanded.
     pending = [op for op in module.ops if not _is_private(op)]
+    pending += [functions[name] for name in symbols_of(module) if name in functions]
+    pending = list(dict.fromkeys(pending))
     kept = set(pending)
     for root in pending:
         ops = [root, *walk(root)][::-1]
@@ -26,7 +30,7 @@ def inline(module: ModuleOp) -> None:
             if (
                 callee
                 and len(callee.body.blocks) == 1
-                and callee not in recursive
+                and callee not in uncopied
                 and not _is_pinned(op, callee)
             ):
                 ops += [inner for new in _expand(op, callee) for inner in (new, *walk(new))][::-1]
@@ -43,6 +47,13 @@ def _is_private(op: Operation) -> bool:
     if not isinstance(op, func.FuncOp) or op.sym_name.data == "main":
         return False
     return op.sym_visibility is not None and op.sym_visibility.data == "private"
+
+
+def _owns_resource(op: Operation) -> bool:
+    """A table or variable with no name belongs to its op, so a copy of the op would be another one."""
+    if not op.name.startswith("tf.") or sharing_name(op) is not None:
+        return False
+    return attributes_of(op).get("shared_name") in ("", b"")
 
 
 def _is_pinned(call: Operation, callee: Operation) -> bool:

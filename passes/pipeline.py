@@ -17,7 +17,7 @@ from xdsl.utils.exceptions import ArgSpecParseError, ShrinkException
 
 from ..dialects.errors import InvalidInput, PassError, PasswrightError
 from ..dialects.registry import make_context, multiverse
-from ..dialects.structure import functions_of, symbols_of, walk
+from ..dialects.structure import functions_of, referenced_from
 from ..dialects.verifier import verify
 from ..dialects.work import long_work
 from .driver import RuleSet, name_of
@@ -73,9 +73,7 @@ class _OnFunctions(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         functions = functions_of(op)
         for name, function in functions.items():
-            named = {
-                symbol for inner in walk(function) for symbol in symbols_of(inner) if symbol in functions
-            }
+            named = {symbol for symbol in referenced_from(function) if symbol in functions}
             types = {symbol: functions[symbol].function_type for symbol in sorted(named - {name})}
             others = [FuncOp.external(symbol, t.inputs.data, t.outputs.data) for symbol, t in types.items()]
             self.inner.apply(ctx, alone := ModuleOp([function.clone(), *others], dict(op.attributes)))

@@ -13,7 +13,7 @@ from xdsl.ir import Operation, SSAValue
 from ..dialects.builder import constant_of
 from ..dialects.cloning import clone
 from ..dialects.errors import PasswrightError
-from ..dialects.structure import erase_dead, functions_of, is_terminator, symbols_of, walk
+from ..dialects.structure import erase_dead, functions_of, is_terminator, referenced_from, walk
 from ..dialects.tf.saved_model import BOUND_INPUT
 from ..dialects.types import Array, kind_of, view
 from ..dialects.verifier import verify
@@ -158,7 +158,7 @@ class _Reducer:
 
     def _drop_symbols(self) -> bool:
         def unused() -> list[Operation]:
-            named = {symbol for op in walk(self.module) for symbol in symbols_of(op)}
+            named = set(referenced_from(self.module))
             entry = find_entry(self.module, self.entry)
             spare = (op for op in self.module.ops if op is not entry and op.name != "onnx.EntryPoint")
             return [op for op in spare if not isinstance(op, func.FuncOp) or op.sym_name.data not in named]

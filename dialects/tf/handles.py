@@ -2,9 +2,9 @@
 
 from typing import NamedTuple
 
-from xdsl.dialects.builtin import FusedLoc, NameLoc
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Operation
 
+from ..locations import sharing_name
 from ..ops import attributes_of
 from .definition import as_bytes
 
@@ -37,13 +37,5 @@ def identity_of(op: Operation) -> Identity | None:
     if op.name not in HANDLES:
         return None
     attributes = attributes_of(op)
-    identity = Identity.of(attributes["container"], attributes["shared_name"])
+    identity = Identity.of(attributes["container"], attributes["shared_name"] or sharing_name(op) or "")
     return None if identity.name in (b"", ANONYMOUS) else identity
-
-
-def node_name(location: Attribute) -> str | None:
-    """The name of the graph node that an op was imported from. `HashTableV2:` names its kind instead."""
-    if isinstance(location, NameLoc) and not location.desc.data.endswith(":"):
-        return location.desc.data.partition("@")[0]
-    parts = getattr(location.locations, "data", ()) if isinstance(location, FusedLoc) else ()
-    return next(filter(None, map(node_name, parts)), None)

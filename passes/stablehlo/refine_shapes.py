@@ -16,7 +16,7 @@ from ...dialects.errors import InvalidInput
 from ...dialects.ops import attributes_of
 from ...dialects.stablehlo.constraints import compatible
 from ...dialects.stablehlo.control import find_function
-from ...dialects.structure import functions_of, reachable_functions, symbols_of, walk
+from ...dialects.structure import functions_of, needed_functions, symbols_of, walk
 from ...dialects.types import Type, view
 from ..driver import RuleSet
 from ..lowering import Lowering, traced_module
@@ -63,7 +63,7 @@ class RefineShapesPass(ModulePass):
             _LOWERING.lower_function(op, function, types)
         private = StringAttr("private")
         visible = [f for name, f in functions.items() if name not in named or f.sym_visibility != private]
-        used = {callee for function in visible for callee in reachable_functions(function, functions)}
+        used = needed_functions(op, visible)
         for function in set(functions.values()) - used:
             op.body.block.erase_op(function)
 

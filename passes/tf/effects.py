@@ -7,10 +7,11 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, Region, SSAValue
 
-from ...dialects.structure import functions_of, is_terminator, walk
+from ...dialects.structure import functions_of, is_terminator, reachable, walk
+from ...dialects.symbols import references
 from ...dialects.tf import saved_model
 from ...dialects.tf.handles import HANDLES, Identity, identity_of
-from .functions import BRANCHES, CALLS, LOOPS, reachable, references
+from .functions import BRANCHES, CALLS, LOOPS
 
 
 def _ops(names: str) -> frozenset[str]:

@@ -11,6 +11,7 @@ from ...dialects import tf
 from ...dialects.builder import Value
 from ...dialects.errors import Declined, require
 from ...dialects.structure import is_pure, is_terminator, walk
+from ...dialects.symbols import references
 from ...dialects.tf.handles import HANDLES, MERGEABLE_HANDLES, Identity, identity_of
 from ...dialects.tf.saved_model import initializers
 from ...dialects.types import Array, kind_of, tensor, view
@@ -18,7 +19,6 @@ from ..constants import Constants
 from ..driver import RuleSet
 from ..rules import rule
 from .effects import IMPORTS, READS, written_resources
-from .functions import references
 from .lowering import LOWERING
 
 _Key: TypeAlias = tuple[bool, Identity]

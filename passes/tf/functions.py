@@ -1,55 +1,21 @@
 """Who refers to which function, and changing a function's arguments."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, StringAttr, SymbolRefAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Operation, SSAValue
 
 from ...dialects.attributes import to_attribute, to_python
-from ...dialects.structure import walk
 from ...dialects.tf.saved_model import ENTRY_FUNCTION, argument_attributes
-from ...dialects.tf.types import FuncAttr, ShapeAttr
+from ...dialects.tf.types import ShapeAttr
 from ...dialects.types import view
 
 CALLS = frozenset({"func.call", "tf.LegacyCall", "tf.PartitionedCall", "tf.StatefulPartitionedCall"})
 BRANCHES = frozenset({"tf.Case", "tf.If", "tf.StatelessCase", "tf.StatelessIf"})
 LOOPS = frozenset({"tf.StatelessWhile", "tf.While"})
 _INPUT_SHAPES = "tf._input_shapes"
-
-
-def references(op: Operation) -> Iterator[tuple[str, str]]:
-    """Each symbol in an op's own attributes, after the name of the attribute that has it."""
-    for key, attribute in (*op.properties.items(), *op.attributes.items()):
-        pending = [attribute]
-        while pending:
-            match found := pending.pop():
-                case SymbolRefAttr():
-                    yield key, found.root_reference.data
-                case ArrayAttr():
-                    pending += reversed(found.data)
-                case DictionaryAttr():
-                    pending += found.data.values()
-                case FuncAttr():
-                    pending += found.parameters
-
-
-def referenced_from(root: Operation | Region) -> list[str]:
-    ops = [root, *walk(root)] if isinstance(root, Operation) else walk(root)
-    return [name for op in ops for _, name in references(op)]
-
-
-def reachable(roots: Iterable[FuncOp], functions: Mapping[str, FuncOp]) -> list[FuncOp]:
-    """The roots, and every function that running them may run."""
-    found = list(dict.fromkeys(roots))
-    seen = set(found)
-    for function in found:
-        for name in referenced_from(function):
-            if name in functions and functions[name] not in seen:
-                seen.add(functions[name])
-                found.append(functions[name])
-    return found
 
 
 def returns_of(function: FuncOp) -> list[Operation]:

@@ -12,9 +12,10 @@ from xdsl.passes import ModulePass
 
 from ...dialects.attributes import to_attribute
 from ...dialects.structure import functions_of, walk
+from ...dialects.symbols import references
 from ...dialects.tf import saved_model
 from ...dialects.tf.handles import LIFTABLE_TABLES, Identity, identity_of
-from .functions import BRANCHES, CALLS, LOOPS, drop_attributes, insert_arguments, references, update_type
+from .functions import BRANCHES, CALLS, LOOPS, drop_attributes, insert_arguments, update_type
 from .handles import check_alike, handles_in, one_handle, replace_handle
 
 _CALLEE_ATTRIBUTES = {"f", "callee", "then_branch", "else_branch", "branches", "cond", "body"}

@@ -15,7 +15,7 @@ from ...dialects import tf
 from ...dialects.attributes import to_attribute
 from ...dialects.builder import Builder, Value, region
 from ...dialects.errors import Unsupported
-from ...dialects.structure import functions_of, is_pure, is_terminator, walk
+from ...dialects.structure import functions_of, is_pure, is_terminator, reachable, referenced_from, walk
 from ...dialects.tf import saved_model
 from ...dialects.tf.handles import HANDLES
 from ...dialects.tf.saved_model import BOUND_INPUT, ENTRY_FUNCTION, EXPORTED_NAMES, INDEX_PATH
@@ -26,8 +26,6 @@ from .functions import (
     call_attributes,
     entry_names,
     insert_arguments,
-    reachable,
-    referenced_from,
     set_attribute,
 )
 

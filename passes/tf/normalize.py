@@ -7,14 +7,15 @@ from xdsl.ir import Block, Operation
 from ...dialects import tf
 from ...dialects.builder import Builder, Value
 from ...dialects.errors import Unsupported
+from ...dialects.locations import sharing_name
 from ...dialects.ops import attributes_of
-from ...dialects.structure import functions_of, walk
+from ...dialects.structure import functions_of, referenced_from, walk
 from ...dialects.tf import saved_model
 from ...dialects.tf.definition import as_bytes
-from ...dialects.tf.handles import HANDLES, node_name
+from ...dialects.tf.handles import HANDLES
 from ...dialects.types import Type, view
 from .executor_form import to_functional
-from .functions import erase_arguments, referenced_from, set_attribute
+from .functions import erase_arguments, set_attribute
 
 
 def normalize(module: ModuleOp, scope: str = "") -> None:
@@ -34,7 +35,7 @@ def normalize(module: ModuleOp, scope: str = "") -> None:
 
 
 def _name_resource(op: Operation, container: str, name: str) -> None:
-    node = node_name(op.location) if attributes_of(op).get("use_node_name_sharing") else None
+    node = sharing_name(op)
     set_attribute(op, "shared_name", StringAttr(node or name))
     if node is None:
         set_attribute(op, "container", StringAttr(container))

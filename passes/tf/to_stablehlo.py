@@ -12,7 +12,7 @@ from xdsl.passes import ModulePass
 from ...dialects import tf
 from ...dialects.builder import Value
 from ...dialects.errors import require
-from ...dialects.structure import erase_dead, functions_of, walk
+from ...dialects.structure import erase_dead, functions_of, needed_functions, reachable, referenced_from, walk
 from ...dialects.tf import saved_model
 from ...dialects.tf.handles import HANDLES
 from ...dialects.types import Array, Type, view
@@ -20,7 +20,6 @@ from ..driver import RuleSet
 from ..lowering import Lowered, Lowering, set_body
 from ..rules import rule
 from .freezing import Contents, freezing_rules, initial_contents
-from .functions import reachable, referenced_from
 from .lowering import LOWERING
 from .lowering.guards import GUARD
 from .normalize import normalize
@@ -84,7 +83,7 @@ def lower_to_stablehlo(module: ModuleOp) -> None:
         op.name in HANDLES for function in (*bodies, *kept) for op in walk(function)
     ):
         _drop_initializers(module)
-    needed = set(reachable([function for function in roots if function.parent is not None], functions))
+    needed = needed_functions(module, [function for function in roots if function.parent is not None])
     for function in functions.values():
         if function.parent is not None and function not in needed:
             module.body.block.erase_op(function)

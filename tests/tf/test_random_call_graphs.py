@@ -6,11 +6,10 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 
 from passwright import formats, passes
-from passwright.dialects.structure import functions_of
+from passwright.dialects.structure import functions_of, reachable
 from passwright.dialects.tf.handles import LIFTABLE_TABLES, identity_of
 from passwright.interp import Runner
 from passwright.interp.tf import snapshot
-from passwright.passes.tf.functions import reachable
 from passwright.proptest.tensorflow_oracle import TensorFlowSession
 from passwright.proptest.tf_programs import tf_programs
 from tf_support import LIFT, MERGE, PIPELINE

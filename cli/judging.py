@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ..dialects.types import Array
 from ..interp import Runner
 from ..interp.inputs import gather_inputs
+from ..interp.signature import input_aliases
 from ..passes.pipeline import passes_of
 from ..proptest.contract import CONTRACTS
 from ..proptest.judge import Judge
@@ -28,5 +29,5 @@ def judge_of(args: argparse.Namespace, entry: str | None = None, assets: Path | 
 
 
 def inputs_of(args: argparse.Namespace, module: ModuleOp) -> list[Array]:
-    signature = Runner(assets=options.assets_of(args)).compile(module, args.entry).inputs
-    return gather_inputs(signature, args.inputs, args.seed or 0)
+    executable = Runner(assets=options.assets_of(args)).compile(module, args.entry)
+    return gather_inputs(executable.inputs, args.inputs, args.seed or 0, input_aliases(executable.function))

@@ -1,7 +1,9 @@
 """`passwright run`."""
 
 import argparse
+import sys
 from collections.abc import Iterator, Sequence
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +16,7 @@ from ..formats.arrays import save_arrays
 from ..interp import Executable, Runner
 from ..interp.inputs import gather_inputs
 from ..interp.replica_inputs import gather_feeds, gather_replica_inputs
-from ..interp.signature import output_names
+from ..interp.signature import input_aliases, output_names
 from . import options
 
 SUMMARY = "run a model on NumPy or XLA, after any passes"
@@ -103,17 +105,37 @@ def _leaves(name: str, value: Any) -> Iterator[tuple[str, Array]]:
         yield name, np.asarray(value)
 
 
-def _named(executable: Executable, results: Sequence[Any]) -> dict[str, Any]:
-    names = output_names(executable.function)
-    if len(set(names)) < len(names):
-        names = [f"result{index}" for index in range(len(names))]
-    return dict(zip(names, results))
+def _arrays(values: Sequence[tuple[str, Any]]) -> dict[str, Array]:
+    """Every array under a name of its own. Where names clash, a whole result comes before a part of one."""
+    leaves = [
+        (leaf, array, leaf != name)
+        for name, value in values
+        for leaf, array in list(_leaves(name, value)) or [(name, np.empty(0))]
+    ]
+    names = [name for name, _, _ in leaves]
+    taken, seen = set(names), set[str]()
+    for index in sorted(range(len(leaves)), key=lambda index: leaves[index][2]):
+        if (name := names[index]) in seen:
+            names[index] = next(new for n in count(2) if (new := f"{name} #{n}") not in taken)
+            taken.add(names[index])
+            print(f"warning: two results are named {name!r}, so one is {names[index]!r}", file=sys.stderr)
+        seen.add(name)
+    return {name: array for name, (_, array, _) in zip(names, leaves)}
 
 
-def _replicated(executable: Executable, args: argparse.Namespace) -> dict[str, Any]:
+def _named(executable: Executable, results: Sequence[Any]) -> list[tuple[str, Any]]:
+    return list(zip(output_names(executable.function), results, strict=True))
+
+
+def _replicated(executable: Executable, args: argparse.Namespace) -> list[tuple[str, Any]]:
     replicas = args.processes if args.replicas is None else args.replicas
     inputs = gather_replica_inputs(
-        executable.inputs, args.inputs, args.seed, args.per_replica or (), replicas
+        executable.inputs,
+        args.inputs,
+        args.seed,
+        args.per_replica or (),
+        replicas,
+        input_aliases(executable.function),
     )
     infeed, received = gather_feeds(executable.program.module, args.infeed or (), args.recv or ())
     outcomes = executable.replicated(
@@ -125,17 +147,16 @@ def _replicated(executable: Executable, args: argparse.Namespace) -> dict[str, A
         infeed_steps=args.infeed_steps,
         received=received,
     )
-    return {
-        f"replica{each.replica}" + f".partition{each.partition}" * (args.partitions is not None): {
-            **_named(executable, each.results),
-            **{"outfeed": each.outfeed, "sent": each.sent},
-        }
-        for each in outcomes
-    }
+    values: list[tuple[str, Any]] = []
+    for each in outcomes:
+        process = f"replica{each.replica}" + f".partition{each.partition}" * (args.partitions is not None)
+        fed = [*_leaves("outfeed", each.outfeed), *_leaves("sent", each.sent)]
+        values += [(f"{process}.{name}", value) for name, value in (*_named(executable, each.results), *fed)]
+    return values
 
 
 def _single(executable: Executable, args: argparse.Namespace, mode: str) -> Sequence[Any]:
-    inputs = gather_inputs(executable.inputs, args.inputs, args.seed)
+    inputs = gather_inputs(executable.inputs, args.inputs, args.seed, input_aliases(executable.function))
     if mode == "--probe":
         results, values = executable.probe(*inputs, match=args.probe_match)
         if not values:
@@ -164,7 +185,7 @@ def run(args: argparse.Namespace) -> int:
         values = _replicated(executable, args)
     else:
         values = _named(executable, _single(executable, args, mode))
-    arrays = dict(leaf for pair in values.items() for leaf in _leaves(*pair))
+    arrays = _arrays(values)
     if args.output:
         save_arrays(arrays, args.output)
         return 0

@@ -8,10 +8,10 @@ from typing import Any, Self
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects import builtin
-from xdsl.ir import Attribute, Operation, Region, SSAValue, TypeAttribute
+from xdsl.ir import Attribute, BlockArgument, Operation, Region, SSAValue, TypeAttribute
 from xdsl.parser import Parser as XdslParser
 from xdsl.parser import ParserState
-from xdsl.utils.lexer import Input
+from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from ..dialects import limits
@@ -93,6 +93,12 @@ class Parser(XdslParser):
             self.ssa_values.popitem()
         self._depth -= 1
         return region
+
+    def _register_ssa_definition(self, name: str, values: Sequence[SSAValue], span: Span) -> None:
+        super()._register_ssa_definition(name, values, span)
+        # xDSL would read both `%x_1` and `%x_2` as `x`, and callers give a function's arguments by name.
+        if self.open_ops[-1:] == ["func.func"] and isinstance(values[0], BlockArgument):
+            values[0]._name = name if values[0].name_hint else None
 
     def parse_optional_type(self) -> TypeAttribute | None:
         plain = self._current_token.text == "tensor" and _PLAIN_TENSOR.match(self._text, self.lexer.pos)

@@ -1,5 +1,6 @@
 """MLIR text in and out."""
 
+from collections.abc import Sequence
 from io import StringIO
 from pathlib import Path
 from struct import error as StructError
@@ -8,7 +9,8 @@ from typing import IO
 from xdsl.context import Context
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 from xdsl.printer import Printer as XdslPrinter
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
@@ -41,7 +43,24 @@ class Printer(XdslPrinter):
             self.print_string(" ")
             self.print_attribute(op.location)
 
+    def _keep_names(self, arguments: Sequence[SSAValue]) -> None:
+        """Callers give a function's arguments by name, so `%x_1` must not become `%x`, or another's name."""
+        hints = [argument.name_hint for argument in arguments if argument.name_hint]
+        if len(set(hints)) == len(hints):
+            for argument in arguments:
+                if hint := argument.name_hint:
+                    stem = argument.extract_valid_name(hint)
+                    following = int(hint[len(stem) + 1 :] or 0) + 1
+                    self._ssa_values[argument] = hint
+                    self.ssa_names[stem] = max(self.ssa_names.get(stem, 0), following)
+
     def print_ssa_value(self, value: SSAValue) -> str:
+        if isinstance(value, BlockArgument) and value.index == 0 and value not in self._ssa_values:
+            function = value.block.parent_op()
+            if isinstance(function, FuncOp) and value.block is function.body.first_block:
+                self._keep_names(value.block.args)
+        if value in self._ssa_values:
+            return super().print_ssa_value(value)
         # xDSL strips one numeric suffix, so `%x_1_2` could take the name of a second `%x`.
         while (hint := value.name_hint) and hint[-1].isdigit() and value.extract_valid_name(hint) != hint:
             value.name_hint = hint

@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -36,8 +37,16 @@ def draw(type: Type, rng: np.random.Generator) -> Array:
     )
 
 
-def _given(text: str, names: Sequence[str]) -> Iterator[tuple[str | None, Any]]:
-    """The values in one argument, each with the input that it names, if it names one."""
+class _Given(NamedTuple):
+    name: str | None
+    """Of the input that it is for."""
+    value: Any
+    unknown_key: str = ""
+    """Where it is from, if its file has a name for it that no input has."""
+
+
+def _given(text: str, names: Sequence[str]) -> Iterator[_Given]:
+    """The values in one argument."""
     name = max((name for name in names if text.startswith(f"{name}=")), key=len, default=None)
     text = text if name is None else text[len(name) + 1 :]
     if Path(text).suffix.lower() in SUFFIXES:
@@ -45,12 +54,16 @@ def _given(text: str, names: Sequence[str]) -> Iterator[tuple[str | None, Any]]:
         strangers = [key for key in arrays if key not in names and not re.fullmatch(r"arr_\d+", key)]
         if strangers and len(strangers) < len(arrays):
             raise InvalidInput(f"no input is named '{strangers[0]}'; they are {', '.join(names)}", place=text)
-        yield from ((name or (key if key in names else None), array) for key, array in arrays.items())
+        for key, array in arrays.items():
+            if name or key in names:
+                yield _Given(name or key, array)
+            else:
+                yield _Given(None, array, key and f"{text}: {key!r}")
     elif _SHAPE.fullmatch(text):
-        yield name, _Shape(map(int, filter(None, text.split("x"))))
+        yield _Given(name, _Shape(map(int, filter(None, text.split("x")))))
     else:
         try:
-            yield name, json.loads(_NOT_JSON.sub(lambda word: _AS_JSON.get(word[1], word[0]), text))
+            yield _Given(name, json.loads(_NOT_JSON.sub(lambda word: _AS_JSON.get(word[1], word[0]), text)))
         except ValueError:
             known = f"the inputs are named {', '.join(names)}"
             raise InvalidInput(f"'{text}' is not a file of arrays, a literal or a shape; {known}") from None
@@ -60,16 +73,32 @@ class _Shape(tuple[int, ...]):
     """Stands for an input to be drawn."""
 
 
-def gather_inputs(signature: Sequence[tuple[str, Type]], texts: Sequence[str], seed: int | None) -> list[Any]:
-    """Named values go to their inputs, and the others to those left, in order."""
-    names = [name for name, _ in signature]
-    given = [pair for text in texts for pair in _given(text, names)]
+def _bound(names: Sequence[str], aliases: Mapping[str, int], texts: Sequence[str]) -> dict[int, Any]:
+    best = {index: alias for alias, index in aliases.items()}
+    shown = [best.get(index, name) for index, name in enumerate(names)]
+    given = [each for text in texts for each in _given(text, [*dict.fromkeys([*shown, *names, *aliases])])]
     values: dict[int, Any] = {}
-    for name, value in sorted(given, key=lambda pair: pair[0] is None):
-        free = (index for index, own in enumerate(names) if index not in values and name in (None, own))
-        if (index := next(free, None)) is None:
+    for name, value, unknown_key in sorted(given, key=lambda each: each.name is None):
+        fitting = (
+            [aliases[name]] if name in aliases else [i for i, own in enumerate(names) if name in (None, own)]
+        )
+        if (index := next((index for index in fitting if index not in values), None)) is None:
             raise InvalidInput(f"'{name}' is given twice" if name else f"there are only {len(names)} inputs")
         values[index] = value
+        if unknown_key:
+            binding = f"so by its position it is {shown[index]!r}"
+            print(f"warning: {unknown_key} names no input, {binding}", file=sys.stderr)
+    return values
+
+
+def gather_inputs(
+    signature: Sequence[tuple[str, Type]],
+    texts: Sequence[str],
+    seed: int | None,
+    aliases: Mapping[str, int] = {},
+) -> list[Any]:
+    """Named values go to their inputs, and the others to those left, in order. See `input_aliases`."""
+    values = _bound([name for name, _ in signature], aliases, texts)
     if seed is not None and seed < 0:
         raise InvalidInput("a seed cannot be negative")
     rng, inputs = np.random.default_rng(seed or 0), []

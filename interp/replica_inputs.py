@@ -1,6 +1,6 @@
 """A replicated run's inputs and feeds, from what a user types."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
@@ -21,8 +21,10 @@ def gather_replica_inputs(
     seed: int | None,
     stacked: Sequence[str],
     replicas: int | None,
+    aliases: Mapping[str, int] = {},
 ) -> list[Any]:
     """The inputs named in `stacked` are given with one more axis in front, which counts replicas."""
+    stacked = [signature[aliases[name]][0] if name in aliases else name for name in stacked]
     ranked = [name for name, type in signature if type.dims is not None]
     if strangers := [name for name in stacked if name not in ranked]:
         raise InvalidInput(f"no tensor input is named '{strangers[0]}'; they are {', '.join(ranked)}")
@@ -31,7 +33,7 @@ def gather_replica_inputs(
         (name, type.with_shape([count, *(type.dims or ())]) if name in stacked else type)
         for name, type in signature
     ]
-    values = gather_inputs(widened, texts, seed)
+    values = gather_inputs(widened, texts, seed, aliases)
     return [PerReplica(value) if name in stacked else value for (name, _), value in zip(signature, values)]
 
 

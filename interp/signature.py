@@ -1,9 +1,10 @@
 """Which function to run, and the values that cross its boundary."""
 
+from collections import Counter
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp, TupleType
+from xdsl.dialects.builtin import ModuleOp, NameLoc, TupleType
 from xdsl.dialects.func import FuncOp
 
 from ..dialects.attributes import to_python
@@ -45,11 +46,15 @@ def find_entry(module: ModuleOp, name: str | None = None) -> FuncOp:
     raise InvalidInput(f"{problem}; the entry points are: {choices}")
 
 
+def _spelled(name: Any) -> str:
+    return ".".join(map(str, name)) if isinstance(name, tuple) else str(name)
+
+
 def _names(attributes: Any, count: int, prefix: str) -> list[str]:
     names: list[str] = []
     for index, own in enumerate(to_python(attributes) if attributes else [{}] * count):
         name = next((own[key] for key in _NAME_ATTRIBUTES if own.get(key)), f"{prefix}{index}")
-        names.append(".".join(map(str, name)) if isinstance(name, tuple) else str(name))
+        names.append(_spelled(name))
     return names
 
 
@@ -69,6 +74,30 @@ def caller_inputs(function: FuncOp) -> list[tuple[str, Type]]:
         for name, type, own in zip(input_names(function), function.function_type.inputs, attributes)
         if "tf_saved_model.bound_input" not in own
     ]
+
+
+def input_aliases(function: FuncOp) -> dict[str, int]:
+    """Each name that the IR has for one of the caller's inputs, with that input's position.
+
+    A model's own names come first, then `%a` in the text, a location's name, and `arg0` by number.
+    """
+    attributes = to_python(function.arg_attrs) if function.arg_attrs else [{}] * len(function.args)
+    names = [
+        [
+            *(_spelled(own.get(key) or "") for key in _NAME_ATTRIBUTES),
+            argument.name_hint,
+            argument.location.desc.data if isinstance(argument.location, NameLoc) else None,
+            f"arg{argument.index}",
+        ]
+        for argument, own in zip(function.args, attributes)
+        if "tf_saved_model.bound_input" not in own
+    ]
+    aliases: dict[str, int] = {}
+    for of_one_kind in reversed(list(zip(*names))):
+        counts = Counter(of_one_kind)
+        aliases = {name: index for name, index in aliases.items() if name not in counts}
+        aliases |= {name: index for index, name in enumerate(of_one_kind) if name and counts[name] == 1}
+    return aliases
 
 
 def accept(value: Any, type: Type, name: str) -> Any:

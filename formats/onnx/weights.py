@@ -1,8 +1,11 @@
 """Weights on disk: external data is mapped, not read, and a model is written without being held twice."""
 
+import filecmp
 import math
 import mmap
+import os
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -124,24 +127,64 @@ def embed(weights: Sequence[Weight]) -> None:
 
 
 def write_model(model: ModelProto, weights: Sequence[Weight], path: Path) -> None:
-    """A model too large for one message has its weights in `<path>.data`."""
+    """A model too large for one message has its weights in a file beside it."""
+    if model.ByteSize() + sum(weight.size + 16 for weight in weights) > LARGEST_MESSAGE:
+        with _data_file(weights, path), replacing(path) as scratch:
+            scratch.write_bytes(model.SerializeToString())
+        return
+    embed([weight for weight in weights if not weight.is_outermost])
     with replacing(path) as scratch, scratch.open("wb") as stream:
-        if model.ByteSize() + sum(weight.size + 16 for weight in weights) > LARGEST_MESSAGE:
-            _write_external(weights, path.with_name(f"{path.name}.data"))
-            stream.write(model.SerializeToString())
-        else:
-            embed([weight for weight in weights if not weight.is_outermost])
-            stream.writelines(_pieces(model, {w.proto.name: w for w in weights if w.is_outermost}))
+        stream.writelines(_pieces(model, {w.proto.name: w for w in weights if w.is_outermost}))
 
 
-def _write_external(weights: Sequence[Weight], path: Path) -> None:
-    with replacing(path) as scratch, scratch.open("wb") as stream:
+@contextmanager
+def _data_file(weights: Sequence[Weight], model: Path) -> Iterator[None]:
+    """Write the weights, and take them away again if the block fails.
+
+    Any model may read a file that exists, so none is changed. One that has these very bytes is shared.
+    """
+    taken: list[Path] = []
+    with naming(model):
+        while True:
+            path = model.with_name(f"{model.name}.{len(taken)}.data" if taken else f"{model.name}.data")
+            try:
+                path.touch(exist_ok=False)
+                break
+            except FileExistsError:
+                taken.append(path)
+        try:
+            offsets = _write_aligned(weights, path)
+            twin = next((old for old in taken if _is_copy(old, path)), None)
+            for weight, offset in zip(weights, offsets):
+                weight.proto.data_location = TensorProto.EXTERNAL
+                for key, value in {
+                    "location": (twin or path).name,
+                    "offset": offset,
+                    "length": weight.size,
+                }.items():
+                    weight.proto.external_data.add(key=key, value=str(value))
+            if twin:
+                path.unlink()
+            yield
+        except BaseException:
+            path.unlink(missing_ok=True)
+            raise
+
+
+def _write_aligned(weights: Sequence[Weight], path: Path) -> list[int]:
+    offsets: list[int] = []
+    with path.open("wb") as stream:
         for weight in weights:
             stream.write(bytes(-stream.tell() % _PAGE))
-            weight.proto.data_location = TensorProto.EXTERNAL
-            for key, value in {"location": path.name, "offset": stream.tell(), "length": weight.size}.items():
-                weight.proto.external_data.add(key=key, value=str(value))
+            offsets.append(stream.tell())
             stream.write(weight.content())
+    return offsets
+
+
+def _is_copy(old: Path, new: Path) -> bool:
+    filecmp.clear_cache()  # it goes by names and times, and `new` may have just been another file
+    # Runtimes refuse to follow a link to their weights.
+    return not old.is_symlink() and os.access(old, os.R_OK) and filecmp.cmp(old, new, shallow=False)
 
 
 def _field(number: int, length: int) -> bytes:

@@ -30,6 +30,7 @@ from .observers import NanCheck, Prober, refuse_nan
 from .processes import Grid
 from .profiler import Profile, TimedProgram
 from .program import Program
+from .registry import package_of
 from .replicas import Outcome, PerReplica, assignment, connect, outcome, share_of
 from .signature import accept, caller_inputs, check_fits, find_entry, hand_over
 from .stepper import Stepper
@@ -85,6 +86,9 @@ class Executable:
         if self._saved_model:
             self._saved_model.prepare(module, scope)
         self.function = find_entry(module, entry)
+        if any(package_of(op) == "onnx" for op in walk(module)):
+            derivation = importlib.import_module("..passes.onnx.derivation", __package__)
+            derivation.derive_shapes(module, entry=self.function)
         self.inputs = caller_inputs(self.function)
         self._name, self._backend, self._host = self.function.sym_name.data, runner._backend, Program(module)
         used = reachable_functions(self.function, self._host.functions)

@@ -1,6 +1,6 @@
 """An ONNX op, described by its schema. In the IR, every op has the meaning of the newest opset."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
@@ -23,6 +23,8 @@ from .schemas import Schema, parameter_at, words
 NODE_NAME = "onnx_node_name"
 RESULT_NAMES = "onnx.names"
 RESULT_DIM_PARAMS = "onnx.dim_params"
+RECORDED_TYPES = "onnx.recorded"
+"""What the file says of the results, beyond what their operands imply. It is written back, and never used."""
 NOTES = "onnx.notes"
 GRAPHS = "onnx.graphs"
 """The attribute that each region stands for, unless those are all of the schema's, in order."""
@@ -125,6 +127,15 @@ class OnnxOp(OpDef):
     def decode(self, op: Operation) -> dict[str, Any]:
         return {**self.defaults, **self.given(op)}
 
+    @property
+    def attribute_names(self) -> Collection[str]:
+        return self.schema.attributes.keys()
+
+    def as_decoded(self, name: str, value: Any) -> Any:
+        decoded = _decode(self.encode({name: value})[name])
+        self._check_kind(name, decoded)
+        return decoded
+
     def graph_names(self, op: Operation) -> Sequence[str]:
         return to_python(op.attributes[GRAPHS]) if GRAPHS in op.attributes else self.schema.graphs
 
@@ -196,6 +207,10 @@ class OnnxOp(OpDef):
     def accepts(self, old: Type, new: Type) -> bool:
         return types.is_absent(old) or types.compatible(old, new)
 
+    def _check_kind(self, name: str, value: Any) -> None:
+        if not _is_of_kind(value, kind := self.schema.attributes[name].kind):
+            raise InvalidIR(f"'{name}' must be of kind {AttributeProto.AttributeType.Name(kind)}")
+
     def _check(self, operands: inference.Operands, given: Mapping[str, Any], count: int) -> None:
         schema = self.schema
         if operands and parameter_at(schema.inputs, len(operands) - 1) is None:
@@ -209,8 +224,7 @@ class OnnxOp(OpDef):
         for name, value in given.items():
             if name not in schema.attributes:
                 raise InvalidIR(f"it has no attribute '{name}'")
-            if not _is_of_kind(value, kind := schema.attributes[name].kind):
-                raise InvalidIR(f"'{name}' must be of kind {AttributeProto.AttributeType.Name(kind)}")
+            self._check_kind(name, value)
         for name, spec in schema.attributes.items():
             if spec.is_required and name not in given:
                 raise InvalidIR(f"its attribute '{name}' is missing")

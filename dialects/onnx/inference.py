@@ -13,6 +13,7 @@ from ..errors import InvalidIR, check
 from ..ops import attributes_of, operands_of
 from ..types import Array, Dims, Type, tensor, view
 from . import types
+from .doubts import without_doubts
 from .protos import write_attribute, write_tensor
 from .schemas import Schema, newest_schema, parameter_at, words
 from .types import UNKNOWN, SequenceType, narrowest, widest
@@ -103,7 +104,10 @@ def _standard(
     if schema.name == "Range":  # runtimes, and ONNX's own functions, also give it lists of one
         operand_types = tuple(t.with_shape(()) if t and t.dims == (1,) else t for t in operand_types)
         data = tuple((index, _Hashable(value.array.squeeze())) for index, value in data)
-    return _ask_onnx(schema, operand_types, data, given, count)
+    found = _ask_onnx(schema, operand_types, data, given, count)
+    if schema.name == "Resize" and schema.standard and schema.standard.since_version < 11:
+        operands = [operands[0], None, *operands[1:]]  # it has no region of interest yet
+    return [without_doubts(schema.name, type, operands, attributes) for type in found]
 
 
 class _Hashable:
@@ -313,6 +317,8 @@ def body_types(name: str, operands: Operands, attributes: Mapping[str, Any]) -> 
         return [types.item_of(type) or type for type in given]
     if name != "Scan":
         return []
+    if operands and (operands[0] is None or "directions" in attributes):  # opset 8, with its batch axis
+        return list(map(types.unshaped, given[1:]))
     states = len(given) - attributes.get("num_scan_inputs", 0)
     axes = attributes.get("scan_input_axes") or [0] * len(given)
     return given[:states] + [_sliced(type, axis) for type, axis in zip(given[states:], axes)]

@@ -16,7 +16,7 @@ from . import inference, types
 from .definitions import GRAPHS, OnnxOp
 from .domains import DEFAULT, DOMAINS, VOCABULARY, Custom, constant_from, find_op, subgraph
 from .protos import graphs_of, read_attribute, read_sparse, read_tensor
-from .schemas import schema_at
+from .schemas import Schema, schema_at
 from .versions import Node, upgrade
 
 Scope = MutableMapping[str, Value | None]
@@ -57,6 +57,26 @@ def in_order(nodes: Sequence[NodeProto]) -> Sequence[NodeProto]:
     except CycleError as error:
         cycle = [nodes[index].name or nodes[index].op_type for index in error.args[1]]
         raise InvalidInput(f"the graph has a cycle: {' -> '.join(map(str, cycle[:10]))}") from None
+
+
+def _arguments(
+    schema: Schema | None, body: GraphProto, operands: Sequence[Value | None], attributes: Mapping[str, Any]
+) -> list[tuple[str, Type]]:
+    """The names and types of what an op passes to its body. A declared shape may be the first trip's."""
+    name = schema.name if schema else ""
+    if name == "Scan" and schema and "directions" in schema.attributes:
+        attributes = {"directions": None, **attributes}
+    passed, inputs = inference.body_types(name, operands, attributes), list(body.input)
+    if len(inputs) != len(passed):  # IR version 3 lists each initializer as an input too
+        weights = {tensor.name for tensor in body.initializer}
+        inputs = [entry for entry in inputs if entry.name not in weights]
+    declared = [types.from_proto(entry.type) for entry in inputs]
+    if schema:
+        # A Loop's counter and condition are passed in the shape that its body declares.
+        first = 2 if name == "Loop" else 0
+        declared[first:] = map(types.unshaped, declared[first:])
+    found = map(types.narrowest, declared, [*passed, *[types.UNKNOWN] * len(inputs)])
+    return [(entry.name, type) for entry, type in zip(inputs, found)]
 
 
 class Reader:
@@ -136,8 +156,10 @@ class Reader:
         order = [key for key in schema.graphs if key in graphs] if schema else list(graphs)
         if order != list(schema.graphs if schema else ()):
             attributes[GRAPHS] = order
-        hints = inference.body_types(name, operands, attributes) if order and old and opset != 8 else []
-        regions = [self.subgraph(graphs[key], hints, scope) for key in order]
+        regions = [
+            self.subgraph(graphs[key], _arguments(old, graphs[key], operands, attributes), scope)
+            for key in order
+        ]
         count = len(proto.output)
         while schema and count > 1 and not proto.output[count - 1] and not schema.outputs[-1].is_variadic:
             count -= 1
@@ -163,13 +185,10 @@ class Reader:
         ]
         return upgrade(definition, opset, replace(node, operands=vague))
 
-    def subgraph(self, graph: GraphProto, hints: Sequence[Type], scope: Scope) -> Region:
-        names, padded = [entry.name for entry in graph.input], [*hints, *[types.UNKNOWN] * len(graph.input)]
-        given = [
-            types.narrowest(types.from_proto(entry.type), hint) for entry, hint in zip(graph.input, padded)
-        ]
+    def subgraph(self, graph: GraphProto, arguments: Sequence[tuple[str, Type]], scope: Scope) -> Region:
+        names, given = [name for name, _ in arguments], [type for _, type in arguments]
         self.depth += 1
         try:
-            return subgraph(given, lambda *arguments: self.graph(graph, dict(zip(names, arguments)), scope))
+            return subgraph(given, lambda *values: self.graph(graph, dict(zip(names, values)), scope))
         finally:
             self.depth -= 1

@@ -195,3 +195,15 @@ def symbols_of(params: str) -> dict[int, str]:
     """Reads `dim_params`. A symbol may hold commas itself, as `max(a, b)` does."""
     pieces = re.split(r"(?:^|,)(\d{1,9}):", params)[1:]
     return dict(zip(map(int, pieces[::2]), pieces[1::2]))
+
+
+_PLACEHOLDER = re.compile(
+    r"[\W\d_]*(any|auto|dyn|dynamic|n/a|nan|nil|none|null|undefined|unk|unknown|unnamed|var|variable)[\W_]*"
+    r"|[\W\d_]*",
+    re.IGNORECASE,
+)
+
+
+def is_symbol(name: str) -> bool:
+    """Whether axes of this name have one size. Exporters write `-1`, `?` or `None` for any axis with no name."""
+    return not _PLACEHOLDER.fullmatch(name)

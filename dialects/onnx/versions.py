@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from onnx import defs
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region
 from xdsl.rewriter import Rewriter
@@ -16,8 +17,9 @@ from ..ops import operands_of
 from ..structure import walk
 from .definitions import RESULT_NAMES, OnnxOp
 from .domains import DEFAULT as op
-from .domains import DOMAINS, VOCABULARY, subgraph
+from .domains import DOMAINS, VOCABULARY, Custom, identity_of, subgraph
 from .inference import body_types
+from .retired import REMOVED_IN, RESPELLED, RETIRED
 from .schemas import Schema, history, parameter_at, schema_at, words
 from .types import is_absent, type_name
 
@@ -217,22 +219,51 @@ def upgrade_legacy(old: Operation) -> Sequence[Value]:
         raise
 
 
-def without_legacy_ops(module: ModuleOp) -> ModuleOp:
-    """The module itself, or a copy in which old versions of ops are respelled where that can be done."""
-
-    def legacy(root: ModuleOp) -> list[Operation]:
-        return [each for each in walk(root) if getattr(getattr(each, "definition", None), "is_legacy", False)]
-
-    if not legacy(module):
+def rewritten(
+    module: ModuleOp, is_chosen: Callable[[Operation], bool], build: Callable[[Operation], Sequence[Value]]
+) -> ModuleOp:
+    """The module itself, or a copy in which each chosen op is what `build` makes of it, unless that declines."""
+    if not any(map(is_chosen, walk(module))):
         return module
-    for old in reversed(legacy(module := module.clone())):
+    for old in reversed(list(filter(is_chosen, walk(module := module.clone())))):
+        block = Block()
         try:
-            with Builder(block := Block(), VOCABULARY, old.location).active():
-                results = upgrade_legacy(old)
+            with Builder(block, VOCABULARY, old.location).active():
+                results = build(old)
         except Declined:
+            block.drop_all_references()
             continue
         Rewriter.replace_op(old, [block.detach_op(new) for new in list(block.ops)], [r.ssa for r in results])
     return module
+
+
+def _is_legacy(each: Operation) -> bool:
+    return getattr(getattr(each, "definition", None), "is_legacy", False)
+
+
+def without_legacy_ops(module: ModuleOp) -> ModuleOp:
+    """The module itself, or a copy in which old versions of ops are respelled where that can be done."""
+    return rewritten(module, _is_legacy, upgrade_legacy)
+
+
+def is_stranded(each: Operation, declared: int, raised: int) -> bool:
+    """Whether an op of the default domain is lost when its file moves to a later opset."""
+    definition = getattr(each, "definition", None)
+    if not isinstance(definition, OnnxOp) or raised <= declared or identity_of(each)[0]:
+        return False
+    name = identity_of(each)[1]
+    if definition is Custom:  # such as an experimental op whose name a standard one took later
+        return schema_at("", name, raised) is not schema_at("", name, declared)
+    if definition.is_legacy:
+        return schema_at("", name, raised) is not definition.schema
+    return name in RETIRED and declared < REMOVED_IN <= raised
+
+
+def can_raise_opset(module: ModuleOp) -> bool:
+    """Whether every op can be written in the newest opset."""
+    declared, newest = opsets_of(module).get("", op.version), defs.onnx_opset_version()
+    stranded = (each for each in walk(without_legacy_ops(module)) if is_stranded(each, declared, newest))
+    return all(identity_of(each)[1] in RESPELLED for each in stranded)
 
 
 def _to_attributes(name: str, node: Node) -> Node:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from onnx import AttributeProto, FunctionProto, GraphProto, ModelProto, ValueInfoProto, defs, helper
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ArrayAttr, ModuleOp
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
 from ...dialects import onnx
@@ -16,14 +16,23 @@ from ...dialects.attributes import to_python
 from ...dialects.builder import Value, constant_of
 from ...dialects.errors import Declined, PasswrightError, Unsupported
 from ...dialects.onnx import types
-from ...dialects.onnx.definitions import NODE_NAME, NOTES, RESULT_DIM_PARAMS, RESULT_NAMES, OnnxOp
+from ...dialects.onnx.definitions import (
+    NODE_NAME,
+    NOTES,
+    RECORDED_TYPES,
+    RESULT_DIM_PARAMS,
+    RESULT_NAMES,
+    OnnxOp,
+)
 from ...dialects.onnx.domains import DOMAINS, entry_function, identity_of
 from ...dialects.onnx.protos import add_notes, write_attribute
+from ...dialects.onnx.retired import REMOVED_IN
 from ...dialects.onnx.schemas import schema_at
-from ...dialects.onnx.versions import Node, opsets_of, spell, without_legacy_ops
+from ...dialects.onnx.versions import Node, is_stranded, opsets_of, spell, without_legacy_ops
 from ...dialects.ops import operands_of
 from ...dialects.structure import functions_of, is_terminator, walk
 from ...dialects.types import Array, Type, view
+from .portable import with_padded_attention, without_retired_ops
 from .weights import Weight, add_initializer, embed, is_large, write_model
 
 _LOCAL_DOMAIN = "local"
@@ -85,14 +94,14 @@ class _Names:
 
 class _Exporter:
     def __init__(self, module: ModuleOp) -> None:
-        module = without_legacy_ops(module)
-        self.functions = functions_of(module)
+        module = with_padded_attention(without_legacy_ops(module))
+        self._plan(module)
+        if opsets_of(module).get("", REMOVED_IN) < REMOVED_IN <= self.opsets[""]:
+            self._plan(module := without_retired_ops(module))
+        self._refuse_stranded(opsets_of(module).get("", self.opsets[""]))
         self.weights: list[Weight] = []
         self.model = ModelProto(producer_name="passwright")
-        main = entry_function(module)
-        called = self._called_from(main)
-        ops = [op for function in (main, *called) for op in walk(function)]
-        self.opsets = self._opsets(opsets_of(module), ops, called)
+        main, called = self.main, self.called
         imports = [helper.make_opsetid(domain, version) for domain, version in self.opsets.items()]
 
         add_notes(self.model, _label(module, NOTES, {}))
@@ -108,6 +117,18 @@ class _Exporter:
                 name=function.sym_name.data, domain=_LOCAL_DOMAIN, opset_import=imports
             )
             _Body(self, function).function(proto)
+
+    def _plan(self, module: ModuleOp) -> None:
+        self.functions, self.main = functions_of(module), entry_function(module)
+        self.called = self._called_from(self.main)
+        self.ops = [op for function in (self.main, *self.called) for op in walk(function)]
+        self.opsets = self._opsets(opsets_of(module), self.ops, self.called)
+
+    def _refuse_stranded(self, declared: int) -> None:
+        raised = self.opsets[""]
+        if stranded := next((op for op in self.ops if is_stranded(op, declared, raised)), None):
+            name = identity_of(stranded)[1]
+            raise Unsupported(f"other ops need opset {raised}, which lacks this form of {name}", stranded)
 
     def _called_from(self, main: func.FuncOp) -> list[func.FuncOp]:
         found, seen = [main], {main}
@@ -131,9 +152,16 @@ class _Exporter:
             domain: declared.get(domain, DOMAINS[domain].version if domain in DOMAINS else 1)
             for domain in ("", *domains)
         }
-        for op in filter(_is_standard, ops):
-            domain = identity_of(op)[0]
-            if op.name != onnx.Constant.name or NODE_NAME in op.attributes or called:  # else an initializer
+        nodes = [
+            op
+            for op in filter(_is_standard, ops)
+            if op.name != onnx.Constant.name or NODE_NAME in op.attributes or called  # else an initializer
+        ]
+        tried = None
+        while tried != opsets:  # an opset that one op needs may lack an earlier op's form
+            tried = dict(opsets)
+            for op in nodes:
+                domain = identity_of(op)[0]
                 opsets[domain] = _least_opset(op, opsets[domain])
         return opsets
 
@@ -179,8 +207,13 @@ class _Body:
         proto.input.extend(self.names.of[argument] for argument in block.args)
 
     def _subgraph(self, block: Block, graph: GraphProto, inputs: Sequence[str]) -> None:
-        for name, value in zip(self._block(block, graph, inputs), _yielded(block)):
-            _describe(graph.output.add(), name, view(value.type), {})
+        # onnxruntime holds a branch to its declared shapes, and needs none for what a Loop carries.
+        owner = getattr(block.parent_op(), "name", "")
+        plain = {onnx.If.name: len(_yielded(block)), onnx.Loop.name: len(block.args) - 1}.get(owner, 0)
+        for index, (name, value) in enumerate(zip(self._block(block, graph, inputs), _yielded(block))):
+            _describe(
+                graph.output.add(), name, view(value.type) if index < plain else _recorded_type(value), {}
+            )
         for argument in block.args:
             _describe(graph.input.add(), self.names.of[argument], view(argument.type), {})
 
@@ -304,7 +337,7 @@ class _Body:
         for result, name, symbols in zip(op.results, outputs, params):
             is_news = symbols or not (_is_standard(op) or types.is_unknown(view(result.type)))
             if name and is_news and not any(is_terminator(type(use.operation)) for use in result.uses):
-                _describe(graph.value_info.add(), name, view(result.type), {"onnx.dim_params": symbols})
+                _describe(graph.value_info.add(), name, _recorded_type(result), {"onnx.dim_params": symbols})
 
     def _label_node(self, proto: Any, op: Operation) -> None:
         if (
@@ -318,6 +351,16 @@ class _Body:
 def _own_name(value: SSAValue) -> str | None:
     assert isinstance(value, OpResult)
     return dict(enumerate(_label(value.op, RESULT_NAMES))).get(value.index)
+
+
+def _recorded_type(value: SSAValue) -> Type:
+    """With the shape that its file gave it: onnxruntime needs one for a Scan's results, and a Loop's of no trips."""
+    own = view(value.type)
+    if isinstance(value, OpResult) and isinstance(
+        stored := value.op.attributes.get(RECORDED_TYPES), ArrayAttr
+    ):
+        return types.narrowest(own, view(dict(enumerate(stored.data)).get(value.index, value.type)))
+    return own
 
 
 def _yielded(block: Block) -> Sequence[SSAValue]:

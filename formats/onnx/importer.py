@@ -25,7 +25,7 @@ from ...dialects.builder import Builder, Value, current_builder
 from ...dialects.errors import InvalidInput, PasswrightError, Unsupported
 from ...dialects.locations import describe, node_location
 from ...dialects.onnx import types
-from ...dialects.onnx.definitions import NODE_NAME, NOTES, RESULT_DIM_PARAMS, RESULT_NAMES
+from ...dialects.onnx.definitions import NODE_NAME, NOTES, RECORDED_TYPES, RESULT_DIM_PARAMS, RESULT_NAMES
 from ...dialects.onnx.protos import TensorReader, graphs_of, notes_of, read_tensor
 from ...dialects.onnx.reader import Reader, Scope, opsets_in
 from ...dialects.onnx.versions import OPSETS
@@ -195,13 +195,18 @@ class _Importer(Reader):
         op = builder.block.last_op
         assert op is not None
         infos = [self.declared.get(name) for name in node.output[: len(op.results)]]
+        declared = [types.UNKNOWN if info is None else types.from_proto(info.type) for info in infos]
         if not isinstance(op, func.CallOp):
-            for result, name, info in zip(op.results, node.output, infos):
-                # Files keep stale shapes, so what is inferred counts for more.
-                declared = types.UNKNOWN if info is None else types.from_proto(info.type)
+            for result, name, type in zip(op.results, node.output, declared):
+                # Files keep stale shapes, so only the element type is believed.
                 result._type = (
-                    types.narrowest(view(result.type), declared) if name else types.ABSENT
+                    types.narrowest(view(result.type), types.unshaped(type)) if name else types.ABSENT
                 ).attribute
+        recorded = [
+            types.narrowest(view(own), type).attribute for own, type in zip(op.result_types, declared)
+        ]
+        if recorded != list(op.result_types[: len(recorded)]):
+            op.attributes[RECORDED_TYPES] = ArrayAttr(recorded)
         op.attributes.update(self._node_labels(node, infos))
         return results
 

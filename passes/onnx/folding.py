@@ -22,6 +22,7 @@ from ..constants import evaluator
 from ..driver import RuleSet
 from ..rules import rule
 from .refinement import Refine
+from .shapes import infer_shapes
 
 _SMALL = 4096
 """A result of up to this many bytes is folded even if its operands are smaller."""
@@ -86,4 +87,5 @@ class FoldConstantsPass(ModulePass):
     name = "constprop-onnx"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        infer_shapes(op)
         FOLDING.apply(op)

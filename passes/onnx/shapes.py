@@ -2,22 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import FunctionType, ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ...dialects.attributes import to_python
-from ...dialects.errors import Declined, InvalidInput, InvalidIR
+from ...dialects.errors import InvalidInput
 from ...dialects.onnx.domains import entry_function
-from ...dialects.onnx.types import narrowest, symbols_of
+from ...dialects.onnx.types import is_symbol, narrowest, symbols_of
 from ...dialects.types import Type, view
 from .decompose import DECOMPOSITIONS
-from .refinement import narrow, refine, try_rules
+from .derivation import derive_shapes
 
 
 def argument_labels(function: FuncOp) -> list[tuple[str, dict[int, str]]]:
@@ -45,7 +43,8 @@ def argument_types(function: FuncOp, shapes: Sequence[str]) -> list[Type]:
             if type.element is None or not type.admits(given[name]):
                 raise InvalidInput(f"shapes: the input '{name}' has type {type}, not the shape {given[name]}")
             types[index] = type.with_shape(given[name])
-            sizes = {symbol: given[name][axis : axis + 1] for axis, symbol in symbols.items()} | sizes
+            shared = {symbol: given[name][axis : axis + 1] for axis, symbol in symbols.items()}
+            sizes = {symbol: size for symbol, size in shared.items() if is_symbol(symbol)} | sizes
     for index, ((_, symbols), type) in enumerate(zip(labels, types)):
         if type.dims is not None:
             dims = [sizes.get(symbols.get(axis, ""), [None])[0] for axis in range(type.rank)]
@@ -59,15 +58,9 @@ def _parse(entry: str) -> tuple[str, list[int]]:
     return found[1], [int(size) for size in found[2].split("x")] if found[2] else []
 
 
-def infer_shapes(op: Operation) -> None:
-    """Refine the types inside `op`, and then its own. A custom op has the types of its decomposition."""
-    for region in op.regions:
-        for inner in (inner for block in region.blocks for inner in block.ops):
-            infer_shapes(inner)
-    refine(op)
-    if DECOMPOSITIONS.candidates(op.name):
-        with suppress(Declined, InvalidIR):  # whatever decomposes or runs it will say why
-            narrow(op, try_rules(DECOMPOSITIONS, op))
+def infer_shapes(module: ModuleOp) -> None:
+    """Give each value the shape that the inputs imply. A custom op has the shapes of its decomposition."""
+    derive_shapes(module, DECOMPOSITIONS)
 
 
 def set_signature(function: FuncOp, inputs: Sequence[Type] | None = None) -> None:

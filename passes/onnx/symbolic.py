@@ -13,6 +13,7 @@ from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from ...dialects.builder import Value
 from ...dialects.errors import Declined
 from ...dialects.onnx.inference import matmul_permutation, partial_value
+from ...dialects.onnx.types import is_symbol
 from ...dialects.ops import attributes_of, operands_of
 from .shapes import argument_labels
 
@@ -32,6 +33,7 @@ class _AtMost(NamedTuple):
     """The length of `table[:size]`, as for position embeddings. Broadcasting with `size` gives `size`."""
 
     size: frozenset[Any]
+    rows: int
 
 
 @contextmanager
@@ -106,9 +108,8 @@ def _named(argument: BlockArgument) -> Sequence[Size | None]:
     if not isinstance(function := argument.block.parent_op(), FuncOp):
         return ()
     _, symbols = argument_labels(function)[argument.index]
-    # Some exporters write "?" or "None" for every axis that has no name.
-    names = (symbols.get(axis, "?") for axis in range(Value(argument).rank))
-    return [None if name in ("?", "None") else frozenset([name]) for name in names]
+    names = (symbols.get(axis, "") for axis in range(Value(argument).rank))
+    return [frozenset([name]) if is_symbol(name) else None for name in names]
 
 
 def _from_operands(value: Value) -> Sequence[Size | None]:
@@ -179,14 +180,24 @@ def _quotient(whole: Sequence[Size], part: Sequence[Size]) -> Size | None:
     return frozenset([_Product(number, frozenset(left.items()))])
 
 
+def _holds_at_zero(old: Sizes, target: Sequence[Size | None], axis: int) -> bool:
+    """An entry that turns out 0 copies the axis. That is harmless if it is 0 too, or if the Reshape fails."""
+    if not isinstance(size := target[axis], frozenset):
+        return True
+    risks = _factors([size])[1].keys() - _factors(old[axis : axis + 1])[1].keys()
+    if not risks:
+        return True
+    others = [*target[:axis], *target[axis + 1 :]]
+    known = [other for other in others if other is not None and other not in (0, -1)]
+    is_x_empty = risks <= _factors(old)[1].keys()
+    return is_x_empty and len(known) == len(others) and risks.isdisjoint(_factors(known)[1])
+
+
 def _reshaped(x: Value, shape: Value, allowzero: int) -> Sequence[Size | None]:
     old, new = sizes_of(x), list(entries_of(shape))
-    _, unknowns = _factors(old)
-    for axis, size in enumerate(() if allowzero else new):
-        if size == 0:
-            new[axis] = old[axis]
-        elif isinstance(size, frozenset) and _factors([size])[1] - unknowns:
-            new[axis] = None  # it may turn out 0 while `x` is not empty, and 0 copies an axis
+    if not allowzero:
+        target = [old[axis] if size == 0 else size for axis, size in enumerate(new)]
+        new = [size if _holds_at_zero(old, target, axis) else None for axis, size in enumerate(target)]
     if -1 in new:
         rest = [size for size in new if size != -1 and size is not None]
         new[new.index(-1)] = _quotient(old, rest) if len(rest) == len(new) - 1 else None
@@ -227,8 +238,8 @@ def _sliced(
     chosen = range(starts.type.size) if axes is None else _axes(axes, x.rank)
     new, strides = _except(x, chosen), [1] * len(chosen) if steps is None else entries_of(steps)
     for axis, start, end, step in zip(chosen, entries_of(starts), entries_of(ends), strides):
-        if (start, step) == (0, 1) and isinstance(end, frozenset) and (x.dims or ())[axis]:
-            new[axis] = frozenset([_AtMost(end)])
+        if (start, step) == (0, 1) and isinstance(end, frozenset) and (rows := (x.dims or ())[axis]):
+            new[axis] = frozenset([_AtMost(end, rows)])
     return new
 
 

@@ -6,6 +6,8 @@ import pytest
 from onnx_support import assert_same, floats, model, onnxruntime, op_types
 
 from passwright import passes
+from passwright.dialects.onnx.definitions import OnnxOp
+from passwright.dialects.onnx.domains import identity_of
 from passwright.formats.onnx import from_proto, to_proto
 from support import check_pipeline
 
@@ -28,7 +30,11 @@ def fused(inputs, nodes, pipeline=STANDARD, outputs="y", values=None):
     shapes = ([d.dim_value or 3 for d in port.type.tensor_type.shape.dim] for port in before.graph.input)
     values = floats(*shapes) if values is None else [np.float32(each) for each in values]
     assert_same(onnxruntime(after, *values), onnxruntime(before, *values), 2e-5)
-    return " ".join(op_types(after))
+    return " ".join(identity_of(op)[1] for op in module.walk() if _is_node(op))
+
+
+def _is_node(op):
+    return isinstance(getattr(op, "definition", None), OnnxOp) and op.name != "onnx.Constant"
 
 
 X = "float[b,s,4] x"

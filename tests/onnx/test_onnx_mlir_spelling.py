@@ -68,7 +68,7 @@ def test_our_text_is_spelled_its_way():
     // CHECK: "onnx.Custom"(%{{.*}}) {turns = 3 : si64, domain_name = "com.acme", function_name = "Twist"
     // CHECK: "onnx.Softmax"(%{{.*}}) {axis = 0 : si64
     // CHECK-NEXT: onnx.Yield %{{.*}} : tensor<?x3xf32>
-    // CHECK: onnx.Return %{{.*}} : tensor<?x3xf32>
+    // CHECK: onnx.Return %{{.*}} : tensor<*xf32>
     // CHECK: "onnx.EntryPoint"() {func = @main} : () -> ()
     """
     filecheck(checks, formats.to_text(from_proto(proto)))

@@ -8,6 +8,7 @@ from ....dialects import onnx
 from ....dialects.builder import Value
 from ....dialects.errors import Declined
 from ....dialects.onnx import microsoft
+from ....dialects.onnx.retired import RESPELLED
 from ...rules import rule
 from .toolkit import cast, plus, silu, times, widened
 
@@ -31,7 +32,7 @@ def activate(x: Value, name: str | None, **parameters: float | None) -> Value:
         if name == "Clip":
             return onnx.Clip(x, alpha, beta)
         if name in ("ScaledTanh", "ParametricSoftplus"):
-            return (onnx.Tanh if name == "ScaledTanh" else onnx.Softplus)(x * beta) * alpha
+            return RESPELLED[name](x, alpha=alpha, beta=beta)
     raise Declined(f"the activation {name} is not supported with these parameters")
 
 
@@ -61,23 +62,3 @@ def quick_gelu(x: Value, *, alpha: float) -> Value:
 def scaled_silu(x: Value, scale: Value | None = None, *, alpha: float) -> Value:
     scaled = times(widened(x), alpha) if scale is None else widened(x) * cast(scale, np.float32)
     return silu(cast(scaled, x.dtype))
-
-
-@rule(onnx.ScaledTanh)
-def scaled_tanh(x: Value, *, alpha: float | None, beta: float | None) -> Value:
-    return activate(x, "ScaledTanh", alpha=alpha, beta=beta)
-
-
-@rule(onnx.ParametricSoftplus)
-def parametric_softplus(x: Value, *, alpha: float | None, beta: float | None) -> Value:
-    return activate(x, "ParametricSoftplus", alpha=alpha, beta=beta)
-
-
-@rule(onnx.Affine)
-def affine(x: Value, *, alpha: float, beta: float) -> Value:
-    return times(x, alpha) + beta
-
-
-@rule(onnx.Scale)
-def scaled(x: Value, *, scale: float) -> Value:
-    return x * scale

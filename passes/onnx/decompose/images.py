@@ -10,22 +10,9 @@ from ....dialects.builder import Value
 from ....dialects.errors import require
 from ....dialects.onnx import microsoft
 from ...rules import rule
-from .toolkit import END, arange, cast, larger, reshape, size, slice_axis, to_channels_first, to_channels_last
+from .toolkit import arange, cast, larger, reshape, size, slice_axis, to_channels_first, to_channels_last
 
 _GRID_MODES = {"bilinear": "linear", "nearest": "nearest", "bicubic": "cubic"}
-
-
-@rule(onnx.ImageScaler)
-def image_scaler(x: Value, *, scale: float, bias: tuple[float, ...] = ()) -> Value:
-    return x * scale + np.array(bias, x.dtype).reshape(-1, 1, 1) if bias else x * scale
-
-
-@rule(onnx.Crop)
-def crop(x: Value, *, border: tuple[int, ...] = (), scale: tuple[int, ...] = ()) -> Value:
-    require(len(border) == 4 and len(scale) in (0, 2), "it needs four borders, and no scale or two")
-    left, top, right, bottom = border
-    ends = [top + scale[0], left + scale[1]] if scale else [-bottom or END, -right or END]
-    return onnx.Slice(x, [top, left], ends, [2, 3])
 
 
 @rule(microsoft.GridSample)

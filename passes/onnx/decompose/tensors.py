@@ -1,11 +1,15 @@
 """Ops that move elements about. Most are the forerunners of a standard op."""
 
+from typing import Any
+
 import numpy as np
+from xdsl.ir import Operation
 
 from ....dialects import onnx
 from ....dialects.builder import Value, constant
 from ....dialects.errors import require
 from ....dialects.onnx import microsoft
+from ....dialects.onnx.retired import RESPELLED
 from ...rules import rule
 from .toolkit import arange, cast, plus, reshape, scalar, slice_axis, zeros
 from .toolkit import size as size_of
@@ -24,9 +28,9 @@ def gather_nd(x: Value, indices: Value) -> Value:
     return onnx.GatherND(x, cast(indices, np.int64))
 
 
-@rule(onnx.DynamicSlice)
-def dynamic_slice(x: Value, starts: Value, ends: Value, axes: Value | None = None) -> Value:
-    return onnx.Slice(x, starts, ends, axes)
+@rule(*(getattr(onnx, name) for name in RESPELLED))
+def retired_op(*operands: Value | None, op: Operation, **attributes: Any) -> Value:
+    return RESPELLED[op.name.removeprefix("onnx.")](*operands, **attributes)
 
 
 @rule(microsoft.Pad)

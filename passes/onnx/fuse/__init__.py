@@ -7,6 +7,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ....dialects.onnx.versions import can_raise_opset
 from ...driver import RuleSet
 from ..cse import CsePass
 from ..folding import FOLDING
@@ -33,9 +34,9 @@ class FusePass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         layers = RuleSet(_TIDYING, _LAYERS, attention.FINITE if self.finite else ())
-        # Products come last, because attention is found by its plain ones.
-        stages = [_TIDYING, layers, RuleSet.of(linear)]
         infer_shapes(op)
+        # Products come last, because attention is found by its plain ones. Layers need a recent opset.
+        stages = [_TIDYING, *([layers] if can_raise_opset(op) else []), RuleSet.of(linear)]
         for stage in (
             [*stages, RuleSet.of(microsoft, microsoft_linear)] if self.domain == "com.microsoft" else stages
         ):

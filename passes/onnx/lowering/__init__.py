@@ -15,6 +15,7 @@ from ...driver import RuleSet
 from ...lowering import Lowering
 from ..decompose.driver import DECOMPOSITIONS, SPELLED_OUT
 from ..decompose.functions import expand_function
+from ..derivation import derive_shapes, is_onnx
 from ..shapes import argument_labels, argument_types
 from . import (
     attention,
@@ -42,10 +43,6 @@ _FAMILIES = (
 LOWERING = Lowering(RuleSet.of(*_FAMILIES), decompositions=DECOMPOSITIONS + SPELLED_OUT + expand_function)
 
 
-def _is_onnx(op: object) -> bool:
-    return getattr(getattr(op, "definition", None), "vocabulary", None) is onnx.VOCABULARY
-
-
 @dataclass(frozen=True)
 class ToStablehloPass(ModulePass):
     """Lower ONNX to StableHLO; {shapes="x:1x3","batch:1"} fixes dynamic axes."""
@@ -56,9 +53,10 @@ class ToStablehloPass(ModulePass):
     """Leave the ops that cannot be lowered, instead of refusing the model."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        functions = functions_of(op)
-        if not any(map(_is_onnx, walk(op))):
+        if not any(map(is_onnx, walk(op))):
             return
+        derive_shapes(op)
+        functions = functions_of(op)
         has_entry = "main" in functions or any(each.name == onnx.EntryPoint.name for each in op.ops)
         public = [each for each in functions.values() if each.sym_visibility != StringAttr("private")]
         roots = [entry_function(op)] if has_entry or len(functions) == 1 else public
@@ -66,7 +64,7 @@ class ToStablehloPass(ModulePass):
             self._lower(op, function)
         used = {callee for function in roots for callee in reachable_functions(function, functions)}
         for each in list(op.ops):
-            is_spent = isinstance(each, FuncOp) and each not in used and any(map(_is_onnx, walk(each)))
+            is_spent = isinstance(each, FuncOp) and each not in used and any(map(is_onnx, walk(each)))
             if is_spent or each.name == onnx.EntryPoint.name:
                 op.body.block.erase_op(each)
         if has_entry and "main" not in functions_of(op):  # where XLA starts
@@ -83,7 +81,7 @@ class ToStablehloPass(ModulePass):
                     f"the input '{name}' has type {type}: give its shape, as in {hint}", function
                 )
         reasons = LOWERING.lower_function(module, function, types)
-        left = [op for op in walk(function) if _is_onnx(op) and op.name not in _STRUCTURE]
+        left = [op for op in walk(function) if is_onnx(op) and op.name not in _STRUCTURE]
         if left and not self.partial:
             names = ", ".join(sorted({getattr(op, "display_name", op_name(op)) for op in left}))
             reason = reasons.get(left[0], "it runs only on the host")

@@ -8,7 +8,8 @@ from xdsl.ir import Operation
 
 from ....dialects import limits, onnx
 from ....dialects.builder import Value, constant, constant_of
-from ....dialects.errors import Declined, check, require
+from ....dialects.errors import Declined, InvalidIR, check, require
+from ....dialects.onnx.doubts import range_length
 from ....dialects.onnx.types import dtype_of
 from ....dialects.types import Array, Ints
 from ... import arrays
@@ -37,11 +38,10 @@ def lower_constant_of_shape(shape: Array, *, value: Array | None) -> Value:
 
 @rule(onnx.Range)
 def lower_range(start: Array, limit: Array, delta: Array, *, stash_type: int) -> Value:
-    first, last, step = (number.item() for number in (start, limit, delta))
-    check(step != 0 and math.isfinite((last - first) / step), "its length is not finite")
-    count = max(-((first - last) // step) if isinstance(step, int) else math.ceil((last - first) / step), 0)
+    if (count := range_length(start, limit, delta)) is None:
+        raise InvalidIR("its length is not finite")
     limits.enforce("tensor_bytes", 8 * count)
-    return constant((first + np.arange(count) * step).astype(start.dtype))
+    return constant((start.item() + np.arange(count) * delta.item()).astype(start.dtype))
 
 
 @rule(onnx.Shape)

@@ -1,0 +1,21 @@
+"""Host kernels, for what StableHLO cannot say. Each module has those of one family."""
+
+from ...registry import fallback
+from ..reference import reference_kernel
+from . import (  # noqa: F401
+    casts,
+    control,
+    detection,
+    encoders,
+    linear,
+    moved_strings,
+    ngrams,
+    random,
+    selection,
+    sequences,
+    svm,
+    text,
+    trees,
+)
+
+fallback(reference_kernel)

@@ -26,6 +26,9 @@ from ..dialects.work import count_op, long_work
 from .files import read_text, replacing
 from .parser import EMPTY_BODY, Parser
 
+_LONGEST_NAME = 4000
+"""Python refuses to read a number of many more digits."""
+
 
 class Printer(XdslPrinter):
     def print_attribute(self, attribute: Attribute) -> None:
@@ -46,7 +49,7 @@ class Printer(XdslPrinter):
     def _keep_names(self, arguments: Sequence[SSAValue]) -> None:
         """Callers give a function's arguments by name, so `%x_1` must not become `%x`, or another's name."""
         hints = [argument.name_hint for argument in arguments if argument.name_hint]
-        if len(set(hints)) == len(hints):
+        if len(set(hints)) == len(hints) and all(len(hint) < _LONGEST_NAME for hint in hints):
             for argument in arguments:
                 if hint := argument.name_hint:
                     stem = argument.extract_valid_name(hint)

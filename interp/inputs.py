@@ -80,7 +80,9 @@ def _bound(names: Sequence[str], aliases: Mapping[str, int], texts: Sequence[str
     values: dict[int, Any] = {}
     for name, value, unknown_key in sorted(given, key=lambda each: each.name is None):
         fitting = (
-            [aliases[name]] if name in aliases else [i for i, own in enumerate(names) if name in (None, own)]
+            [aliases[name]]
+            if name and name in aliases
+            else [i for i, own in enumerate(names) if name in (None, own)]
         )
         if (index := next((index for index in fitting if index not in values), None)) is None:
             raise InvalidInput(f"'{name}' is given twice" if name else f"there are only {len(names)} inputs")

@@ -19,7 +19,7 @@ from xdsl.interpreter import Interpreter
 from ..dialects.attributes import to_python
 from ..dialects.cloning import clone
 from ..dialects.errors import InvalidInput, Unsupported
-from ..dialects.structure import reachable_functions, walk
+from ..dialects.structure import reachable, reachable_functions, symbols_of, walk
 from ..dialects.types import Array, kind_of
 from ..dialects.work import long_work
 from ..passes.lowering import set_body
@@ -218,7 +218,9 @@ class Executable:
             entry = clone(self.function)
             if lowered is not None:
                 set_body(entry, lowered.body.clone())
-            _, *callees = reachable_functions(entry, self.program.functions)
             attributes = self.program.module.attributes.items()
-        kept = {name: value for name, value in attributes if not name.startswith("tf_saved_model")}
-        return ModuleOp([entry, *map(clone, callees)], kept)
+            kept = {name: value for name, value in attributes if not name.startswith("tf_saved_model")}
+            module, functions = ModuleOp([entry], kept), self.program.functions | {self._name: entry}
+            named = (functions[name] for name in symbols_of(module) if name in functions)
+            module.body.block.add_ops(map(clone, reachable([entry, *named], functions)[1:]))
+        return module

@@ -109,3 +109,9 @@ def test_passes_see_that_a_node_name_is_a_shared_name():
     module = formats.parse(with_table(BY_NODE, BY_NODE + "\n%u = " + handle('shared_name = "words"')))
     passes.run_pipeline(module, "quant-merge-duplicate-resource-ops")
     assert sum("HashTable" in op.name for op in walk(functions_of(module)["main"])) == 1
+
+
+@pytest.mark.parametrize("place", PLACES)
+def test_a_lowered_module_has_the_functions_that_it_names(place):
+    lowered = Runner().compile(formats.parse(naming("{a = @f}", place))).lower(2)
+    assert "f" in functions_of(formats.parse(formats.to_text(lowered)))

@@ -10,7 +10,7 @@ from xdsl.passes import ModulePass
 from ....dialects import onnx
 from ....dialects.errors import Unsupported, op_name
 from ....dialects.onnx.domains import entry_function
-from ....dialects.structure import functions_of, reachable_functions, walk
+from ....dialects.structure import functions_of, needed_functions, walk
 from ...driver import RuleSet
 from ...lowering import Lowering
 from ..decompose.driver import DECOMPOSITIONS, SPELLED_OUT
@@ -62,7 +62,7 @@ class ToStablehloPass(ModulePass):
         roots = [entry_function(op)] if has_entry or len(functions) == 1 else public
         for function in roots:
             self._lower(op, function)
-        used = {callee for function in roots for callee in reachable_functions(function, functions)}
+        used = needed_functions(op, roots)
         for each in list(op.ops):
             is_spent = isinstance(each, FuncOp) and each not in used and any(map(is_onnx, walk(each)))
             if is_spent or each.name == onnx.EntryPoint.name:

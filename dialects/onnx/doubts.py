@@ -8,6 +8,7 @@ import numpy as np
 
 from ..builder import Value
 from ..types import Array, Dims, Type
+from .types import unshaped
 
 _ENDLESS = (np.iinfo(np.int32).max, np.iinfo(np.int64).max)
 
@@ -94,10 +95,17 @@ def _einsum(found: Dims, *operands: Value, equation: str) -> Iterable[int]:
     return [axis for axis in axes if found[axis] == 1 and len(operands) > 1]
 
 
+def _prelu(found: Dims, x: Value, slope: Value, **_: Any) -> Iterable[int]:
+    """Runtimes let the slope broadcast the data too."""
+    pairs = zip(reversed(range(len(found))), reversed(slope.dims or ()))
+    return [axis for axis, size in pairs if found[axis] == 1 and size != 1]
+
+
 _DOUBTFUL_AXES: dict[str, Callable[..., Iterable[int]]] = {
     **dict.fromkeys(["AveragePool", "Conv", "ConvInteger", "LpPool", "MaxPool"], _windows),
     "ConvTranspose": _transposed_windows,
     "Einsum": _einsum,
+    "PRelu": _prelu,
     "QLinearConv": _quantized_windows,
     "Range": _range,
     "Resize": _resize,
@@ -105,14 +113,24 @@ _DOUBTFUL_AXES: dict[str, Callable[..., Iterable[int]]] = {
 }
 
 
+def _is_rank_doubtful(name: str, operands: Sequence[Value | None], attributes: Mapping[str, Any]) -> bool:
+    match name, operands:
+        case "Squeeze", [_, Value() as axes]:
+            return axes.dims == (0,)  # onnxruntime takes an empty list for all axes
+        case "SplitToSequence", [_, Value() as lengths]:
+            return not attributes.get("keepdims", 1) and not lengths.dims  # it may drop the axis even so
+        case "PRelu", [Value() as x, Value() as slope]:
+            return slope.dims is None or len(slope.dims) > len(x.dims or ())
+        case _:
+            return False
+
+
 def without_doubts(
     name: str, found: Type, operands: Sequence[Value | None], attributes: Mapping[str, Any]
 ) -> Type:
-    if not found.dims:
-        return found
-    if name == "Squeeze" and any(x is not None and x.dims == (0,) for x in operands[1:]):
-        return found.with_shape(None)  # onnxruntime takes an empty list of axes for all of them
-    if name not in _DOUBTFUL_AXES:
+    if _is_rank_doubtful(name, operands, attributes):
+        return unshaped(found)
+    if not found.dims or name not in _DOUBTFUL_AXES:
         return found
     doubtful = set(_DOUBTFUL_AXES[name](found.dims, *operands, **attributes))
     return found.with_shape([None if axis in doubtful else size for axis, size in enumerate(found.dims)])

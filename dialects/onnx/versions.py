@@ -68,6 +68,8 @@ _MOVED: dict[str, tuple[int, dict[str, tuple[int, Any]]]] = {
     "TopK": (10, {"k": (1, np.int64)}),
     "Upsample": (9, {"scales": (1, np.float32)}),
 }
+_LARGEST = float(np.finfo(np.float32).max)
+_OLD_DEFAULTS: dict[str, dict[str, Any]] = {"Clip": {"min": -_LARGEST, "max": _LARGEST}, "DFT": {"axis": 1}}
 _SOFTMAXES = ("Softmax", "LogSoftmax", "Hardmax")
 _OLD_HAMMING = {"alpha": float(np.float32(25 / 46)), "beta": float(np.float32(21 / 46))}
 _GRID_MODES = {"bilinear": "linear", "bicubic": "cubic"}
@@ -77,11 +79,17 @@ def _is_last(x: Value, axis: int) -> bool:
     return axis == -1 or (x.dims is not None and axis == x.rank - 1)
 
 
+def _unflattened(flat: Value, x: Value, axis: int) -> Value:
+    """`allowzero` needs opset 14, so it is set only where a size of 0 would copy another one."""
+    is_safe = x.dims is not None and all(x.dims[1:] if axis % max(x.rank, 1) else x.dims)
+    return op.Reshape(flat, op.Shape(x), allowzero=None if is_safe else 1)
+
+
 def _softmax(name: str, node: Node) -> Any:
     x, axis = node.operands[0], node.attributes.get("axis", 1)
     if _is_last(x, axis):
         return node.having(axis=axis)
-    return op.Reshape(op[name](op.Flatten(x, axis=axis), axis=1), op.Shape(x))
+    return _unflattened(op[name](op.Flatten(x, axis=axis), axis=1), x, axis)
 
 
 def _resize(name: str, node: Node) -> Any:
@@ -109,7 +117,7 @@ def _batch_normalization(name: str, node: Node) -> Any:
     flat = replace(
         node.having(spatial=None), operands=[op.Flatten(x), *(op.Reshape(s, [-1]) for s in statistics)]
     )
-    return op.Reshape(flat.build(op[name])[0], op.Shape(x))
+    return _unflattened(flat.build(op[name])[0], x, 1)
 
 
 def _group_normalization(name: str, node: Node) -> Any:
@@ -175,8 +183,7 @@ def respelled_ops() -> list[OnnxOp]:
 
 
 def _to_operands(name: str, node: Node) -> Node:
-    operands, attributes = list(node.operands), {"axis": 1} if name == "DFT" else {}
-    attributes |= node.attributes
+    operands, attributes = list(node.operands), {**_OLD_DEFAULTS.get(name, {}), **node.attributes}
     for key, (position, dtype) in _MOVED[name][1].items():
         if key in attributes:
             with np.errstate(over="ignore"):
@@ -270,6 +277,8 @@ def _to_attributes(name: str, node: Node) -> Node:
     operands, attributes = list(node.operands), dict(node.attributes)
     if name == "DFT":
         attributes["axis"] = -2
+    if name == "Clip":
+        attributes |= {"min": -np.inf, "max": np.inf}
     if name == "Slice" and node.operand(4) is not None and np.all(node.operands[4].constant == 1):
         operands.pop()
     for key, (position, dtype) in _MOVED[name][1].items():

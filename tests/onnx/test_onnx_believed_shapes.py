@@ -135,6 +135,8 @@ TAPS = "float[1,1,3] w = {1, 2, 3}"
 MISINFERRED = {
     "range": ((1,), "float a = {0.1}, float b = {0.6}", "r = Range(a, b, a)  t = Mul(r, x)"),
     "resize": ((1, 10), "float[2] s = {1, 0.7}", 't = Resize(x, "", s)'),
+    "prelu": ((1, 3), "float[2,1] w = {1, 2}", "t = PRelu(x, w)"),
+    "prelu of a higher rank": ((3,), "float[2,1] w = {1, 2}", "t = PRelu(x, w)"),
     "einsum": ((1, 3), "float[2,1] w = {1, 2}", 't = Einsum <equation = "ij,ij->ij"> (x, w)'),
     "transposed convolution": (
         (1, 1, 4), TAPS, 't = ConvTranspose <strides = [2], output_padding = [1], auto_pad = "SAME_UPPER"> (x, w)',
@@ -143,6 +145,7 @@ MISINFERRED = {
 }  # fmt: skip
 READ_OTHERWISE_BY_ONNXRUNTIME = {
     "squeeze": ((1, 3), "int64[0] none = {}", "t = Squeeze(x, none)"),
+    "sequence": ((2, 3), "int64 one = {1}", "s = SplitToSequence <keepdims = 0> (x, one)  t = SequenceAt(s, one)"),
     "dilated pool": ((1, 1, 5), "", 't = MaxPool <kernel_shape = [2], dilations = [2], auto_pad = "SAME_LOWER"> (x)'),
     "backward slice": (
         (4,), "int64[1] back = {-1}, int64[1] end = {2147483647}", "t = Slice(x, back, end, back, back)",

@@ -156,3 +156,22 @@ def test_a_failed_save_changes_no_file(save_large, tmp_path, monkeypatch, number
     with pytest.raises(InvalidInput, match="No space"):
         save_large(tmp_path / "m.onnx", number)
     assert contents(tmp_path) == before
+
+
+@pytest.mark.parametrize("shape", [(0, 2, 3), (2, 0, 3), (3, 2, 0), (2, 2, 2)])
+@pytest.mark.parametrize("axis", [0, 1])
+def test_an_old_softmax_takes_an_empty_axis(axis, shape):
+    proto = model(f"g (float[a,b,c] x) => (float[a,b,c] y) {{ y = Softmax <axis = {axis}> (x) }}", 11)
+    expected = onnxruntime(proto, *floats(shape))
+    assert_same(run(proto, *floats(shape)), expected)
+    assert_same(onnxruntime(through_text(proto), *floats(shape)), expected)
+
+
+@pytest.mark.parametrize("bounds", ["", "<min = 1.0>", "<max = 1.0>"])
+def test_an_old_clip_stops_at_the_largest_float(bounds):
+    proto, x = (
+        model(f"g (float[2] x) => (float[2] y) {{ y = Clip {bounds} (x) }}", 9),
+        np.float32([-np.inf, np.inf]),
+    )
+    assert_same(run(proto, x), onnxruntime(proto, x))
+    assert_same(onnxruntime(through_text(proto), x), onnxruntime(proto, x))

@@ -52,6 +52,7 @@ def _or_nan(found: Value, is_valid: Value | None, first_axis: int = 0) -> Value:
 
 def gather_points(x: Value, points: Value) -> Value:
     """`x[tuple(point)]` for each point along the last axis."""
+    require(x.kind != "O", "StableHLO has no strings")
     depth, count = points.shape[-1], points.rank - 1
     if 0 in (shape := points.shape[:-1] + x.shape[depth:]):
         return arrays.full(shape, 0, x.dtype)
@@ -106,6 +107,7 @@ def take_along(x: Value, indices: Value, axis: int) -> Value:
 
 @rule(onnx.Gather)
 def lower_gather(x: Value, indices: Value, *, axis: int) -> Value:
+    require(x.kind != "O", "StableHLO has no strings")
     axis = axis_of(axis, x.rank)
     indices, is_valid = _from_start(indices, x.shape[axis])
     if is_valid is None and indices.type.size == 1:

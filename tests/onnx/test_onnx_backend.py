@@ -50,17 +50,46 @@ def test_it_says_what_it_supports():
     assert not backend.is_compatible(model("g (float x) => (float y) { y = com.acme.F(x) }", com_acme=1))
 
 
+KNOWN_FAILURES = {
+    "sums are kept in 32 bits, and the tolerance is about one unit in the last place": [
+        "attention_4d_causal_fp16",
+        "attention_4d_causal_fp16_expanded",
+    ],
+    "the result is onnxruntime's, which differs from the expected one": [
+        "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+    ],
+    "they expect particular random numbers": [
+        f"bernoulli{kind}{form}" for kind in ("", "_double", "_seed") for form in ("", "_expanded")
+    ],
+    "they expect rounding noise where the exact result is 0": ["dft_inverse", "dft_inverse_opset19"],
+    "the spelled-out graph rounds a tiny log-probability to 0": [
+        f"logsoftmax_small_log_probability_float{bits}_axis_{axis}_expanded{version}"
+        for bits in (16, 32, 64)
+        for axis in (-1, 0, 1)
+        for version in ("", "_ver18")
+    ],
+    "ONNX's runner cannot compare a sequence that holds a scalar, even with itself": ["loop16_seq_none"],
+}
+
+
 @pytest.mark.slow
-def test_onnx_runs_its_own_node_tests_through_it():
+def test_onnx_runs_its_own_node_tests_through_it(monkeypatch):
     from onnx.backend.test import BackendTest
 
+    # An unseeded `Bernoulli` would pass now and then, by chance.
+    generator = np.random.default_rng
+    monkeypatch.setattr(np.random, "default_rng", lambda seed=None: generator(1 if seed is None else seed))
     with warnings.catch_warnings(action="ignore"):
         cases = BackendTest(backend, __name__).test_cases["OnnxBackendNodeModelTest"]
     names = [name for name in dir(cases) if name.startswith("test_") and name.endswith("_cpu")]
     unittest.TestSuite(map(cases, names)).run(result := unittest.TestResult())
-    failed = [str(case) for case, _ in result.failures + result.errors]
+    failed = {case.id().rpartition(".")[2]: trace for case, trace in result.failures + result.errors}
+    known = {f"test_{name}_cpu": reason for reason, names in KNOWN_FAILURES.items() for name in names}
     assert result.testsRun > 1500 and not result.skipped
-    assert len(failed) <= 0.02 * result.testsRun, failed
+    assert not {name: trace for name, trace in failed.items() if name not in known}, "these fail"
+    assert not {name: reason for name, reason in known.items() if name not in failed}, "these pass now"
+    raised = {case.id().rpartition(".")[2] for case, _ in result.errors}
+    assert raised == {"test_loop16_seq_none_cpu"}, "the others must run, and differ only in their numbers"
 
 
 def inspected(proto, path, capsys, *options):

@@ -125,3 +125,12 @@ def test_sorted_segments(op):
     }}""")
     (found,) = Runner().compile(module)(x, np.arange(len(x), dtype=np.int32), segments)
     assert_near(found, np.outer([1, 0, 1] if "Mean" in op else [199_997, 0, 3], x[0].astype(np.float64)))
+
+
+def test_sparse_segments_of_integers_are_exact():
+    module = formats.parse("""!x = tensor<?xi64>
+    func.func @main(%x: !x, %rows: !x, %ids: !x) -> !x {
+      %y = "tf.SparseSegmentSum"(%x, %rows, %ids) : (!x, !x, !x) -> !x
+      return %y : !x
+    }""")
+    assert Runner().compile(module)([1 << 60, 3], [0, 1], [0, 0])[0].tolist() == [(1 << 60) + 3]

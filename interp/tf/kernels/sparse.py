@@ -65,6 +65,8 @@ def segment_sum(values: Array, segments: Array) -> Array:
 
 @kernel(tf.SparseSegmentMean, tf.SparseSegmentSqrtN, tf.SparseSegmentSum)
 def sparse_segment(values: Array, indices: Array, segments: Array, *, op: Operation) -> Array:
-    sums = segment_sum(rows(values, indices).astype(np.result_type(values.dtype, np.float32)), segments)
-    power = {tf.SparseSegmentMean.name: 1, tf.SparseSegmentSqrtN.name: 0.5}.get(op.name, 0)
+    sums = segment_sum(rows(values, indices).astype(working_dtype(values.dtype), copy=False), segments)
+    if op.name == tf.SparseSegmentSum.name:
+        return sums.astype(values.dtype, copy=False)
+    power = 1 if op.name == tf.SparseSegmentMean.name else 0.5
     return (sums.T / np.maximum(np.bincount(segments), 1) ** power).T.astype(values.dtype)

@@ -62,6 +62,7 @@ def lower_eye_like(x: Value, *, dtype: int | None, k: int) -> Value:
 
 @rule(onnx.Trilu)
 def lower_trilu(x: Value, k: Value | None = None, *, upper: int) -> Value:
+    require(x.kind != "O", "StableHLO has no strings")
     diagonal = arrays.iota(x.shape[-2:], 1) - arrays.iota(x.shape[-2:], 0)
     return where(arrays.compare(diagonal, "GE" if upper else "LE", 0 if k is None else reshape(k, [])), x, 0)
 
@@ -144,6 +145,7 @@ def lower_slice(
 def lower_pad(
     x: Value, pads: Array, value: Value | None = None, axes: Array | None = None, *, mode: str
 ) -> Value:
+    require(x.kind != "O", "StableHLO has no strings")
     chosen = range(x.rank) if axes is None else [axis_of(axis, x.rank) for axis in ints(axes)]
     check(pads.size == 2 * len(chosen), f"it needs {2 * len(chosen)} pads, not {pads.size}")
     low, high = np.zeros((2, x.rank), int)

@@ -45,9 +45,16 @@ def assert_same(results, expected, tolerance=1e-5):
             assert_same(got, wanted, tolerance)
         elif wanted is None:
             assert got is None
+        elif isinstance(wanted, dict):
+            np.testing.assert_equal(
+                {k.decode() if isinstance(k, bytes) else k: x for k, x in got.items()}, wanted
+            )
         elif wanted.dtype == object:
+            assert got.shape == wanted.shape
             texts = ([s.decode() if isinstance(s, bytes) else s for s in each.flat] for each in (got, wanted))
             assert next(texts) == next(texts)
+        elif wanted.dtype.kind in "iu":
+            np.testing.assert_array_equal(got, wanted, strict=True)
         else:
             np.testing.assert_allclose(got, wanted, tolerance, tolerance, strict=True)
 

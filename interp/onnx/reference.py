@@ -1,6 +1,5 @@
-"""Standard ops that StableHLO cannot say, such as those on strings, run by ONNX's reference implementation."""
+"""The few standard ops that ONNX's reference implementation runs. onnxruntime has none to compare with."""
 
-import locale
 from typing import Any
 
 import numpy as np
@@ -11,39 +10,29 @@ from xdsl.ir import Operation
 from ...dialects.builder import Value
 from ...dialects.errors import ExecutionError
 from ...dialects.onnx.definitions import OnnxOp
-from ...dialects.onnx.protos import as_bytes, write_attribute
-from ...dialects.onnx.types import is_absent, item_of
-from ...dialects.types import Type
+from ...dialects.onnx.protos import write_attribute
+from ...dialects.onnx.schemas import words
+from ...dialects.onnx.types import is_absent
+from ...dialects.types import Array, Type
 from ..kernels.control import results_for
 from ..registry import Kernel
 
-
-def _for_reference(value: Any) -> Any:
-    """The reference has `str` where we have `bytes`."""
-    match value:
-        case list():
-            return list(map(_for_reference, value))
-        case dict():
-            return {_for_reference(key): item for key, item in value.items()}
-        case bytes():
-            return value.decode(errors="surrogateescape")
-        case np.ndarray() if value.dtype == object:
-            return np.fromiter(map(_for_reference, value.flat), object, value.size).reshape(value.shape)
-        case np.ndarray() | np.generic():
-            return np.array(value)  # some of its ops write to their operands
-        case _:
-            return value
+DELEGATED = words("Adagrad Adam DequantizePacked ImageDecoder Momentum QLinearMatMul")
+"""QLinearMatMul comes here only with 8-bit floats."""
+_OLDEST_RESPELLED = 7
 
 
-def _from_reference(value: Any, type: Type) -> Any:
-    if isinstance(value, list):
-        return [_from_reference(item, item_of(type) or type) for item in value]
-    if value is None or isinstance(value, dict):
-        return value
-    array = np.asarray(value)
-    if array.dtype.kind in "OSUT" and type.kind == "O":
-        return as_bytes(array)
-    array = np.asarray(array, type.known_dtype)
+def _is_delegated(definition: OnnxOp, op: Operation) -> bool:
+    if (standard := definition.schema.standard) is None or op.regions:
+        return False
+    if definition.is_legacy and standard.domain == "" and standard.since_version < _OLDEST_RESPELLED:
+        # The reference aligns operands at their last axes, where these old forms name another.
+        return standard.name != "PRelu" and not {"axis", "broadcast"} <= set(definition.given(op))
+    return standard.name in DELEGATED
+
+
+def _from_reference(value: Any, type: Type) -> Array:
+    array = np.asarray(value, type.known_dtype)
     if type.element is not None and not type.admits(array.shape):
         if not type.is_static or type.size != array.size:
             raise ExecutionError(
@@ -55,8 +44,10 @@ def _from_reference(value: Any, type: Type) -> Any:
 
 def reference_kernel(op: Operation) -> Kernel | None:
     definition = getattr(op, "definition", None)
-    if not isinstance(definition, OnnxOp) or (standard := definition.schema.standard) is None or op.regions:
+    if not isinstance(definition, OnnxOp) or not _is_delegated(definition, op):
         return None
+    standard = definition.schema.standard
+    assert standard is not None
     schema, types = definition.schema, [Value(result).type for result in op.results]
     inputs = ["" if is_absent(Value(x).type) else f"operand{index}" for index, x in enumerate(op.operands)]
     node = helper.make_node(
@@ -70,15 +61,8 @@ def reference_kernel(op: Operation) -> Kernel | None:
         return None
 
     def run(*operands: Any) -> Any:
-        if schema.name.endswith(("Classifier", "Regressor")) and operands[0].dtype.kind == "i":
-            operands = (operands[0].astype(np.float32),)  # or it would truncate its scores
-        feed = {name: _for_reference(x) for name, x in zip(inputs, operands) if name}
-        language = locale.setlocale(locale.LC_ALL)
-        try:
-            results: Any = evaluator.run(None, feed)
-        finally:
-            if schema.name == "StringNormalizer":  # it sets the whole process's locale
-                locale.setlocale(locale.LC_ALL, language)
+        # Copies, because some of its ops write to their operands.
+        results: Any = evaluator.run(None, {name: np.array(x) for name, x in zip(inputs, operands) if name})
         return results_for(op, list(map(_from_reference, results, types)))
 
     return run

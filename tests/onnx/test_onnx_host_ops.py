@@ -1,90 +1,153 @@
-"""Ops that run on the host, against onnxruntime."""
+"""Ops that run on the host: what the sweep against onnxruntime cannot show."""
+
+import locale
+import re
+from pathlib import Path
 
 import numpy as np
+import onnx
 import pytest
+from onnx_host_draws import DRAWS
 from onnx_support import assert_same, floats, model, onnxruntime, run
 
+from passwright.dialects.errors import PasswrightError, Unsupported
+from passwright.dialects.onnx.domains import DOMAINS
+from passwright.interp.onnx.reference import DELEGATED
+from passwright.interp.registry import has_kernel
+from passwright.passes.onnx.lowering import LOWERING
+
 X = floats((4, 3))[0]
-X[1] = 0
 IDS, WORDS = np.array([2, 0, 2, 7]), np.array(["b", "The", "b", "a c"], object)
-TREE = """nodes_treeids = [0, 0, 0], nodes_nodeids = [0, 1, 2], nodes_featureids = [1, 0, 0],
-  nodes_modes = ["BRANCH_LEQ", "LEAF", "LEAF"], nodes_values = [0.0, 0.0, 0.0],
-  nodes_truenodeids = [1, 0, 0], nodes_falsenodeids = [2, 0, 0]"""
-TARGETS = "n_targets = 1, target_treeids = [0, 0], target_nodeids = [1, 2], target_ids = [0, 0], target_weights = [1.0, -2.0]"
-CLASSES = "class_treeids = [0, 0], class_nodeids = [1, 2], class_ids = [0, 2], class_weights = [0.7, 0.9]"
-BINARY = "class_treeids = [0, 0], class_nodeids = [1, 2], class_ids = [0, 0], class_weights = [0.2, 0.9]"
-LINE = "coefficients = [1.0, -2.0, 0.5, 0.0, 1.0, 3.0], intercepts = [0.5, -1.0]"
-VECTORS = 'support_vectors = [1.0, 0.0, 2.0, -1.0, 1.0, 0.0], coefficients = [0.5, -1.0], rho = [0.1], kernel_type = "RBF", kernel_params = [0.5, 0.0, 3.0]'
-TRANSFORMS = ["NONE", "LOGISTIC", "SOFTMAX", "SOFTMAX_ZERO"]
-CLASSIC = [
-    "f = ArrayFeatureExtractor(x, picks)",
-    "f = Binarizer <threshold = 0.2> (x)",
-    'i = CategoryMapper <cats_strings = ["a c", "b"], cats_int64s = [4, 5], default_int64 = 9> (words)',
-    's = CategoryMapper <cats_strings = ["p", "q"], cats_int64s = [2, 0]> (ids)',
-    "f = FeatureVectorizer <inputdimensions = [2, 4]> (x, x)",
-    "f = Imputer <imputed_value_floats = [1.0, 2.0, 3.0], replaced_value_float = 0.0> (x)",
-    's = LabelEncoder <keys_int64s = [2, 7], values_strings = ["two", "seven"], default_string = "?"> (ids)',
-    *(f'f = Normalizer <norm = "{norm}"> (x)' for norm in ("MAX", "L1", "L2")),
-    "f = OneHotEncoder <cats_int64s = [0, 2]> (ids)",
-    'f = OneHotEncoder <cats_strings = ["b", "The"]> (words)',
-    "f = Scaler <offset = [1.0, 2.0, 3.0], scale = [2.0, 0.5, 1.0]> (x)",
-    "f = Scaler <offset = [1.0], scale = [0.5]> (ids)",
-    f"f = LinearRegressor <{LINE}, targets = 2> (x)",
-    f"i, f = LinearClassifier <{LINE}, classlabels_ints = [3, 5]> (counts)",
-    f"i, f = SVMClassifier <{VECTORS}, vectors_per_class = [1, 1], classlabels_ints = [0, 1]> (counts)",
-    f"i, f = TreeEnsembleClassifier <{TREE}, {CLASSES}, classlabels_int64s = [4, 5, 6]> (counts)",
-    *(f'i, f = LinearClassifier <{LINE}, classlabels_ints = [3, 5], post_transform = "{name}"> (x)' for name in TRANSFORMS),
-    f"f = SVMRegressor <{VECTORS}, n_supports = 2> (x)",
-    f"i, f = SVMClassifier <{VECTORS}, vectors_per_class = [1, 1], classlabels_ints = [0, 1]> (x)",
-    f"f = TreeEnsembleRegressor <{TREE}, {TARGETS}, base_values = [0.5]> (x)",
-    *(f'i, f = TreeEnsembleClassifier <{TREE}, {CLASSES}, classlabels_int64s = [4, 5, 6], post_transform = "{name}"> (x)' for name in TRANSFORMS),
-    f's, f = TreeEnsembleClassifier <{TREE}, {BINARY}, classlabels_strings = ["no", "yes"]> (x)',
-]  # fmt: skip
-STANDARD = [
-    "f, i, j, k = Unique(x)",
-    "s, i, j, k = Unique <sorted = 0> (words)",
-    "i, j, k, l = Unique <sorted = 0> (ids)",
+CHAINS = [
     "keep = Greater(ids, one)  f = Compress <axis = 0> (x, keep)",
-    "i = NonZero(x)",
-    's = StringNormalizer <case_change_action = "UPPER", stopwords = ["the"], locale = "C"> (words)',
-    "s, i = StringSplit(words)",
-    "s = Gather(words, picks)",
-    "s = Cast <to = 8> (ids)",
     "t = Cast <to = 8> (ids)  f = Cast <to = 1> (t)",
     "t = SplitToSequence <axis = 1, keepdims = 0> (x)  u = SequenceErase(t, one)  f = ConcatFromSequence <axis = 0, new_axis = 1> (u)",
     "t = SplitToSequence(x)  u = SequenceMap(t) <body = b (float[1,3] p) => (float[1,3] q) { q = Neg(p) }>  f = SequenceAt(u, one)",
 ]  # fmt: skip
-KINDS = {"f": "float", "s": "string"} | dict.fromkeys("ijkl", "int64")
 
 
-def check(nodes):
-    """The last node's results are the outputs, and their names give their types."""
-    names = nodes.rpartition("  " if nodes in STANDARD else "\0")[2].partition(" = ")[0].split(", ")
-    outputs = ", ".join(f"{KINDS[name]}[] {name}" for name in names)
-    head = f"g (float[4,3] x, int64[4] ids, string[4] words) => ({outputs}) <int64[2] picks = {{2, 0}}, int64 one = {{1}}, int64[2,3] counts = {{1, 0, 2, -1, 3, 0}}>"
-    proto = model(f"{head} {{ {nodes} }}", ai_onnx_ml=3)
-    assert_same(run(proto, X, IDS, WORDS), onnxruntime(proto, X, IDS, WORDS))
+@pytest.mark.parametrize("nodes", CHAINS)
+def test_host_ops_between_lowered_ones(nodes):
+    head = "g (float[4,3] x, int64[4] ids) => (float[] f) <int64 one = {1}>"
+    proto = model(f"{head} {{ {nodes} }}")
+    assert_same(run(proto, X, IDS), onnxruntime(proto, X, IDS))
 
 
-@pytest.mark.parametrize("nodes", STANDARD)
-def test_standard_ops(nodes):
-    check(nodes)
+def test_few_ops_are_left_to_the_reference_and_the_docs_name_them():
+    assert {"Adagrad", "Adam", "DequantizePacked", "ImageDecoder", "Momentum", "QLinearMatMul"} == DELEGATED
+    docs = (Path(__file__).parents[2] / "docs/onnx.md").read_text()
+    [paragraph] = (each for each in docs.split("\n\n") if "`onnx.reference`" in each)
+    assert set(re.findall(r"`([A-Z]\w+)`", paragraph)) == {*DELEGATED, "PRelu"}
 
 
-@pytest.mark.parametrize("node", CLASSIC, ids=lambda node: node.split(" = ")[1].split()[0])
-def test_classic_machine_learning(node):
-    check(node.replace(" = ", " = ai.onnx.ml.", 1))
+def test_every_other_op_lowers_or_has_a_kernel_that_is_tested():
+    tested_here = {"Multinomial", "RandomNormal", "RandomNormalLike", "RandomUniform", "RandomUniformLike"}
+    for schema in onnx.defs.get_all_schemas():
+        if schema.domain in ("", "ai.onnx.ml") and schema.name not in {*DELEGATED, "Scatter", "Upsample"}:
+            op = DOMAINS[schema.domain][schema.name]
+            if not LOWERING.candidates(op.name) or schema.domain:
+                assert schema.name in {*DRAWS, *tested_here}
+                assert LOWERING.candidates(op.name) or has_kernel(op.op_class.create())
 
 
-@pytest.mark.parametrize("form", ['map_form = "DENSE"', 'map_form = "SPARSE", max_map = 5'])
-@pytest.mark.parametrize("kind", ["float", "int64", "string"])
-def test_a_map_is_cast(kind, form):
-    node = f'ai.onnx.ml.CastMap <cast_to = "TO_{kind.upper()}", {form}> (m)'
-    proto, entries = (
-        model(f"g (map(int64, float) m) => ({kind}[] y) {{ y = {node} }}", ai_onnx_ml=3),
-        {3: 2.5, 1: -1.0},
+def test_an_old_broadcast_along_an_axis_is_refused():
+    text = "g (float[2,2] a, float[2] b) => (float[2,2] y) { y = Add <broadcast = 1%s> (a, b) }"
+    a, b = floats((2, 2), (2,))
+    assert_same(run(model(text % "", opset=6), a, b), [a + b])
+    with pytest.raises(Unsupported, match="AddV6"):
+        run(model(text % ", axis = 0", opset=6), a, b)
+
+
+# onnxruntime's Python interface cannot be given these maps.
+@pytest.mark.parametrize(
+    ("types", "node", "entries", "expected"),
+    [
+        ("int64, string", 'CastMap <cast_to = "TO_FLOAT">', {3: "2.5", 1: "-1"}, np.float32([[-1, 2.5]])),
+        ("int64, string", 'CastMap <cast_to = "TO_INT64">', {0: "9007199254740993"}, np.int64([[2**53 + 1]])),
+        ("int64, string", "DictVectorizer <int64_vocabulary = [2, 1]>", {1: "a"}, np.array([["", "a"]], object)),
+        ("string, int64", 'DictVectorizer <string_vocabulary = ["a", "b"]>', {"b": 2**53 + 1}, np.int64([[0, 2**53 + 1]])),
+        ("string, double", 'DictVectorizer <string_vocabulary = ["a"]>', {"a": 0.1, "z": 1.0}, np.float64([[0.1]])),
+    ],
+)  # fmt: skip
+def test_maps_of_other_types(types, node, entries, expected):
+    proto = model(f"g (map({types}) m) => (y) {{ y = ai.onnx.ml.{node} (m) }}", ai_onnx_ml=3)
+    assert_same(run(proto, entries), [expected])
+
+
+# onnxruntime has these only for numbers.
+@pytest.mark.parametrize(
+    "node",
+    [
+        "Pad(x, pads)",
+        'Pad <mode = "reflect"> (x, pads)',
+        "Trilu(x)",
+        "DepthToSpace <blocksize = 2> (x)",
+        "SpaceToDepth <blocksize = 2> (x)",
+        "CenterCropPad <axes = [1, 2]> (x, sizes)",
+        "TensorScatter(x, x)",
+    ],
+    ids=lambda node: re.split(r"\W", node)[0],
+)
+def test_strings_move_as_numbers_do(node):
+    constants = "<int64[8] pads = {0, 1, 0, 1, 0, -2, 1, 0}, int64[2] sizes = {2, 5}>"
+    numbers, texts = (
+        model(f"g ({kind}[1,4,2,2] x) => (y) {constants} {{ y = {node} }}", 24)
+        for kind in ("float", "string")
     )
-    assert_same(run(proto, entries), onnxruntime(proto, entries))
+    places, words = np.arange(1, 17).reshape(1, 4, 2, 2), np.array(["", *"abcdefghijklmnop"], object)
+    [moved] = onnxruntime(numbers, places.astype(np.float32))
+    assert_same(run(texts, words[places]), [words[moved.astype(int)]])
+
+
+STUMP = """ai.onnx.ml.TreeEnsembleRegressor <n_targets = 1, nodes_treeids = [0, 0], nodes_nodeids = [0, 1],
+  nodes_featureids = [%d, 0], nodes_modes = ["BRANCH_LEQ", "LEAF"], nodes_values = [0.0, 0.0],
+  nodes_truenodeids = [%d, 0], nodes_falsenodeids = [1, 0], target_treeids = [0], target_nodeids = [1],
+  target_ids = [0], target_weights = [1.0]> (x)"""
+REFUSALS = {
+    "the pattern '\\(a' is invalid: missing": 'RegexFullMatch <pattern = "(a"> (w)',
+    "'b' is not a number": "Cast <to = 1> (w)",
+    "locale 'tr_TR'": 'StringNormalizer <case_change_action = "UPPER", locale = "tr_TR"> (w)',
+    "not among its categories": 'ai.onnx.ml.OneHotEncoder <cats_strings = ["b"], zeros = 0> (w)',
+    "out of range": "Gather(w, ids)",
+    "a tree has a cycle": STUMP % (0, 0),
+    "reads the feature": STUMP % (-1, 1),
+    "there is no node": STUMP % (0, 5),
+}
+
+
+@pytest.mark.parametrize("message", REFUSALS)
+def test_what_cannot_run_is_one_error(message, capfd):
+    head = "g (float[4,3] x, int64[4] ids, string[4] w) => (y)"
+    with pytest.raises(PasswrightError, match=message):
+        run(model(f"{head} {{ y = {REFUSALS[message]} }}", ai_onnx_ml=3), X, IDS, WORDS)
+    assert not capfd.readouterr().err
+
+
+def test_strings_are_normalized_without_the_locale_of_the_process(monkeypatch):
+    proto = model('g (string[1] w) => (y) { y = StringNormalizer <case_change_action = "UPPER"> (w) }')
+    monkeypatch.delattr(locale, "setlocale")
+    assert_same(run(proto, np.array(["café"], object)), [np.array(["CAFÉ"], object)])
+
+
+@pytest.mark.parametrize(
+    ("node", "dtype", "mean", "deviation"),
+    [
+        ("RandomNormal <shape = [9000], mean = 3.0, scale = 2.0, seed = 1.5> ()", np.float32, 3, 2),
+        ("RandomNormalLike <mean = -1.0, seed = 1.5> (x)", np.float64, -1, 1),
+        ("RandomUniform <shape = [9000], low = 2.0, high = 8.0, dtype = 11, seed = 1.5> ()", np.float64, 5, 3**0.5),
+        ("RandomUniformLike <low = -5.0, dtype = 1, seed = 1.5> (x)", np.float32, -2, 3**0.5),
+        ("Dropout <seed = 1> (x, ratio, training)", np.float64, 1, 0.5),
+    ],
+    ids=lambda value: value.split()[0] if isinstance(value, str) else "",
+)  # fmt: skip
+def test_random_ops_draw_from_their_distributions(node, dtype, mean, deviation):
+    proto = model(
+        f"g (double[9000] x) => (y) <float ratio = {{0.2}}, bool training = {{1}}> {{ y = {node} }}"
+    )
+    [drawn] = run(proto, np.ones(9000))
+    assert (drawn.dtype, drawn.shape) == (dtype, (9000,))
+    np.testing.assert_allclose([drawn.mean(), drawn.std()], [mean, deviation], rtol=0.04)
+    assert_same(run(proto, np.ones(9000)), [drawn])
 
 
 def test_multinomial_draws_by_its_logits():

@@ -45,7 +45,9 @@ def non_max_suppression(
         order = np.argsort(-scores[batch, label], kind="stable")
         if least_score is not None:
             order = order[scores[batch, label, order] > least_score.item()]
-        selected += [(batch, label, box) for box in _survivors(low[batch], high[batch], order, int(count), threshold)]
+        selected += [
+            (batch, label, box) for box in _survivors(low[batch], high[batch], order, int(count), threshold)
+        ]
     return np.array(selected, np.int64).reshape(-1, 3)
 
 
@@ -68,7 +70,10 @@ def roi_align(op: Operation) -> Kernel | None:
     if given["sampling_ratio"] > 0:
         return None
     is_shifted = given["coordinate_transformation_mode"] == "half_pixel"
-    bins, averages = (given["output_height"], given["output_width"]), chosen({"avg": 1, "max": 0}, "mode", given["mode"])
+    bins, averages = (
+        (given["output_height"], given["output_width"]),
+        chosen({"avg": 1, "max": 0}, "mode", given["mode"]),
+    )
 
     def pool(image: Array, box: Array) -> Array | int:
         starts, extents = box[1::-1], box[:1:-1] - box[1::-1]
@@ -88,7 +93,10 @@ def roi_align(op: Operation) -> Kernel | None:
         expect(((batch >= 0) & (batch < len(x))).all(), f"a batch index is out of range for {len(x)} images")
         limits.enforce("tensor_bytes", len(rois) * x.shape[1] * bins[0] * bins[1] * x.itemsize)
         wide = np.float64 if x.dtype == np.float64 else np.float32
-        boxes, images = rois.astype(wide) * given["spatial_scale"] - 0.5 * is_shifted, x.astype(wide, copy=False)
+        boxes, images = (
+            rois.astype(wide) * given["spatial_scale"] - 0.5 * is_shifted,
+            x.astype(wide, copy=False),
+        )
         pooled = np.zeros((len(rois), x.shape[1], *bins), x.dtype)
         for index, (image, box) in enumerate(zip(batch, boxes, strict=True)):
             pooled[index] = pool(images[image], box)

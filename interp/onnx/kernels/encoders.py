@@ -7,8 +7,8 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import limits
-from ....dialects.onnx import ml
 from ....dialects.builder import Value
+from ....dialects.onnx import ml
 from ....dialects.ops import attributes_of
 from ....dialects.types import Array, Ints
 from ...registry import Kernel, binder, kernel

@@ -19,7 +19,12 @@ COMPARISONS = {
 }
 """In the order of TreeEnsemble's codes."""
 MEMBER = len(COMPARISONS)
-AGGREGATES = {"AVERAGE": (np.add, 0.0), "SUM": (np.add, 0.0), "MIN": (np.fmin, np.nan), "MAX": (np.fmax, np.nan)}
+AGGREGATES = {
+    "AVERAGE": (np.add, 0.0),
+    "SUM": (np.add, 0.0),
+    "MIN": (np.fmin, np.nan),
+    "MAX": (np.fmax, np.nan),
+}
 """In the order of TreeEnsemble's codes, each with what it starts from."""
 _WALKS_AT_ONCE = 1 << 16
 
@@ -82,8 +87,12 @@ class Branches:
 class Votes:
     """What each leaf gives each target."""
 
-    def __init__(self, shape: tuple[int, int], leaves: Array, targets: Array, weights: Array, how: str) -> None:
-        expect(len(leaves) == len(targets) == len(weights), "the lists that describe its leaves differ in length")
+    def __init__(
+        self, shape: tuple[int, int], leaves: Array, targets: Array, weights: Array, how: str
+    ) -> None:
+        expect(
+            len(leaves) == len(targets) == len(weights), "the lists that describe its leaves differ in length"
+        )
         expect(((targets >= 0) & (targets < shape[1])).all(), f"a leaf's target is not among the {shape[1]}")
         limits.enforce("tensor_bytes", shape[0] * shape[1] * weights.itemsize)
         self.how, (self.combine, self.start) = how, AGGREGATES[how]

@@ -35,10 +35,9 @@ def linear_classifier(
     labels = either(classlabels_ints, classlabels_strings)
     count = len(intercepts) if intercepts else len(coefficients) // max(rows_of(x).shape[1], 1)
     scores = _scores(x, coefficients, intercepts, count)
-    if count > 1:
-        expect(len(labels) == count, f"it has {len(labels)} labels for {count} scores")
-        return labels[first_largest(scores)], transformed(scores, post_transform)
-    is_second = (scores[:, 0] > 0).astype(np.intp)
-    if len(labels) == 2:
-        return labels[is_second], of_both_classes(scores, post_transform, is_chance=True)
-    return either((0, 1), classlabels_strings and ("0", "1"))[is_second], transformed(scores, post_transform)
+    expect(len(labels) == max(count, 2), f"it has {len(labels)} labels for {count} rows of coefficients")
+    if count == 1:
+        return labels[(scores[:, 0] > 0).astype(np.intp)], of_both_classes(
+            scores, post_transform, is_chance=True
+        )
+    return labels[first_largest(scores)], transformed(scores, post_transform)

@@ -27,7 +27,13 @@ def _layout(like: Array | None, shape: Ints | None, dtype: int | None) -> tuple[
 
 @kernel(onnx.RandomNormal, onnx.RandomNormalLike)
 def random_normal(
-    like: Array | None = None, *, shape: Ints | None, dtype: int | None, mean: float, scale: float, seed: float | None
+    like: Array | None = None,
+    *,
+    shape: Ints | None,
+    dtype: int | None,
+    mean: float,
+    scale: float,
+    seed: float | None,
 ) -> Array:
     shape, element = _layout(like, shape, dtype)
     return np.asarray(mean + scale * _generator(seed, math.prod(shape)).standard_normal(shape), element)
@@ -35,7 +41,13 @@ def random_normal(
 
 @kernel(onnx.RandomUniform, onnx.RandomUniformLike)
 def random_uniform(
-    like: Array | None = None, *, shape: Ints | None, dtype: int | None, low: float, high: float, seed: float | None
+    like: Array | None = None,
+    *,
+    shape: Ints | None,
+    dtype: int | None,
+    low: float,
+    high: float,
+    seed: float | None,
 ) -> Array:
     shape, element = _layout(like, shape, dtype)
     return np.asarray(low + (high - low) * _generator(seed, math.prod(shape)).random(shape), element)
@@ -44,7 +56,9 @@ def random_uniform(
 @kernel(onnx.Multinomial)
 def multinomial(logits: Array, *, dtype: int, sample_size: int, seed: float | None) -> Array:
     """The largest logit, after Gumbel noise is added."""
-    noise = _generator(seed, sample_size * logits.size).gumbel(size=(len(logits), sample_size, logits.shape[1]))
+    noise = _generator(seed, sample_size * logits.size).gumbel(
+        size=(len(logits), sample_size, logits.shape[1])
+    )
     return (logits[:, None] + noise).argmax(-1).astype(dtype_of(dtype))
 
 
@@ -55,5 +69,7 @@ def dropout(
     """With NumPy's older generator, whose numbers ONNX's conformance cases expect."""
     dropped = 0.0 if training is None or not training else 0.5 if ratio is None else float(ratio.item())
     expect(0 <= dropped < 1, f"its ratio is {dropped}, not at least 0 and under 1")
-    mask = np.asarray(np.random.RandomState(None if seed is None else seed % (1 << 32)).random(x.shape) >= dropped)
+    mask = np.asarray(
+        np.random.RandomState(None if seed is None else seed % (1 << 32)).random(x.shape) >= dropped
+    )
     return results_for(op, [np.asarray(x * mask / (1 - dropped), x.dtype), mask][: len(op.results)])

@@ -59,8 +59,7 @@ def transformed(scores: Array, post_transform: str) -> Array:
 
 
 def of_both_classes(score: Array, post_transform: str, is_chance: bool) -> Array:
-    """Two columns from that of the second class, which has chances or else margins."""
+    """Two columns from that of the second class, which has chances or else margins. They take no softmax."""
     chosen(TRANSFORMS, "post_transform", post_transform)
-    both = np.hstack([1 - score if is_chance else -score, score])
-    is_applied = post_transform == "PROBIT" or (post_transform == "LOGISTIC" and not is_chance)
-    return transformed(both, post_transform) if is_applied else both
+    both = np.hstack([1 - score if is_chance and post_transform != "LOGISTIC" else -score, score])
+    return both if post_transform.startswith("SOFTMAX") else transformed(both, post_transform)

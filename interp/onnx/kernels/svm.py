@@ -81,7 +81,7 @@ def _coupled(first_wins: Array, classes: int) -> Array:
             guess[:, index] += ((slopes * guess).sum(1) - slopes[:, index]) / forms[:, index, index]
             guess /= guess.sum(1, keepdims=True)
         chances[moving] = guess
-    return np.where(np.isnan(first_wins).any(1, keepdims=True), np.nan, chances).astype(np.float32)
+    return chances.astype(np.float32)
 
 
 def _one_against_one(given: Any, labels: Array, sizes: Array) -> Kernel:

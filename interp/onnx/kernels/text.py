@@ -76,7 +76,9 @@ def string_normalizer(op: Operation) -> Kernel:
     stopwords = set(map(fold, strings(given["stopwords"])))
 
     def normalize(x: Array) -> Array:
-        expect(x.ndim and x.shape[:-1] in ((), (1,)), f"it takes the shape [C] or [1, C], not {list(x.shape)}")
+        expect(
+            x.ndim and x.shape[:-1] in ((), (1,)), f"it takes the shape [C] or [1, C], not {list(x.shape)}"
+        )
         kept = [change(text) for text in x.ravel().tolist() if fold(text) not in stopwords]
         kept = kept or ([b""] if stopwords else [])
         return strings(kept).reshape(*x.shape[:-1], len(kept))

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from xdsl.ir import Operation
 
+from ....dialects.errors import Unsupported
 from ....dialects.onnx import ml
 from ....dialects.ops import attributes_of
 from ....dialects.types import Array
@@ -26,7 +27,9 @@ def _columns(given: Any, count: int, *names: str) -> list[Array]:
     """Lists with an entry for each node, and last, whether it takes NaN for true."""
     tracks = given["nodes_missing_value_tracks_true"] or (0,) * count
     columns = [*(integers(given[f"nodes_{name}"]) for name in names), integers(tracks) != 0]
-    expect({len(column) for column in columns} == {count}, "the lists that describe its nodes differ in length")
+    expect(
+        {len(column) for column in columns} == {count}, "the lists that describe its nodes differ in length"
+    )
     return columns
 
 
@@ -85,22 +88,24 @@ def tree_ensemble_classifier(op: Operation) -> Kernel:
     labels = either(given["classlabels_int64s"], given["classlabels_strings"])
     base, transform = _numbers(given, "base_values"), given["post_transform"]
     branches, votes = _read_by_ids(given, "class", len(labels), "SUM")
-    has_one_score = len(labels) == 2 and len(set(given["class_ids"] or ())) == 1
-    are_chances = bool((_numbers(given, "class_weights") >= 0).all())
     expect(len(base) <= len(labels), f"it has {len(base)} base values for {len(labels)} classes")
     has_base, padded_base = np.arange(len(labels)) < len(base), np.pad(base, (0, len(labels) - len(base)))
+    # Converters give two classes one score, which they file under the first although it is the second's.
+    voted = set(given["class_ids"] or ()) if len(labels) == 2 else None
+    if voted == {0} and len(base) == 2:
+        raise Unsupported("with one score for two classes, two base values have no agreed meaning")
+    are_chances = bool((_numbers(given, "class_weights") >= 0).all())
 
     def run(x: Array) -> tuple[Array, Array]:
         rows = _rows(x)
         leaves = branches.leaves(rows)
-        scores = votes.total(leaves, rows.dtype)
-        if has_one_score:
-            # Whichever class the leaves name, they speak for the second.
-            score = scores.sum(1, keepdims=True) + (base[-1] if base.size else 0)
-            best = (score[:, 0] > (0.5 if are_chances else 0)).astype(np.intp)
-            return labels[best], of_both_classes(score, transform, are_chances).astype(np.float32)
-        scores += padded_base
-        best = first_largest(np.where(votes.any_for(leaves) | has_base, scores, -np.inf))
+        scores = votes.total(leaves, rows.dtype) + padded_base
+        if voted == {0} or (voted == {1} and not base.size):
+            best = (scores.sum(1) > (0.5 if are_chances else 0)).astype(np.intp)
+        else:
+            best = first_largest(np.where(votes.any_for(leaves) | has_base, scores, -np.inf))
+        if voted == {0}:
+            return labels[best], of_both_classes(scores[:, :1], transform, are_chances).astype(np.float32)
         return labels[best], transformed(scores, transform).astype(np.float32)
 
     return run
@@ -108,7 +113,10 @@ def tree_ensemble_classifier(op: Operation) -> Kernel:
 
 def _sets(modes: Array, values: Array | None) -> dict[int, Array]:
     """Each set ends with a NaN."""
-    branches, values = np.flatnonzero(modes == MEMBER).tolist(), floats(()) if values is None else values.ravel()
+    branches, values = (
+        np.flatnonzero(modes == MEMBER).tolist(),
+        floats(()) if values is None else values.ravel(),
+    )
     sets = np.split(values, np.flatnonzero(np.isnan(values)) + 1)
     expect(len(sets) - (not sets[-1].size) == len(branches), f"it needs {len(branches)} sets of members")
     return {branch: members[~np.isnan(members)] for branch, members in zip(branches, sets)}
@@ -119,11 +127,15 @@ def tree_ensemble(op: Operation) -> Kernel:
     given = attributes_of(op)
     how = chosen(dict(enumerate(AGGREGATES)), "aggregate_function", given["aggregate_function"])
     transform = chosen(dict(enumerate(TRANSFORMS)), "post_transform", given["post_transform"])
-    modes, thresholds, weights = (given[name].ravel() for name in ("nodes_modes", "nodes_splits", "leaf_weights"))
+    modes, thresholds, weights = (
+        given[name].ravel() for name in ("nodes_modes", "nodes_splits", "leaf_weights")
+    )
     names = ("featureids", "falsenodeids", "truenodeids", "falseleafs", "trueleafs")
     features, *sides, nan_is_true = _columns(given, len(modes), *names)
     ids, is_leaf, roots = np.stack(sides[:2]), np.stack(sides[2:]) != 0, integers(given["tree_roots"])
-    expect(len(thresholds) == len(modes) and (modes <= MEMBER).all(), "each node needs a split and a known mode")
+    expect(
+        len(thresholds) == len(modes) and (modes <= MEMBER).all(), "each node needs a split and a known mode"
+    )
     expect(((ids >= 0) & (ids < np.where(is_leaf, len(weights), len(modes)))).all(), "a child does not exist")
     expect(((roots >= 0) & (roots < len(modes))).all(), "a root does not exist")
     children, members = np.where(is_leaf, ~ids, ids), _sets(modes, given["membership_values"])

@@ -58,7 +58,8 @@ def lower_normalizer(x: Value, *, norm: str) -> Value:
     x = cast(x, np.float32)
     require(norm in ("MAX", "L1", "L2"), f"norm = {norm!r} is not supported")
     if norm == "MAX":
-        divisor = arrays.reduce(hlo.maximum, x, -1, keepdims=True)
+        lowest = float(np.finfo(np.float32).min)  # a NaN is passed over
+        divisor = arrays.reduce(hlo.maximum, where(x > lowest, x, lowest), -1, keepdims=True)
     else:
         divisor = p_norm(x, int(norm[1]), lambda powers: arrays.reduce(hlo.add, powers, -1, keepdims=True))
     return where(compare(divisor, "EQ", 0), x, x / divisor)

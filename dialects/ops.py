@@ -1,6 +1,6 @@
 """The description of an op, from which its xDSL class, its builder and its pattern all come."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, ClassVar, NoReturn
 
@@ -48,6 +48,8 @@ class OpDef:
     """Whether `parse` and `print` give the op a custom form."""
     uses_properties = True
     """Whether new ops keep their attributes in `<{...}>`."""
+    takes_any_attribute = False
+    """Whether real ops have attributes beyond `attribute_names`."""
     is_commutative = False
     is_elementwise = False
 
@@ -90,6 +92,15 @@ class OpDef:
 
     def encode(self, attributes: Mapping[str, Any]) -> dict[str, Attribute]:
         return {name: to_attribute(value) for name, value in attributes.items() if value is not None}
+
+    @property
+    def attribute_names(self) -> Collection[str]:
+        """Those that `decode` gives."""
+        return self.defaults.keys()
+
+    def as_decoded(self, name: str, value: Any) -> Any:
+        """What `decode` gives for an op that was built with this value, which may be one of many spellings."""
+        return to_python(self.encode({name: value})[name])
 
     def coerce(self, operands: Sequence[Operand]) -> list[Value]:
         """Turn literals into constants. A bare number takes the dtype of the op's first value."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from difflib import get_close_matches
 from inspect import signature
 from typing import Any, cast
 
@@ -10,9 +11,9 @@ from xdsl.ir import Block, Operation, Region
 
 from ..dialects.builder import Builder, Operand, Results, Value, Vocabulary
 from ..dialects.dense import same_bits
-from ..dialects.errors import InvalidInput
+from ..dialects.errors import InvalidInput, PasswrightError
 from ..dialects.ops import OpDef, attributes_of, operands_of
-from ..dialects.types import kind_of
+from ..dialects.types import Type, kind_of, view
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,8 @@ class Node:
     definition: OpDef
     operands: tuple[Any, ...]
     attributes: Mapping[str, Any]
+    result: Any = None
+    """What the pattern says of the results, if anything: their number, or a `Type` or `Capture` for each."""
 
     def __getitem__(self, index: int) -> "Result":
         return Result(self, index)
@@ -50,7 +53,47 @@ class _Recorder(Builder):
         result: Results,
         regions: Sequence[Region],
     ) -> Sequence[Value]:
-        return cast(Sequence[Value], Node(definition, tuple(operands), attributes))
+        if regions:
+            raise InvalidInput(
+                f"a pattern cannot match the regions of {definition.name}: leave `regions` out, take the op "
+                "as a parameter annotated `Operation`, and `require` what its body must be"
+            )
+        if any(_has_capture(operand) for operand in operands if isinstance(operand, list | tuple)):
+            raise InvalidInput(f"a constant operand of {definition.name} is captured whole, or not at all")
+        wanted = {name: _wanted(definition, name, value) for name, value in attributes.items()}
+        types = (result,) if isinstance(result, Type | Capture) else result
+        return cast(
+            Sequence[Value], Node(definition, tuple(operands), wanted, None if types is ... else types)
+        )
+
+
+def _has_capture(value: Any) -> bool:
+    is_list = isinstance(value, list | tuple)
+    return any(map(_has_capture, value)) if is_list else isinstance(value, Capture | Result)
+
+
+def check_attribute(definitions: Sequence[OpDef], name: str, is_sure: bool = True) -> None:
+    """Refuse a name that none of the ops has. Unless it `is_sure` to be meant as an attribute, only a near one."""
+    if any(name in definition.attribute_names for definition in definitions):
+        return
+    known = sorted({name for definition in definitions for name in definition.attribute_names})
+    is_sure &= not any(definition.takes_any_attribute for definition in definitions)
+    if is_sure or get_close_matches(name, known, cutoff=0.85):
+        only = ", ".join(known) or "none"
+        raise InvalidInput(f"{definitions[0].name} has no attribute `{name}`, only: {only}")
+
+
+def _wanted(definition: OpDef, name: str, value: Any) -> Any:
+    """An attribute of a pattern, spelled as a matched op's will be."""
+    check_attribute([definition], name)
+    if value is ... or isinstance(value, Capture):
+        return value
+    if _has_capture(value):
+        raise InvalidInput(f"`{name}` of {definition.name} is captured whole, or not at all")
+    try:
+        return definition.defaults.get(name) if value is None else definition.as_decoded(name, value)
+    except (PasswrightError, TypeError, ValueError) as error:
+        raise InvalidInput(f"no {definition.name} has {name} = {value!r}: {error}") from None
 
 
 def record(pattern: Callable[..., Any]) -> Node:
@@ -89,7 +132,7 @@ class Matcher:
                 self.miss(match, f"the pattern uses one {op.name} twice, but here they are two ops")
             return
         matched = self._attributes(node, op, Match(match.captured, {**match.ops, node: op}))
-        if matched is None:
+        if matched is None or (node.result is not None and not (matched := self._results(node, op, matched))):
             return
         operands = operands_of(op)
         if any(operand is not None for operand in operands[len(node.operands) :]):
@@ -110,6 +153,19 @@ class Matcher:
                 match = bound
             elif wanted is not ... and not equal(wanted, actual.get(name)):
                 return self.miss(match, f"{op.name} has {name} = {actual.get(name)!r}, not {wanted!r}")
+        return match
+
+    def _results(self, node: Node, op: Operation, match: Match) -> Match | None:
+        types = [...] * node.result if isinstance(node.result, int) else node.result
+        if len(types) != len(op.results):
+            return self.miss(match, f"{op.name} has {len(op.results)} results, not {len(types)}")
+        for wanted, actual in zip(types, map(view, op.result_types)):
+            if isinstance(wanted, Capture):
+                if (bound := self._bind(wanted, actual, match)) is None:
+                    return None
+                match = bound
+            elif wanted is not ... and wanted != actual:
+                return self.miss(match, f"{op.name} gives {actual}, not {wanted}")
         return match
 
     def _bind(self, capture: Capture, value: Any, match: Match) -> Match | None:
@@ -172,4 +228,6 @@ def equal(wanted: Any, actual: Any) -> bool:
         return len(wanted) == len(actual) and all(map(equal, wanted, actual))
     if isinstance(wanted, float) and isinstance(actual, float):
         return actual in (wanted, float(np.float32(wanted)))
+    if isinstance(wanted, str | bytes) and isinstance(actual, str | bytes):
+        return len({x.encode() if isinstance(x, str) else x for x in (wanted, actual)}) == 1
     return bool(wanted == actual)

@@ -13,10 +13,10 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from xdsl.rewriter import InsertPoint
 
 from ..dialects.builder import Builder, Value, as_values
-from ..dialects.errors import Declined, InvalidInput, PassError, PasswrightError, require
+from ..dialects.errors import Declined, InvalidInput, PassError, PasswrightError, Unsupported, require
 from ..dialects.ops import OpDef, attributes_of, operands_of
 from ..dialects.structure import is_dead, is_pure
-from .patterns import Match, Matcher, Node, equal, record
+from .patterns import Match, Matcher, Node, check_attribute, equal, record
 from .session import current_session
 
 
@@ -37,6 +37,14 @@ def _mentions(annotation: Any, kind: type) -> bool:
     return _mentions(origin.__value__, kind) if hasattr(origin, "__value__") else origin is kind
 
 
+class Withheld(Unsupported):
+    """A replacement needs the function of a rule that is on trial."""
+
+    def __init__(self, rule: str) -> None:
+        super().__init__(f"rule {rule} is on trial")
+        self.rule = rule
+
+
 class Rule(RewritePattern):
     """Made by `@rule`. An xDSL pattern, so it mixes with plain ones."""
 
@@ -47,13 +55,27 @@ class Rule(RewritePattern):
         self.shared = shared
         self.roots = {(p if isinstance(p, OpDef) else p.definition).name for p in self.patterns}
         self.__doc__ = function.__doc__
+        # Ours are held to this by a test, which spares every start-up the cost.
+        if not function.__module__.startswith("passwright."):
+            self.check_parameters()
+
+    def check_parameters(self) -> None:
+        """Refuse a parameter that would never get what it asks for."""
+        ops = [p for p in self.patterns if isinstance(p, OpDef)]
+        for p in signature(self.function).parameters.values() if ops else ():
+            if p.kind is Parameter.KEYWORD_ONLY and p.annotation not in (Operation, "Operation"):
+                check_attribute(ops, p.name, is_sure=p.default is Parameter.empty)
 
     def __repr__(self) -> str:
         return f"<rule {self.name}>"
 
-    def __call__(self, *operands: Any, **attributes: Any) -> Any:
+    def __call__(self, /, *operands: Any, **attributes: Any) -> Any:
         """Write the replacement here, as part of another rule's."""
-        return self.function(*operands, **attributes)
+        session, replacement = current_session(), self.function(*operands, **attributes)
+        if self.function in session.withheld:
+            raise Withheld(self.name)
+        session.used(self.function)
+        return replacement
 
     @cached_property
     def parameters(self) -> list[_Parameter]:
@@ -91,9 +113,11 @@ class Rule(RewritePattern):
                     results = self._replacement(op, match, builder)
                     _check_results(op, results, keep_types, builder.block)
                     return results
-                except Declined as declined:
+                except (Declined, Withheld) as declined:
                     while (built := builder.block.last_op) is not last and built is not None:
                         builder.block.erase_op(built, safe_erase=False)
+                    if isinstance(declined, Withheld):
+                        raise
                     matcher.reason, matcher.progress = declined.message, _WHOLE_PATTERN
                 except PasswrightError as error:
                     raise error.at(op) from None
@@ -125,7 +149,7 @@ class Rule(RewritePattern):
 
     def _replacement(self, op: Operation, match: Match | None, builder: Builder) -> list[Value | None]:
         positional, named = self._from_op(op) if match is None else self._from_match(op, match)
-        returned = self.function(*positional, **named)
+        returned = self(*positional, **named)
         if returned is None and op.results:
             raise PassError(f"rule {self.name} returned nothing: decline with `require(condition, reason)`")
         results = [] if returned is None else as_values(returned)

@@ -8,7 +8,7 @@
 The builder takes the result type from it, and the verifier holds the declared type to it.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -155,6 +155,18 @@ class HloOp(OpDef):
 
     def encode(self, attributes: Mapping[str, Any]) -> dict[str, Attribute]:
         return self.schema.write(attributes)
+
+    @cached_property
+    def attribute_names(self) -> Collection[str]:  # pyright: ignore[reportIncompatibleMethodOverride]
+        codecs, flat = self.schema.codecs, self.schema.flat
+        return codecs.keys() if flat is None else {*codecs, *flat[1].fields()} - {flat[0]}
+
+    def as_decoded(self, name: str, value: Any) -> Any:
+        codecs, flat = self.schema.codecs, self.schema.flat
+        if name not in codecs and flat is not None:
+            return dict(flat[1]({name: value}).items())[name]
+        stored = value if isinstance(value, Attribute) else codecs[name].encode(value)
+        return self.defaults.get(name) if stored is None else codecs[name].decode(stored)
 
     def coerce(self, operands: Sequence[Operand]) -> list[Value]:
         """A bare number takes the dtype of an operand of the same kind. Elementwise operands broadcast."""

@@ -1,6 +1,6 @@
 """What a `tf` op is made of: its signature, its verifier and its result types."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias
@@ -57,11 +57,16 @@ def _narrower(old: Dims | None, new: Dims | None) -> Dims | None:
 class TfOp(OpDef):
     # TensorFlow moves the attributes that it knows into properties, but drops properties that it doesn't.
     uses_properties = False
+    takes_any_attribute = True
 
     def __init__(self, name: str, vocabulary: Vocabulary, signature: Signature) -> None:
         super().__init__(name, vocabulary, signature.traits)
         self.signature = signature
         self.defaults = {n: value for n, value in signature.attributes.items() if not isinstance(value, type)}
+
+    @property
+    def attribute_names(self) -> Collection[str]:
+        return self.signature.attributes.keys()
 
     def encode(self, attributes: Mapping[str, Any]) -> dict[str, Attribute]:
         def spelled(value: Any) -> Any:

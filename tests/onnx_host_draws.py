@@ -1,6 +1,7 @@
 """How to draw a model of one op that runs on the host. `DRAWS` has an entry for each such op."""
 
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 import onnx
@@ -299,7 +300,13 @@ def _as_tensors(d, forest, x):
 @draws("TreeEnsembleRegressor")
 def _(d):
     x, count = np.atleast_2d(d.rows(d.int(1, 3), ["float32", "float64"])), d.int(1, 3)
-    forest = _forest(d, "target", lambda: d.distinct(range(count), d.int(1, count)), -3, x)
+    forest = _forest(
+        d,
+        "target",
+        lambda: d.pick(d.distinct, d.distinct, d.some)(range(count), d.int(d.chance(0.9), count)),
+        -3,
+        x,
+    )
     forest |= {"aggregate_function": d.pick(None, "SUM", "AVERAGE", "MIN", "MAX"), "n_targets": count}
     return Case([x], _as_tensors(d, forest | {"base_values": d.pick(None, d.numbers(count, -2, 2))}, x))
 
@@ -527,7 +534,7 @@ def _(d):
                 t for each in grams for gram in each for t in gram
             ],
             "ngram_counts": np.cumsum([0, *(n * len(each) for n, each in enumerate(grams[:-1], 1))]).tolist(),
-            "ngram_indexes": d.distinct(range(count + d.pick(0, 0, 2)), count),
+            "ngram_indexes": d.pick(d.distinct, d.distinct, d.some)(range(count + d.pick(0, 0, 2)), count),
             "weights": d.pick(None, d.numbers(count)),
             "mode": d.pick("TF", "IDF", "TFIDF"),
             "min_gram_length": least,
@@ -598,7 +605,7 @@ def _(d):
         np.float32([d.pick(0, 0.125, 0.25, 0.5, 1)]),
         np.float32(d.numbers(1, -6, 2)),
     ]
-    scores = d.array([batches, classes, count], "float32", (INF, -INF))
+    scores = d.array([batches, classes, count], "float32", (INF, -INF, NAN))
     return Case([boxes, scores, *options[: d.pick(0, 1, 2, 2, 3, 3, 3)]], {"center_point_box": center})
 
 
@@ -607,7 +614,7 @@ def _(d):
     dtype, count = d.pick("float32", "float32", "float64"), d.pick(0, 1, 3, 3)
     x = d.array([2, d.int(1, 2), d.int(1, 5), d.int(1, 5)], dtype, ())
     starts = d.array([count, 2], dtype, ()) + 0.03125
-    rois = np.hstack([starts, starts + 3 * np.abs(d.array([count, 2], dtype, ()))])
+    rois = np.hstack([starts, starts + 3 * np.abs(d.array([count, 2], dtype, ())) - d.pick(0, 0, 1)])
     options = {
         "output_height": d.pick(None, 2, 3),
         "output_width": d.pick(None, 2),
@@ -796,6 +803,7 @@ def _(d):
     )
 
 
+@cache
 def versions(name):
     """The domain, and each opset in which the op changed."""
     schemas = [each for each in onnx.defs.get_all_schemas_with_history() if each.name == name]

@@ -77,6 +77,10 @@ def voted(a):
     return set(a["class_ids"]) if classes(a) == 2 else None
 
 
+def votes(a):
+    return list(zip(*(a.get(f"target_{name}", ()) for name in ("treeids", "nodeids", "ids"))))
+
+
 def bases(a):
     return len(a.get("base_values", a.get("base_values_as_tensor", ())))
 
@@ -135,8 +139,13 @@ FAULTS = {
     ),
     "base_value_of_a_target_without_votes": Fault(
         "TreeEnsembleRegressor", "Base values are added to the result. onnxruntime drops those of targets without a vote.",
-        lambda x, a, _: bases(a) and len(a["target_ids"]) < a["n_targets"] * a["nodes_modes"].count("LEAF"),
+        lambda x, a, _: bases(a) and len(set(votes(a))) < a["n_targets"] * a["nodes_modes"].count("LEAF"),
         regressor(stump([0], [0.25, 1.0], base_values=[1.0, 0.5], n_targets=2, aggregate_function="MIN")), [f32([[1.25, 0.5], [2, 0.5]])],
+    ),
+    "leaves_without_exactly_one_vote": Fault(
+        "TreeEnsembleRegressor", "A leaf's votes are all aggregated. With one target, onnxruntime takes its first, or else its threshold.",
+        lambda x, a, _: a["n_targets"] == 1 and not len(votes(a)) == len(set(votes(a))) == a["nodes_modes"].count("LEAF"),
+        regressor(stump([0, 0], [1.0, 2.0, 4.0, 8.0], n_targets=1)), [f32([[3], [12]])],
     ),
     "fraction_in_a_set": Fault(
         "TreeEnsemble", "BRANCH_MEMBER tests for a member. onnxruntime may drop the feature's fraction first.",
@@ -183,6 +192,11 @@ FAULTS = {
         lambda x, a, _: "axis" in a and not x.size,
         Case([np.zeros((2, 0, 3), np.float32)], {"axis": 2}, 4), [np.zeros((2, 0, 1), np.float32), i64([0]), i64([0, 0, 0]), i64([3])], crashes=True,
     ),
+    "boxes_with_nan_scores": Fault(
+        "NonMaxSuppression", "Boxes are taken from the highest score down. In onnxruntime a NaN disorders the other scores.",
+        lambda x, a, inputs: len(inputs) < 5 and np.isnan(inputs[1]).any(),
+        Case([np.zeros((1, 3, 4), np.float32), f32([[[NAN, 1, 2]]]), i64([3])]), [i64([[0, 0, 2], [0, 0, 1], [0, 0, 0]])],
+    ),
     "non_zero_of_a_scalar": Fault(
         "NonZero", "A scalar gives the shape (0, N). onnxruntime gives (1, N).",
         lambda x, a, _: not x.ndim, Case([f32(2)]), [np.zeros((0, 1), np.int64)],
@@ -226,7 +240,7 @@ def compare(name, case, version, is_static):
 @pytest.mark.parametrize("name", DRAWS)
 def test_op_agrees_with_onnxruntime(name):
     opsets, compared = versions(name)[1], 0
-    count = MORE * (48 if name.startswith(MANY_FORMS) else 12)
+    count = MORE * (72 if name.startswith(MANY_FORMS) else 16)
     for index in range(count):
         d = Draw(np.random.default_rng([SEED, index]), opsets[index % len(opsets)])
         case = DRAWS[name](d)

@@ -7,7 +7,7 @@ from tqdm import tqdm
 
 from ..dialects.work import SHOWS_PROGRESS
 from ..proptest.checking import Counterexample, search
-from ..proptest.search import Report
+from ..proptest.report import Report
 from . import judging, options
 
 SUMMARY = "look for a program that a pipeline treats wrongly, and shrink it"

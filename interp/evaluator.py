@@ -11,7 +11,7 @@ from ..dialects import limits
 from ..dialects.errors import LimitExceeded, PasswrightError
 from ..dialects.structure import captures, walk
 from ..dialects.types import Array, view
-from ..passes.session import Session
+from ..passes.session import current_session
 from .blame import blamed
 from .program import Program, needs_lowering
 from .registry import own_kernel, package_of
@@ -25,7 +25,7 @@ def evaluate(op: Operation, inputs: Sequence[Array]) -> Sequence[Array] | None:
     operands, captured = inputs[: len(op.operands)], iter(inputs[len(op.operands) :])
     try:
         # The rules that lower an op to run it are no part of the pass that asks.
-        with blamed(op), np.errstate(all="ignore"), Session().active():
+        with blamed(op), np.errstate(all="ignore"), current_session().aside().active():
             if not op.regions and not needs_lowering(op) and (kernel := own_kernel(op)):
                 results = kernel(*operands)
             else:

@@ -18,6 +18,7 @@ from xdsl.ir import Operation
 from ..dialects.errors import op_name
 from ..dialects.ops import OpDef, attributes_of
 from ..dialects.types import view
+from ..passes.session import current_session
 
 Kernel: TypeAlias = Callable[..., Any]
 Binder: TypeAlias = Callable[[Operation], Kernel | None]
@@ -127,4 +128,6 @@ def has_kernel(op: Operation) -> bool:
 def own_kernel(op: Operation) -> Kernel | None:
     _load(package_of(op))
     own = _BINDERS.get(op_name(op))
-    return next(filter(None, (make(op) for make in ([own] if own else _FALLBACKS))), None)
+    # A fallback is somebody else's code, with faults of its own. No rule is judged by it.
+    others = [] if getattr(op, "definition", None) in current_session().unlowered else _FALLBACKS
+    return next(filter(None, (make(op) for make in ([own] if own else others))), None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from typing import TypeAlias
+from weakref import WeakSet
 
 from xdsl.ir import Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
@@ -21,6 +22,29 @@ _Lineage: TypeAlias = "tuple[int, str, _Lineage] | None"
 
 def name_of(pattern: RewritePattern) -> str:
     return pattern.name if isinstance(pattern, Rule) else type(pattern).__name__
+
+
+class RuleSlot(RewritePattern):
+    """A place in sets for rules that are registered after those sets were made: the latest for each op."""
+
+    def __init__(self) -> None:
+        self.by_op: dict[str, Rule] = {}
+        self.holders: WeakSet[RuleSet] = WeakSet()
+
+    def add(self, rule: Rule) -> None:
+        self.by_op.update(dict.fromkeys(rule.roots, rule))
+        for holder in self.holders:
+            holder._by_op.clear()
+
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if op.name in self.by_op:
+            self.by_op[op.name].match_and_rewrite(op, rewriter)
+
+
+def present_rules(patterns: Iterable[RewritePattern]) -> Iterator[RewritePattern]:
+    """The patterns, with what each slot now holds in its place."""
+    for each in patterns:
+        yield from dict.fromkeys(each.by_op.values()) if isinstance(each, RuleSlot) else [each]
 
 
 class RuleSet(RewritePattern):
@@ -47,7 +71,14 @@ class RuleSet(RewritePattern):
 
     def candidates(self, name: str) -> list[RewritePattern]:
         if name not in self._by_op:
-            self._by_op[name] = [m for m in self.members if not isinstance(m, Rule) or name in m.roots]
+            found: list[RewritePattern] = []
+            for member in self.members:
+                if isinstance(member, RuleSlot):
+                    member.holders.add(self)
+                    found += filter(None, [member.by_op.get(name)])
+                elif not isinstance(member, Rule) or name in member.roots:
+                    found.append(member)
+            self._by_op[name] = found
         return self._by_op[name]
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:

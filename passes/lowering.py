@@ -24,7 +24,7 @@ from ..dialects.types import Array, Type, view
 from ..dialects.work import count_op, long_work
 from .constants import Constants
 from .driver import RuleSet
-from .rules import Rule
+from .rules import Rule, Withheld
 from .session import current_session
 
 _DEEPEST_CALL = 40
@@ -88,14 +88,16 @@ class Tracer(Builder):
                 assert isinstance(rule, Rule)
                 if not session.allows(rule.name):
                     continue
-                self.vocabulary = (
-                    op.definition.vocabulary if rule in self.rules.decompositions else hlo.VOCABULARY
-                )
+                is_decomposition = rule in self.rules.decompositions.candidates(op.name)
+                self.vocabulary = op.definition.vocabulary if is_decomposition else hlo.VOCABULARY
                 try:
                     results = rule.expand(op, self)
                 except Declined as declined:
                     reason = declined.message
                     continue
+                except Withheld as withheld:
+                    session.unlowered[op.definition] = withheld.rule
+                    return None, withheld.message
                 _check_dtypes(rule, op, results)
                 session.rewrote(rule.name, op, [], [op])
                 return results, ""
@@ -175,9 +177,8 @@ class Lowering(RuleSet):
     """Rules for a `Tracer`. Operators build StableHLO, except in `decompositions`."""
 
     def __init__(self, *lowerings: RuleSet, decompositions: RuleSet | None = None) -> None:
-        self.decompositions = set(decompositions or ())
-        for lowering in lowerings:
-            self.decompositions |= lowering.decompositions if isinstance(lowering, Lowering) else set()
+        inherited = (each.decompositions for each in lowerings if isinstance(each, Lowering))
+        self.decompositions: RuleSet = RuleSet(decompositions or (), *inherited)
         super().__init__(*lowerings, decompositions or ())
 
     @long_work("lowering")

@@ -1,15 +1,18 @@
 """What one run of a pipeline tells its observers, and which rules it may use."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import RewritePattern
+
+from ..dialects.ops import OpDef
 
 
 @dataclass
@@ -20,9 +23,20 @@ class Session:
     budget: int | None = None
     """How many more rewrites may happen. Bisection narrows this."""
     fired: Counter[str] = field(default_factory=Counter)
+    withheld: frozenset[Callable[..., Any]] = frozenset()
+    """The functions of rules on trial. An op that one of them would take is not lowered at all."""
+    unlowered: dict[OpDef, str] = field(default_factory=dict)
+    """Those ops, each with its rule's name."""
 
     def allows(self, rule: str) -> bool:
         return rule not in self.disabled and self.budget != 0
+
+    def aside(self) -> "Session":
+        """For lowerings that only compute a value. Nobody watches them, but they get no withheld rule either."""
+        return Session(withheld=self.withheld, unlowered=self.unlowered)
+
+    def used(self, function: Callable[..., Any]) -> None:
+        """A rule's function wrote a replacement, or a part of another rule's."""
 
     def considers(self, rules: Iterable[RewritePattern]) -> None:
         """These rules are about to be tried."""

@@ -13,6 +13,7 @@ from ..dialects.errors import InvalidInput
 from ..dialects.ops import OpDef
 from ..dialects.registry import make_context
 from .draft import GENERATORS, Draft, Generator, Rejected
+from .tf_programs import CALL_GRAPH_OPS
 
 # Repeats are weights.
 _COMMON = [*map(np.dtype, ["f4", "f4", "i4", "f4", "?", "f8", "f2", "i8", "i4", "u1", "i1"])]
@@ -21,6 +22,7 @@ DTYPES = {
     "onnx": _COMMON,
     "tf": _COMMON,
 }
+OR_PROGRAMS = "Give `programs` that have it"
 _PREFIXES = ("stablehlo", "chlo", "onnx", "microsoft")
 
 
@@ -71,6 +73,21 @@ def find_op(name: str) -> OpDef | None:
     raise InvalidInput(f"there is no op named '{name}'{close}")
 
 
+def is_plumbing(op: OpDef) -> bool:
+    """Constants, terminators and the ops of call graphs come with programs, but are not drawn as ops."""
+    is_plain = op.name.rpartition(".")[2].lower() in ("constant", "const", "novalue", "return", "yield")
+    _load(op.vocabulary.package)
+    return op.name not in GENERATORS and (is_plain or op.name in CALL_GRAPH_OPS)
+
+
 def find_ops(ops: Iterable[str | OpDef]) -> list[OpDef]:
-    names = [ops] if isinstance(ops, str) else ops
-    return [found for op in names if (found := op if isinstance(op, OpDef) else find_op(op))]
+    """Refuses an op of a dialect that is never drawn."""
+    found: list[OpDef] = []
+    for op in [ops] if isinstance(ops, str) else ops:
+        if (definition := op if isinstance(op, OpDef) else find_op(op)) is not None:
+            found.append(definition)
+        elif op not in CALL_GRAPH_OPS:
+            raise InvalidInput(
+                f"{op} cannot be drawn: programs are drawn for {', '.join(DTYPES)}. {OR_PROGRAMS}"
+            )
+    return found

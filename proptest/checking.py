@@ -3,9 +3,11 @@
 import secrets
 import shlex
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from random import Random
 from typing import Any
 
 import numpy as np
@@ -16,15 +18,22 @@ from .. import formats
 from ..dialects.errors import InvalidInput, PasswrightError
 from ..dialects.ops import OpDef
 from ..dialects.types import Array
-from ..passes.pipeline import Pipeline, passes_of
+from ..passes.driver import name_of
+from ..passes.pipeline import Pipeline, RulesPass, passes_of
 from ..passes.plugins import LOADING
 from .bisection import Culprit, find_culprit
-from .catalog import find_ops
+from .catalog import OR_PROGRAMS, find_op, find_ops, is_plumbing
 from .contract import Contract
+from .draft import GENERATORS
+from .drawing import Aim, Focus, draw_program
 from .judge import Failure, Judge
 from .observer import authors_of
 from .reducer import reduce_module
-from .search import Report, Search
+from .report import Report
+from .search import Search
+
+_GUESSES = 300
+"""At an op with no generator. One that suits the guess at all is drawn within a few dozen."""
 
 
 class Counterexample(PasswrightError, AssertionError):
@@ -40,7 +49,7 @@ class Counterexample(PasswrightError, AssertionError):
 
 
 class NothingTested(PasswrightError, AssertionError):
-    """The pass changed none of the programs, so the check shows nothing."""
+    """The pass changed none of the programs, or nothing could judge it, so the check shows nothing."""
 
 
 def describe(failure: Failure, culprit: Culprit | None) -> str:
@@ -87,6 +96,38 @@ def _source_file(author: Any) -> str | None:
     )
 
 
+def _drawable(ops: Iterable[str | OpDef]) -> list[OpDef]:
+    found, random = find_ops(ops), Random(0)
+    for op in (op for op in found if not is_plumbing(op) and op.name not in GENERATORS):
+        focus = Focus(op.vocabulary.package, [op], Aim(op), moderate=True)
+        guesses = (draw_program(focus, lambda _, count: random.randrange(count)) for _ in range(_GUESSES))
+        if not any(guesses):
+            raise InvalidInput(f"{op.name} cannot be drawn: it has no `@generates`. {OR_PROGRAMS}")
+    return found
+
+
+def _insist_on_tests(hunt: Search) -> None:
+    """Raise unless the search has tested what it was asked to."""
+    __tracebackhide__ = True
+    report, passes = hunt.report, hunt.judge.passes
+    # A shipped pass may have a rule that only some other library can judge. The report lists those.
+    asked = {name_of(rule) for each in passes if isinstance(each, RulesPass) for rule in each.rules}
+    asked |= hunt.users_rules
+    asked |= {rule for op, rule in hunt.lacking if op in report.ops}
+    is_mostly_unjudged = hunt.lacking.total() > report.tested
+    for rule, reason in report.unjudged.items():
+        if rule in asked or is_mostly_unjudged:
+            raise NothingTested(reason)
+    why = "".join(f" ({count} times: {excuse})" for excuse, count in hunt.excuses.most_common(1))
+    if missed := hunt.missed_ops():
+        raise NothingTested(f"no program with {', '.join(missed)} could be compared{why}")
+    if not report.tested:
+        raise NothingTested(
+            f"the pass changed none of {report.drawn} programs that could be judged{why}: "
+            "name the ops that it rewrites with `ops`, or give it `programs`"
+        )
+
+
 def search(
     judge: Judge,
     ops: Iterable[str | OpDef] | None,
@@ -101,7 +142,12 @@ def search(
         raise InvalidInput("there is nothing to check: give a pass, or an oracle to hold the interpreter to")
     if (max_examples is not None and max_examples < 1) or (seconds is not None and not seconds > 0):
         raise InvalidInput("the number of examples and the time must be positive")
-    hunt = Search(judge, find_ops(ops or ()), secrets.randbelow(1 << 32) if seed is None else seed, programs)
+    if programs is None:
+        favoured = _drawable(ops or ())
+    else:  # they need not be ops that we can draw
+        names = [ops] if isinstance(ops, str) else ops or ()
+        favoured = [found for op in names if (found := op if isinstance(op, OpDef) else find_op(op))]
+    hunt = Search(judge, favoured, secrets.randbelow(1 << 32) if seed is None else seed, programs)
     hunt.run(max_examples, seconds, watch)
     if hunt.failure is not None:
         failure = reduced(judge, hunt.failure)
@@ -111,12 +157,7 @@ def search(
             f"\n\nfound with seed {hunt.report.seed}; replay it with: {replay_command(judge, path)}"
         )
         raise error
-    if not hunt.report.tested:
-        why = "".join(f" ({count} times: {excuse})" for excuse, count in hunt.excuses.most_common(1))
-        raise NothingTested(
-            f"the pass changed none of {hunt.report.drawn} programs that could run{why}: "
-            "name the ops that it rewrites with `ops`, or give it `programs`"
-        )
+    _insist_on_tests(hunt)
     return hunt.report
 
 
@@ -138,6 +179,8 @@ def check_pass(
     """
     __tracebackhide__ = True
     if LOADING.get():  # `--load` wants a script's rules, and may be replaying this very check
-        return Report(seed or 0)
+        report = Report(seed or 0, skipped="`--load` reads a file's rules, and skips its calls of check_pass")
+        warnings.warn(str(report), stacklevel=2)
+        return report
     judge = Judge(passes_of(pipeline_or_pass), contract, oracle)
     return search(judge, ops, max_examples, seed, programs, seconds)

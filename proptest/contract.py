@@ -13,6 +13,8 @@ from ..dialects.types import Array, kind_of
 Contract: TypeAlias = Literal["exact", "rounding", "fast-math"]
 CONTRACTS: tuple[Contract, ...] = get_args(Contract)
 _FEW_ROUNDINGS = 4
+LIBRARY_SLACK = 2e-5
+"""How far another library's approximations may be, relative to 1 or to the value if that is larger."""
 _MARGIN = 3
 """How much further than any noisy run a result may move."""
 
@@ -53,8 +55,8 @@ def _agree(a: Array, b: Array, contract: Contract, slack: float) -> Array:
     eps = float(ml_dtypes.finfo(a.dtype).eps)
     a, b = _wide(a), _wide(b)
     close = np.isfinite(a) & (abs(a - b) <= _FEW_ROUNDINGS * eps * abs(a))
-    if slack:
-        close |= np.isfinite(a) & (abs(a - b) <= max(slack, _FEW_ROUNDINGS * eps) * (1 + abs(a)))
+    if slack:  # which also lets a zero have either sign
+        same = same | np.isfinite(a) & (abs(a - b) <= max(slack, _FEW_ROUNDINGS * eps) * (1 + abs(a)))
     if contract == "fast-math":
         return same | close | ~np.isfinite(a)
     # Libraries differ on the parts of a complex zero or infinity.
@@ -81,7 +83,7 @@ class Comparison:
     """What differs between two runs' results. `slack` is a tolerance for another library's approximations."""
 
     def __init__(self, before: Sequence[Any], after: Sequence[Any], contract: Contract, slack: float = 0):
-        self.contract = contract
+        self.contract, self.slack = contract, slack
         self._suspects: list[_Suspects] = []
         self.mismatch = ""
         """A difference in number, shape or type."""
@@ -102,19 +104,24 @@ class Comparison:
     def __bool__(self) -> bool:
         return bool(self.mismatch or self._suspects)
 
-    def excuse(self, side: int, noisy: Sequence[Any]) -> None:
-        """Clear the elements that rounding explains, given a noisy run of one side: 0 before, 1 after."""
-        arrays = [array for _, array in leaves(noisy)]
+    def excuse(self, side: int, quiet: Sequence[Any], noisy: Sequence[Any]) -> None:
+        """Clear the elements that rounding explains, given two runs of one side: 0 before, 1 after.
+
+        Only what the noise itself changes counts: `quiet` may be as far from either side as it likes.
+        """
+        runs = [[array for _, array in leaves(results)] for results in (quiet, noisy)]
         for each in self._suspects:
-            if each.leaf >= len(arrays) or (run := arrays[each.leaf]).shape != each.shape:
+            if any(each.leaf >= len(run) or run[each.leaf].shape != each.shape for run in runs):
                 continue
-            run = run.ravel()[each.indices]
-            excused = _identical(run, each.sides[1 - side])
-            if kind_of(run.dtype) != "O":
+            start, end = (run[each.leaf].ravel()[each.indices] for run in runs)
+            own, other = each.sides[side], each.sides[1 - side]
+            excused = _identical(end, other) | (_identical(start, other) & _identical(end, own))
+            excused &= ~_identical(start, end)
+            if kind_of(end.dtype) != "O":
                 with np.errstate(all="ignore"):
-                    step = abs(_wide(run) - _wide(each.sides[side]))
+                    step = abs(_wide(end) - _wide(start))
                     each.moved[side] = np.maximum(each.moved[side], np.where(np.isfinite(step), step, 0))
-                    gap = abs(_wide(each.sides[0]) - _wide(each.sides[1]))
+                    gap = abs(_wide(own) - _wide(other))
                 excused |= (gap > 0) & (gap <= _MARGIN * each.moved.sum(axis=0))
             each.keep(~excused)
         self._suspects = [each for each in self._suspects if each.indices.size]

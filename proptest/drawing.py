@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp, UnknownLoc
+from xdsl.dialects.builtin import ModuleOp, NoneType, UnknownLoc
 from xdsl.ir import Block
 
 from ..dialects.builder import Builder, Value, Vocabulary, current_builder, module_of
@@ -62,6 +62,10 @@ class Focus:
     """A rule declines a tensor of unknown rank, but few plain patterns are written to expect one."""
     moderate: bool = False
     extremes: bool = False
+    dtypes: Sequence[DType] = ()
+    """In place of the dialect's usual ones."""
+    is_alone: bool = False
+    """Whether the program is one op, on inputs and constants, and returns all its results."""
 
 
 class Input(NamedTuple):
@@ -117,7 +121,8 @@ class _Program:
         self.favoured = [generator_for(op) for op in focus.ops]
         self.vocabulary: Vocabulary = self.everything[0].definition.vocabulary
         self.named = [generator_for(op) for op in focus.named if op.vocabulary is self.vocabulary]
-        self.block, self.main_dtype = Block(), DTYPES[focus.dialect][0]
+        self.dtypes = focus.dtypes or DTYPES[focus.dialect]
+        self.block, self.main_dtype = Block(), self.dtypes[0]
         self.inputs: dict[str, Input] = {}
         self.pool: list[Value] = []
         self.used: list[Generator] = []
@@ -156,7 +161,7 @@ class _Program:
 
     def dtype(self, kinds: str, pattern: Any) -> DType:
         makers = [generator_for(node.definition) for node in nodes_of(pattern)]
-        options = [dtype for dtype in DTYPES[self.focus.dialect] if kind_of(dtype) in kinds]
+        options = [dtype for dtype in self.dtypes if kind_of(dtype) in kinds]
         # The result's own dtype lets values be shared.
         return self._dtype_for(
             options + [self.main_dtype] * len(options) * (self.main_dtype in options), makers
@@ -218,7 +223,7 @@ class _Program:
     ) -> Value:
         forms = ("input", "input", "constant", "again") * (1 if depth <= _USUAL_DEPTH else 3)
         forms += ("again",) * 4 * (self.reuses and len(self.pool) > 1)
-        if depth < _DEEPEST and not within:
+        if depth < _DEEPEST and not within and not self.focus.is_alone:
             forms += ("op",) * (3 if depth < _USUAL_DEPTH else 1)
         form = "constant" if constant else self.pick(forms, FORM)
         if form == "again" and not within:
@@ -273,7 +278,8 @@ class _Program:
         return values.sample(shape, dtype, self.pick(styles, "style"), rng, self.focus.extremes)
 
     def _constant(self, array: Array) -> Value:
-        spread = GENERATORS.get("stablehlo.broadcast_in_dim") if self.focus.dialect == "stablehlo" else None
+        may_spread = self.focus.dialect == "stablehlo" and not self.focus.is_alone
+        spread = GENERATORS.get("stablehlo.broadcast_in_dim") if may_spread else None
         if spread and array.size and array.ndim and self.choose(6, "spread") == 5:  # as JAX writes a splat
             scalar = self.vocabulary.constant(np.asarray(array.flat[0]))
             return spread.definition(scalar, broadcast_dimensions=(), result=tensor(array.shape, array.dtype))
@@ -292,7 +298,7 @@ class _Program:
             if not maker.gives(dtype):
                 raise Rejected
             if node.definition.is_commutative and len(node.operands) == 2 and self.choose(3, "order") == 2:
-                swapped = Node(node.definition, node.operands[::-1], node.attributes)
+                swapped = replace(node, operands=node.operands[::-1])
                 self.built[node] = self._op(maker, shape, dtype, exact, swapped, _USUAL_DEPTH)
             else:
                 self.built[node] = self._op(maker, shape, dtype, exact, node, _USUAL_DEPTH)
@@ -322,13 +328,13 @@ class _Program:
         return results
 
     def _root(self) -> Sequence[Value]:
-        focus, root = self.focus, self.focus.aim and self.focus.aim.root
+        root = self.focus.aim and self.focus.aim.root
         if isinstance(root, Node):
             makers = [generator_for(each.definition) for each in nodes_of(root)]
         else:
             first = generator_for(root) if root else self.pick(self.favoured or self.everything, "op")
             makers = [first, *self.favoured]
-        dtype = self._dtype_for(DTYPES[focus.dialect], makers[: self.pick((None, None, 1), "dtype")])
+        dtype = self._dtype_for(self.dtypes, makers[: self.pick((None, None, 1), "dtype")])
         self.main_dtype = dtype
         ranks = [rank for rank in makers[0].ranks if all(rank in maker.ranks for maker in makers)]
         shape = self._shape(ranks or makers[0].ranks)
@@ -344,19 +350,25 @@ class _Program:
             copy.operands = list(copy.operands)[::-1]
         return current_builder().insert(copy)
 
-    def drawn(self) -> Drawn:
-        with Builder(self.block, self.vocabulary).active():
-            first, *others = self._root()
-            results = [first, *(other for other in others if self.choose(2, "extra"))]
-            match self.pick(("none",) * 7 + ("more", "dead", "twin"), "extra"):
-                case "twin":
-                    results += self._twin()
-                case "more" | "dead" as extra:
-                    self.captured, self.built, self.path = {}, {}, "extra/"
-                    results += self._root()[: extra == "more"]
+    def _results(self) -> Sequence[Value]:
+        first, *others = self._root()
+        if self.focus.is_alone:
+            return [x for x in (first, *others) if not isinstance(x.ssa.type, NoneType)]
+        results = [first, *(other for other in others if self.choose(2, "extra"))]
+        match self.pick(("none",) * 7 + ("more", "dead", "twin"), "extra"):
+            case "twin":
+                results += self._twin()
+            case "more" | "dead" as extra:
+                self.captured, self.built, self.path = {}, {}, "extra/"
+                results += self._root()[: extra == "more"]
         inner = [x for x in self.pool if x.op is not None and x.op.operands and x not in results]
         if inner and self.choose(4, "escape") == 3:
             results += self.pick([*([x] for x in inner), inner], "escape")
+        return results
+
+    def drawn(self) -> Drawn:
+        with Builder(self.block, self.vocabulary).active():
+            results = self._results()
         module = module_of(self.block, results)
         is_guessed = any(maker.definition.name not in GENERATORS for maker in self.used)
         return Drawn(

@@ -58,9 +58,8 @@ class NoisyProgram(Program):
         super().__init__(module)
         self.least_eps, self.flips_every_zero = least_eps, flips_every_zero
         self.rounding_ops = set(filter(_rounds, walk(module)))
-        self.left_finite_numbers = False
-        """Whether the last run made a NaN or an infinity."""
         self._stepper, self._rng, self._size = Stepper(self), np.random.default_rng(0), 0
+        self._is_quiet = True
         self._after_rounding: set[Operation] = set()
         for op in walk(module):
             owners = (operand.owner for operand in op.operands)
@@ -69,8 +68,7 @@ class NoisyProgram(Program):
 
     def run(self, execution: Execution, inputs: Sequence[Any], number: int | None) -> tuple[Any, ...]:
         """Each `number` gives other errors, and None gives none."""
-        self._size = 0 if number is None else _SIZES[number % len(_SIZES)]
-        self.left_finite_numbers = False
+        self._is_quiet, self._size = number is None, _SIZES[(number or 0) % len(_SIZES)]
         with replace(execution, call=self._stepper.call).active():
             return self._stepper.call(next(iter(functions_of(self.module))), *inputs)
 
@@ -84,6 +82,8 @@ class NoisyProgram(Program):
         return partial(self._step, op, kernel, is_alone and op.name not in _LONG_SUMS | _FOLDS), False
 
     def _step(self, op: Operation, kernel: Kernel, is_alone: bool, *operands: Any) -> Any:
+        if self._is_quiet:
+            return kernel(*operands)
         is_sum = op.name in _LONG_SUMS or op.name in _FOLDS or (op.name in _SUMS and not is_alone)
         results = kernel(*(self._shaken(x) if is_sum and _is_inexact(x) else x for x in operands))
         if len(op.results) != 1:
@@ -91,7 +91,6 @@ class NoisyProgram(Program):
         if not _is_inexact(results):
             return results
         exact = np.asarray(results)
-        self.left_finite_numbers |= not np.isfinite(exact).all()
         shaken = self._shaken(exact)
         if kind_of(exact.dtype) == "c":
             return shaken

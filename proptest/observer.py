@@ -5,7 +5,7 @@ it if it never would, and shows which programs get further into it than others.
 """
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from types import FrameType
@@ -19,7 +19,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from ..dialects.errors import PassError, op_name
 from ..dialects.locations import describe
 from ..dialects.structure import walk
-from ..passes.driver import RuleSet, name_of
+from ..passes.driver import RuleSet, name_of, present_rules
 from ..passes.pipeline import RulesPass
 from ..passes.rules import Rule
 from ..passes.session import Session
@@ -31,7 +31,7 @@ _STEPS_PER_OP, _SPARE_STEPS = 20_000, 3_000_000
 def authors_of(each: ModulePass) -> list[Any]:
     """The functions and classes of a pass that are neither ours nor xDSL's."""
     each = getattr(each, "inner", each)
-    parts = list(each.rules) if isinstance(each, RulesPass) else [each]
+    parts = list(present_rules(each.rules)) if isinstance(each, RulesPass) else [each]
     authors = (part.function if isinstance(part, Rule) else type(part) for part in parts)
     return [author for author in authors if _package(author.__module__) not in ("passwright", "xdsl")]
 
@@ -58,6 +58,8 @@ class Observer(Session):
         super().__init__(budget=budget)
         self.rewrites: list[Rewrite] = []
         self.considered: dict[int, Iterable[RewritePattern]] = {}
+        self.functions: set[Callable[..., Any]] = set()
+        """Of the rules that wrote something."""
         self.reached: Any = None
         """The last place in the pass's code that was not in `covered`, or else `awaited` if it got there."""
         self.held: list[Operation] = []
@@ -65,6 +67,9 @@ class Observer(Session):
         self._awaited = awaited
         self._covered, self._packages = covered, set[str]()
         self._steps_left = self._most_rewrites = 0
+
+    def used(self, function: Callable[..., Any]) -> None:
+        self.functions.add(function)
 
     def considers(self, rules: Iterable[RewritePattern]) -> None:
         self.considered[id(rules)] = rules

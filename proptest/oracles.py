@@ -3,6 +3,7 @@
 TensorFlow's assets are looked for in `current_execution().assets`.
 """
 
+import importlib
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -11,9 +12,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 
 from .. import formats
 from ..dialects.errors import ExecutionError, InvalidInput, import_extra
+from ..dialects.structure import walk
 from ..dialects.types import Array
 from ..interp import Runner
 from ..interp.execution import current_execution
@@ -39,17 +42,23 @@ def _recoded(value: Any, convert: Callable[[Any], Any]) -> Any:
 def _onnxruntime(module: ModuleOp, entry: str | None) -> Run:
     if find_entry(module, entry) is not find_entry(module):
         raise InvalidInput(f"onnxruntime runs only the model's own entry point, not '{entry}'")
-    ort = import_extra("onnxruntime", "ort")
+    with tempfile.TemporaryDirectory() as folder:
+        formats.save(module, path := Path(folder, "model.onnx"))
+        return onnxruntime_session(str(path))
+
+
+def onnxruntime_session(model: str | bytes) -> Run:
+    """Of a file, or of its contents, with no optimizations."""
+    ort, path = import_extra("onnxruntime", "ort"), model if isinstance(model, str) else "the model"
     options = ort.SessionOptions()
     options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.log_severity_level = 4
-    with tempfile.TemporaryDirectory() as folder:
-        formats.save(module, path := Path(folder, "model.onnx"))
-        with _onnxruntime_errors(str(path)):
-            session = ort.InferenceSession(str(path), options, providers=["CPUExecutionProvider"])
+    options.intra_op_num_threads = 1  # starting more takes longer than a drawn program does
+    with _onnxruntime_errors(path):
+        session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
     def run(*inputs: Array) -> Sequence[Array]:
-        with _onnxruntime_errors(str(path)):
+        with _onnxruntime_errors(path):
             feed = {port.name: _recoded(x, bytes.decode) for port, x in zip(session.get_inputs(), inputs)}
             return _recoded(session.run(None, feed), str.encode)
 
@@ -72,6 +81,17 @@ def _unoptimized(module: ModuleOp, entry: str | None) -> Run:
     return Runner(assets=current_execution().assets, planned=False).compile(module, entry)
 
 
+def shared_op(oracle: str, module: ModuleOp) -> Operation | None:
+    """An op that this oracle leaves to our own kernels or lowering, and so says nothing about."""
+    if oracle != "xla":
+        return None
+    is_xla_op = importlib.import_module("..interp.xla.program", __package__).is_xla_op
+    ops = (op for op in walk(module) if op.dialect_name() not in ("func", "builtin"))
+    return next((op for op in ops if not is_xla_op(op, with_collectives=False)), None)
+
+
+LIBRARIES = {"stablehlo": "xla", "onnx": "onnxruntime", "tf": "tensorflow"}
+"""The oracle that each dialect's ops come from."""
 ORACLES: dict[str, Callable[[ModuleOp, str | None], Run]] = {
     "tensorflow": _tensorflow,
     "onnxruntime": _onnxruntime,

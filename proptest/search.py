@@ -15,21 +15,24 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.pattern_rewriter import RewritePattern
 
 from ..dialects.ops import OpDef
+from ..dialects.structure import walk
 from ..dialects.types import Array
 from ..dialects.work import long_work
-from ..passes.driver import name_of
+from ..passes.driver import RuleSet, name_of, present_rules
 from ..passes.pipeline import RulesPass
 from . import hints
-from .catalog import DTYPES
-from .draft import GENERATORS
-from .drawing import Drawn, Focus, draw_program
+from .catalog import DTYPES, is_plumbing
+from .drawing import Aim, Drawn, Focus, draw_program
 from .judge import Failure, Judge, Verdict
 from .mutation import Lead, Parents, chooser
 from .observer import Observer, authors_of
+from .oracles import LIBRARIES
 from .outlines import Change
+from .report import Report
 from .shrinker import shrink
 from .strategies import Example
 from .tf_programs import tf_programs
+from .trial import NeedsLibrary
 
 _PATIENCE = 16
 """How many programs may be drawn for each one that is to be tested."""
@@ -38,26 +41,10 @@ _COST_OF_STRATEGY = 12
 """A call graph takes about as long as this many drawn programs."""
 _ROUND, _FEW = 25, 5
 """Hypothesis starts each round with its simplest example, so a round needs a few."""
+_MOST_BLIND = 60
+"""A source, or the search, is given up after this many more programs that nothing could judge than others."""
 _MOST_REPEATS = 2
 """Of one and the same change. More would tell nothing new."""
-
-
-@dataclass
-class Report:
-    """What a check that found nothing has tried."""
-
-    seed: int
-    drawn: int = 0
-    tested: int = 0
-    """The programs that the passes changed, and whose results were compared."""
-    fired: Counter[str] = field(default_factory=Counter)
-    """Rewrites by rule, in those programs. A rule that never fired has 0."""
-
-    def __str__(self) -> str:
-        counts = (f"{count:8} {rule}" for rule, count in self.fired.most_common())
-        return "\n".join(
-            [f"no counterexample in {self.tested} changed programs of {self.drawn} drawn", *counts]
-        )
 
 
 @dataclass(eq=False)
@@ -70,6 +57,8 @@ class _Source:
     share: float = 1
     drawn: int = 0
     tested: int = 0
+    blind: int = 0
+    """Of those drawn, how many had nothing independent to be compared with."""
     fresh: int = 0
     """Of those drawn, how many had no parent."""
     fresh_matches: int = 0
@@ -79,7 +68,11 @@ class _Source:
 class Search:
     def __init__(self, judge: Judge, ops: Sequence[OpDef], seed: int, strategy: Any = None) -> None:
         self.judge, self.report, self.random = judge, Report(seed), Random(seed)
+        self.report.ops.update({op.name: 0 for op in ops})
         self.excuses = Counter[str]()
+        self.lacking = Counter[tuple[str, str]]()
+        """Programs that nothing could judge, by the op and the rule that alone could run it."""
+        self.users_rules: set[str] = set()
         self.failure: Failure | None = None
         self._covered: set[Any] = set()
         self._changes = Counter[Change]()
@@ -90,7 +83,7 @@ class Search:
         literals = hints.mentioned(authors)
         self._base = Focus(
             is_ranked=any(isinstance(author, type) for author in authors),
-            named=[op for op in hints.ops_in(literals) if not _is_plumbing(op)],
+            named=[op for op in hints.ops_in(literals) if not is_plumbing(op)],
             numbers=hints.numbers_in(literals),
             moderate=judge.contract == "fast-math" or judge.oracle is not None,
             extremes=judge.contract == "exact",
@@ -107,20 +100,27 @@ class Search:
         ]
         names = [each.name.removeprefix("func.func(").partition("-")[0] for each in self.judge.passes]
         named = [{"quant": "tf", "chlo": "stablehlo"}.get(name, name) for name in names]
-        native = {"onnxruntime": ["onnx"], "tensorflow": ["tf"]}.get(self.judge.oracle or "", [])
-        dialects = dialects or native or [name for name in named if name in DTYPES][:1] or list(DTYPES)
+        native = [dialect for dialect, library in LIBRARIES.items() if library == self.judge.oracle]
+        by_name = [name for name in named if name in DTYPES][:1]
+        # XLA runs any dialect, through our lowering.
+        implied = (by_name or native) if self.judge.oracle == "xla" else (native or by_name)
+        dialects = dialects or implied or list(DTYPES)
         for dialect in dict.fromkeys(dialects):
-            own = [op for op in ops if op.vocabulary.package == dialect and not _is_plumbing(op)]
-            self._sources.append(_Source(replace(self._base, dialect=dialect, ops=own)))
+            own = [op for op in ops if op.vocabulary.package == dialect and not is_plumbing(op)]
+            focus = replace(self._base, dialect=dialect, ops=own)
+            # With no passes, each op that was asked for is itself on trial.
+            aimed = [] if self.judge.passes else [replace(focus, aim=Aim(op)) for op in own]
+            self._sources += map(_Source, aimed or [focus])
         if "tf" in dialects:
             self._sources.append(_Source(strategy=tf_programs()))
 
     def _learn(self, patterns: Iterable[RewritePattern]) -> None:
         """Aim at each rule that the passes turn out to use."""
-        for pattern in patterns:
+        for pattern in present_rules(patterns):
             if pattern in self._known:
                 continue
             self._known.add(pattern)
+            self.users_rules.update(author.__name__ for author in authors_of(RulesPass(RuleSet(pattern))))
             self.report.fired[name := name_of(pattern)] += 0
             for aim in (aims := hints.aims_of(pattern) if self._follows_rules else []):
                 ops = hints.ops_of(aim)
@@ -139,15 +139,21 @@ class Search:
             # A long plain pattern is reached step by step, so it gets more tries while there is a lead.
             is_nearing = not report.tested and any(len(each.parents.furthest) > 3 for each in self._sources)
             most = max(_LEAST_ATTEMPTS, _PATIENCE * wanted) * (4 if is_nearing else 1)
-            is_enough = report.tested >= wanted or effort >= most
-            if is_enough and (max_examples or not seconds):
+            is_enough = (report.tested >= wanted and not self.missed_ops()) or effort >= most
+            hopeful = [each for each in self._sources if each.blind <= _MOST_BLIND + each.tested]
+            is_hopeless = not hopeful or self.lacking.total() > _MOST_BLIND + report.tested
+            if is_hopeless or (is_enough and (max_examples or not seconds)):
                 return
-            source = min(self._sources, key=self._attention)
+            source = min(hopeful, key=self._attention)
             if source.strategy is None:
                 self._attempt(source)
             else:
                 self._ask_hypothesis(source, min(_ROUND, max(wanted - report.tested, _FEW)))
             watch(report)
+
+    def missed_ops(self) -> list[str]:
+        """The ops that are on trial themselves, and have been in no tested program."""
+        return [] if self.judge.passes else [op for op, count in self.report.ops.items() if not count]
 
     def _usual_count(self) -> int:
         if aimed := sum(source.share for source in self._sources if source.rule):
@@ -176,7 +182,15 @@ class Search:
         if drawn is None:
             return
         observer = Observer(covered=self._covered, awaited=lead and lead.place)
-        verdict = self._judged(source, drawn.module, _lazily(drawn), observer)
+        try:
+            verdict = self._judged(source, drawn.module, _lazily(drawn), observer, drawn.focus.moderate)
+        except NeedsLibrary:
+            moderate = replace(source.focus, moderate=True, extremes=False)
+            if observer.fired[source.rule]:
+                source.focus = moderate
+            if (drawn := draw_program(moderate, chooser(drawn.choices, random))) is None:
+                return
+            verdict = self._judged(source, drawn.module, _lazily(drawn), observer := Observer(), True)
         if observer.reached is not None:
             locations = dict.fromkeys(id(op.location) for op in observer.held)
             paths = [drawn.paths[location] for location in locations if location in drawn.paths]
@@ -192,29 +206,41 @@ class Search:
             self.failure = shrink(self.judge, drawn, verdict.failure)
 
     def _judged(
-        self, source: _Source, module: ModuleOp, trials: Iterable[Sequence[Array]], observer: Observer
+        self,
+        source: _Source,
+        module: ModuleOp,
+        trials: Iterable[Sequence[Array]],
+        observer: Observer,
+        suits_libraries: bool,
     ) -> Verdict:
         def is_stale(change: Change) -> bool:
             self._changes[change] += 1
             return source.focus is not None and self._changes[change] > _MOST_REPEATS
 
-        verdict = self.judge.verdict(module, trials, observer, is_stale)
+        verdict, report = self.judge.verdict(module, trials, observer, is_stale, suits_libraries), self.report
         for key, patterns in observer.considered.items():
             if key not in self._sets:
                 self._learn(self._sets.setdefault(key, patterns))
         if verdict.is_tested:
             source.tested += 1
-            self.report.tested += 1
-            self.report.fired.update(observer.fired)
+            report.tested += 1
+            report.fired.update(observer.fired)
+            report.compared_with.update(verdict.references)
+            report.ops.update(report.ops.keys() & {op.name for op in walk(module)})
+            report.unjudged = {rule: why for rule, why in report.unjudged.items() if not report.fired[rule]}
         elif verdict.excuse:
+            source.blind += verdict.is_blind
             self.excuses[verdict.excuse] += 1
+            self.lacking.update((op.name, rule) for op, rule in verdict.lacking.items())
+            rules = verdict.lacking.values()
+            report.unjudged |= {rule: verdict.excuse for rule in rules if not report.fired[rule]}
         return verdict
 
     def _ask_hypothesis(self, source: _Source, count: int) -> None:
         def fails(example: Example) -> bool:
             source.drawn += 1
             self.report.drawn += 1
-            failure = self._judged(source, example.module, [example.inputs], Observer()).failure
+            failure = self._judged(source, example.module, [example.inputs], Observer(), True).failure
             self.failure = failure or self.failure
             return failure is not None
 
@@ -228,13 +254,6 @@ class Search:
             examples = source.strategy.map(lambda pair: Example(*pair))
             hypothesis.find(examples, fails, settings=settings, random=self.random)
         self.report.drawn += source.drawn == drawn
-
-
-def _is_plumbing(op: OpDef) -> bool:
-    """Constants, handles and terminators are named in hints, but are not drawn as ops."""
-    short = op.name.rpartition(".")[2].lower()
-    is_plain = short in ("constant", "const", "novalue", "return", "yield")
-    return op.name not in GENERATORS and (is_plain or op.vocabulary.package == "tf")
 
 
 def _lazily(drawn: Drawn) -> Iterable[Sequence[Array]]:

@@ -20,6 +20,15 @@ _ACTIONS = {
     _MUTABLE: ["find", "insert", "remove", "size"],
     _VARIABLE: ["read", "add", "assign"],
 }
+_NAMES = """AssignAddVariableOp AssignVariableOp HashTableV2 If LookupTableFindV2 LookupTableImportV2
+    LookupTableInsertV2 LookupTableRemoveV2 LookupTableSizeV2 MutableHashTableV2 PartitionedCall ReadVariableOp
+    StatefulPartitionedCall VarHandleOp While"""
+CALL_GRAPH_OPS = {
+    *(f"tf.{name}" for name in _NAMES.split()),
+    *(f"tf_executor.{name}" for name in ("fetch", "graph", "island", "yield")),
+    *("builtin.module", "func.call", "func.func", "func.return", "tf_saved_model.session_initializer"),
+}
+"""What these programs have, besides constants and arithmetic."""
 
 
 @dataclass(frozen=True)

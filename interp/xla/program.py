@@ -62,7 +62,7 @@ def _xla_expands(op: Operation) -> bool:
     return is_plain and op.name.startswith(_XLA_EXPANDS) and op.name not in _WE_EXPAND
 
 
-def _is_xla_op(op: Operation, with_collectives: bool) -> bool:
+def is_xla_op(op: Operation, with_collectives: bool) -> bool:
     if not all(map(_holds_numbers, (*op.operands, *op.results))):
         return False
     if isinstance(op, func.CallOp | func.ReturnOp) or (with_collectives and op.name in COLLECTIVES):
@@ -100,7 +100,7 @@ class XlaProgram(Program):
         if with_collectives not in self._compilable:
             self._compilable[with_collectives] = self._compilable_functions(with_collectives)
         ops = [op, *walk(op)]
-        is_plain = all(_is_xla_op(each, with_collectives) for each in ops)
+        is_plain = all(is_xla_op(each, with_collectives) for each in ops)
         return is_plain and self._compilable[with_collectives] >= _callees(ops)
 
     def _compilable_functions(self, with_collectives: bool) -> set[str]:
@@ -112,7 +112,7 @@ class XlaProgram(Program):
             for name in ready:
                 body = self.functions[name].body
                 if name != "main" and len(body.blocks) == 1 and found >= callees[name]:
-                    found |= {name} if all(_is_xla_op(op, with_collectives) for op in walk(body)) else set()
+                    found |= {name} if all(is_xla_op(op, with_collectives) for op in walk(body)) else set()
             order.done(*ready)
         return found
 

@@ -9,7 +9,6 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from ....dialects.builder import Builder, Value
 from ....dialects.errors import Declined, Unsupported
 from ....dialects.onnx.definitions import OnnxOp
 from ....dialects.onnx.schemas import first_opset
@@ -17,8 +16,9 @@ from ....dialects.onnx.types import is_unknown
 from ....dialects.onnx.versions import opsets_of
 from ....dialects.structure import walk
 from ....dialects.types import view
-from ...driver import RuleSet
+from ...driver import RuleSet, RuleSlot
 from ...rules import Rule, rule
+from ..derivation import derive_shapes
 from ..refinement import Refine, try_rules
 from . import (
     activations,
@@ -48,30 +48,17 @@ FAMILIES = (
 )
 
 
-class _UsersRules(Rule):
-    """One rule that stands for all of the users', which are defined after the sets that hold it."""
-
-    def __init__(self) -> None:
-        super().__init__(decomposition, (), shared=False)
-        self.by_op: dict[str, Rule] = {}
-
-    def expand(self, op: Operation, builder: Builder, keep_types: bool = False) -> list[Value | None]:
-        return self.by_op[op.name].expand(op, builder, keep_types)
-
-
 def decomposition(*ops: OnnxOp) -> Callable[[Callable[..., Any]], Rule]:
     """As `@rule`, for an op of your own domain. `onnx-decompose` and the runner both use it."""
 
     def register(function: Callable[..., Any]) -> Rule:
-        made = rule(*ops)(function)
-        _USERS_RULES.by_op.update(dict.fromkeys(made.roots, made))
-        _USERS_RULES.roots |= made.roots
+        _USERS_RULES.add(made := rule(*ops)(function))
         return made
 
     return register
 
 
-_USERS_RULES = _UsersRules()
+_USERS_RULES = RuleSlot()
 DECOMPOSITIONS = RuleSet(_USERS_RULES, RuleSet.of(*FAMILIES), functions.upgrade_old_version)
 SPELLED_OUT = RuleSet.of(standard)
 """Standard ops that old opsets lack, in terms of older ones."""
@@ -111,6 +98,7 @@ class DecomposePass(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if self.nchwc_block:
             nchwc.set_block_size(op, self.nchwc_block)
+        derive_shapes(op, DECOMPOSITIONS)
         opset = opsets_of(op).get("")
         too_new = [
             each

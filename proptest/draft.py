@@ -48,8 +48,8 @@ def generates(
 ) -> Callable[[_Function], _Function]:
     """Register a function that draws an op's operands and attributes from a `Draft`.
 
-    `kinds` (of NumPy's `biufc`) or `dtypes` are those of the first result. `ranks` are those that
-    `draft.shape` may have. `fits` says that the result has that very shape.
+    `kinds` (of NumPy's `biufc`) or `dtypes` (`object` for strings) are those of the first result. `ranks` are
+    those that `draft.shape` may have. `fits` says that the result has that very shape.
     """
 
     def register(function: _Function) -> _Function:

@@ -11,6 +11,22 @@ STYLES = ("whole", "normal", "special", "mixed", "tiny", "large", "splat")
 """The first two are the moderate ones: finite, and near 1."""
 MODERATE = STYLES[:2]
 _SCALES = {"tiny": 0.01, "large": 100.0}
+_PLAIN_WORDS = ("a", "", "b", "ab", "Ab c", "a,b,,c", "12", "-3", "0.5")
+_ODD_WORDS = (
+    " ",
+    " a  b ",
+    "a\tb\n",
+    "aaa",
+    "É ß",
+    "日本語",
+    "😀",
+    "1e3",
+    "+7",
+    "nan",
+    "-inf",
+    "9" * 20,
+    "a.b*",
+)
 
 
 @cache
@@ -19,6 +35,8 @@ def notable(dtype: DType, moderate: bool = False, extremes: bool = False) -> Arr
     kind = kind_of(dtype)
     if kind == "b":
         return np.array([True, False])
+    if kind == "O":
+        return np.array([word.encode() for word in _PLAIN_WORDS + _ODD_WORDS * (not moderate)], object)
     if kind in "iu":
         bounds = ml_dtypes.iinfo(dtype)
         numbers = [1, 0, 2, -1, 3, 4, -2] + ([] if moderate else [bounds.max, bounds.min, bounds.bits, 8])
@@ -56,11 +74,11 @@ def sample(shape: Ints, dtype: DType, style: str, rng: np.random.Generator, extr
             sample(shape, np.real(result).dtype, style, rng, extremes) for _ in range(2)
         )
         return result
-    if kind == "b" or style in ("special", "splat"):
-        options = notable(dtype, False, extremes)
-        return np.broadcast_to(
-            options[rng.integers(len(options), size=() if style == "splat" else shape)], shape
-        ).copy()
+    if kind in "bO" or style in ("special", "splat"):
+        options = notable(dtype, style in MODERATE, extremes)
+        return options[
+            np.broadcast_to(rng.integers(len(options), size=() if style == "splat" else shape), shape), ...
+        ].copy()
     if style == "whole" or (kind != "f" and style != "large"):
         numbers = rng.integers(0 if kind == "u" else -3, 4, shape)
     else:

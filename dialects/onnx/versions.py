@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from onnx import defs
 from xdsl.dialects.builtin import ModuleOp
@@ -12,7 +13,7 @@ from xdsl.rewriter import Rewriter
 
 from ..attributes import to_python
 from ..builder import Builder, Value, as_values
-from ..errors import Declined, require
+from ..errors import Declined, check, require
 from ..ops import operands_of
 from ..structure import walk
 from .definitions import RESULT_NAMES, OnnxOp
@@ -87,6 +88,7 @@ def _unflattened(flat: Value, x: Value, axis: int) -> Value:
 
 def _softmax(name: str, node: Node) -> Any:
     x, axis = node.operands[0], node.attributes.get("axis", 1)
+    check(x.dims is None or -x.rank <= axis < x.rank, f"axis {axis} is out of range for {x.type}")
     if _is_last(x, axis):
         return node.having(axis=axis)
     return _unflattened(op[name](op.Flatten(x, axis=axis), axis=1), x, axis)
@@ -140,6 +142,15 @@ def _scan(name: str, node: Node) -> Any:
     return Node(operands, over_all, node.count, [body])
 
 
+def _logarithm(name: str, node: Node) -> Any:
+    """Opset 28 took the integers away."""
+    x, *axes = node.operands
+    if x.type.known_dtype is None or x.kind == "f":
+        return node
+    [real] = replace(node, operands=[op.Cast(x, to=np.float64), *axes]).build(op[name])
+    return op.Cast(real, to=x.dtype)
+
+
 def _split(name: str, node: Node) -> Node:
     return node.having(num_outputs=node.count) if node.operand(1) is None else node
 
@@ -167,6 +178,7 @@ _UPGRADES: dict[str, list[tuple[int, Callable[[str, Node], Any]]]] = {
     "GridSample": [(20, _grid_sample)],
     "GroupNormalization": [(21, _group_normalization)],
     "HammingWindow": [(29, lambda _, node: node.having(**_OLD_HAMMING))],
+    **{name: [(28, _logarithm)] for name in ("ReduceLogSum", "ReduceLogSumExp")},
     "Resize": [(11, _resize), (13, _without_empty_operands)],
     "RoiAlign": [(16, _roi_align)],
     "Scan": [(9, _scan)],
@@ -277,8 +289,12 @@ def _to_attributes(name: str, node: Node) -> Node:
     operands, attributes = list(node.operands), dict(node.attributes)
     if name == "DFT":
         attributes["axis"] = -2
-    if name == "Clip":
-        attributes |= {"min": -np.inf, "max": np.inf}
+    if name == "Clip" and None in (node.operand(1), node.operand(2)) and operands[0].dtype != np.float32:
+        require(
+            operands[0].kind == "f" and operands[0].dtype.itemsize < 4, "its own bounds are not 32-bit floats"
+        )
+        largest = float(ml_dtypes.finfo(operands[0].dtype).max)
+        attributes |= {"min": -largest, "max": largest}
     if name == "Slice" and node.operand(4) is not None and np.all(node.operands[4].constant == 1):
         operands.pop()
     for key, (position, dtype) in _MOVED[name][1].items():

@@ -108,7 +108,7 @@ REFUSALS = {
     "'b' is not a number": "Cast <to = 1> (w)",
     "locale 'tr_TR'": 'StringNormalizer <case_change_action = "UPPER", locale = "tr_TR"> (w)',
     "not among its categories": 'ai.onnx.ml.OneHotEncoder <cats_strings = ["b"], zeros = 0> (w)',
-    "out of range": "Gather(w, ids)",
+    "at \\[3\\]": "Gather(w, ids)",
     "a tree has a cycle": STUMP % (0, 0),
     "reads the feature": STUMP % (-1, 1),
     "there is no node": STUMP % (0, 5),

@@ -12,7 +12,6 @@ from ....dialects.types import Array
 from ...kernels.control import results_for
 from ...registry import Kernel, binder
 from .stand_in import may_be_strings, on_numbers
-from .values import expect
 
 _MOVERS = words(
     """CenterCropPad Concat DepthToSpace Expand Flatten Gather GatherElements GatherND OneHot Pad Reshape
@@ -25,20 +24,17 @@ _MOVERS = words(
 def move_strings(op: Operation) -> Kernel | None:
     if not may_be_strings(op.results[0]) or attributes_of(op).get("reduction", "none") != "none":
         return None
-    move = on_numbers(op, np.float64)  # so that an index out of range shows, as NaN
+    move = on_numbers(op, np.int64)
 
     def run(*operands: Array | None) -> Any:
         pool, places = [np.array([b""], object)], list(operands)  # what pads with 0 pads with ""
         for index, x in enumerate(operands):
             if x is not None and x.dtype == object:
-                places[index] = np.arange(x.size, dtype=np.float64).reshape(x.shape) + sum(map(len, pool))
+                places[index] = np.arange(x.size, dtype=np.int64).reshape(x.shape) + sum(map(len, pool))
                 pool.append(x.ravel())
         moved, texts = move(*places), np.concatenate(pool)
         results = [moved] if len(op.results) == 1 else moved
-        expect(not any(np.isnan(each).any() for each in results), "an index is out of range")
-        return results_for(
-            op, [texts[np.ravel(each).astype(np.intp)].reshape(np.shape(each)) for each in results]
-        )
+        return results_for(op, [texts[np.ravel(each)].reshape(np.shape(each)) for each in results])
 
     return run
 

@@ -33,6 +33,7 @@ from . import (
     signal,
     windows,
 )
+from .guards import without_guards
 
 __all__ = ["LOWERING", "ToStablehloPass"]
 
@@ -80,7 +81,8 @@ class ToStablehloPass(ModulePass):
                 raise Unsupported(
                     f"the input '{name}' has type {type}: give its shape, as in {hint}", function
                 )
-        reasons = LOWERING.lower_function(module, function, types)
+        with without_guards():
+            reasons = LOWERING.lower_function(module, function, types)
         left = [op for op in walk(function) if is_onnx(op) and op.name not in _STRUCTURE]
         if left and not self.partial:
             names = ", ".join(sorted({getattr(op, "display_name", op_name(op)) for op in left}))

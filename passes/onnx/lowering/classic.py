@@ -11,6 +11,7 @@ from ....dialects.onnx import ml
 from ... import arrays
 from ...arrays import cast, compare, where
 from ...rules import rule
+from .guards import guard
 from .indexing import lower_gather
 from .reduction import norm as p_norm
 
@@ -25,6 +26,7 @@ def _per_feature(numbers: Floats | None, x: Value) -> Value:
 @rule(ml.ArrayFeatureExtractor)
 def lower_array_feature_extractor(x: Value, indices: Value) -> Value:
     rows = arrays.expand_dims(x, 0) if x.rank == 1 else x
+    guard(indices >= 0, "a negative index is out of range")
     return lower_gather(rows, arrays.reshape(indices, [indices.type.size]), axis=-1)
 
 

@@ -50,6 +50,7 @@ def lower_cast(x: Value, *, to: DType | int, saturate: int = 1, round_mode: str 
         x = hlo.clamp(-largest, cast(x, np.float64 if x.dtype == np.float64 else np.float32), largest)
     elif kind_of(dtype) in "iu" and bit_width(dtype) < 32 and x.kind == "f":
         # Out of range is undefined. onnxruntime wraps around, and ONNX's reference packs a 0.
+        x = hlo.round_nearest_even(widened(x)) if bit_width(dtype) < 8 else x
         x, bounds = cast(x, np.int32), ml_dtypes.iinfo(dtype)
         x = where((x >= bounds.min) & (x <= bounds.max), x, 0) if bit_width(dtype) < 8 else x
     return cast(x, dtype)

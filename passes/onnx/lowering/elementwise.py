@@ -3,22 +3,37 @@
 import functools
 from collections.abc import Callable
 
+import ml_dtypes
 import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
 from ....dialects.builder import Value
-from ....dialects.errors import require
+from ....dialects.errors import check, require
 from ....dialects.stablehlo import chlo
 from ....dialects.types import Array
 from ... import arrays
 from ...arrays import cast, compare, where
 from ...rules import rule
+from .conversion import widened
+from .guards import guard
 
 
 def _variadic(combine: Callable[[Value, Value], Value]) -> Callable[..., Value]:
     return lambda *operands: functools.reduce(combine, operands)
+
+
+def _total(*operands: Value, count: int = 1) -> Value:
+    """In 32 bits or more, since a partial sum may not fit."""
+    total = functools.reduce(hlo.add, map(widened, operands))
+    return cast(total if count == 1 else total / count, operands[0].dtype)
+
+
+def _divisor(a: Value, b: Value) -> Value:
+    if b.kind != "f" and a.type.size:
+        guard(compare(b, "NE", 0), "an integer is divided by zero")
+    return b
 
 
 def _comparison(direction: str) -> Callable[[Value, Value], Value]:
@@ -42,7 +57,7 @@ _DIRECT: dict[str, Callable[..., Value]] = {
     "Ceil": hlo.ceil,
     "Cos": hlo.cosine,
     "Cosh": chlo.cosh,
-    "Div": hlo.divide,
+    "Div": lambda a, b: hlo.divide(a, _divisor(a, b)),
     "Equal": _comparison("EQ"),
     "Erf": lambda x: chlo.erf(x) if x.kind == "f" else cast(chlo.erf(cast(x, np.float64)), x.dtype),
     "Exp": hlo.exponential,
@@ -56,7 +71,7 @@ _DIRECT: dict[str, Callable[..., Value]] = {
     "Log": hlo.log,
     "Log1p": hlo.log_plus_one,
     "Max": _variadic(hlo.maximum),
-    "Mean": lambda *operands: functools.reduce(hlo.add, operands) / len(operands),
+    "Mean": lambda *operands: _total(*operands, count=len(operands)),
     "Min": _variadic(hlo.minimum),
     "Mul": hlo.multiply,
     "Neg": hlo.negate,
@@ -74,7 +89,7 @@ _DIRECT: dict[str, Callable[..., Value]] = {
     "Softsign": lambda x: x / (hlo.abs(x) + 1),
     "Sqrt": hlo.sqrt,
     "Sub": hlo.subtract,
-    "Sum": _variadic(hlo.add),
+    "Sum": _total,
     "Tan": hlo.tan,
     "Tanh": hlo.tanh,
     "Where": where,
@@ -110,7 +125,8 @@ def lower_pow(x: Value, y: Value) -> Value:
         and exponent.item() in (2, 3)
     ):
         return x * x if exponent.item() == 2 else x * x * x
-    common = x.dtype if x.kind == y.kind != "f" or x.dtype == y.dtype else np.float64
+    is_whole = "f" not in (x.kind, y.kind)
+    common = x.dtype if x.dtype == y.dtype else np.dtype(f"{y.kind}8") if is_whole else np.float64
     return cast(hlo.power(cast(x, common), cast(y, common)), x.dtype)
 
 
@@ -125,7 +141,8 @@ def floored_remainder(a: Value, b: Value) -> Value:
 
 @rule(onnx.Mod)
 def lower_mod(a: Value, b: Value, *, fmod: int) -> Value:
-    return hlo.remainder(a, b) if fmod else floored_remainder(a, b)
+    check(fmod in (0, 1), "fmod must be 0 or 1")
+    return (hlo.remainder if fmod else floored_remainder)(a, _divisor(a, b))
 
 
 @rule(onnx.BitShift)
@@ -144,8 +161,14 @@ def lower_is_inf(x: Value, *, detect_negative: int, detect_positive: int) -> Val
 
 @rule(onnx.Clip)
 def lower_clip(x: Value, low: Value | None = None, high: Value | None = None) -> Value:
-    x = x if low is None else hlo.maximum(x, arrays.reshape(low, []))
-    return x if high is None else hlo.minimum(x, arrays.reshape(high, []))
+    """A bound that is left out is the type's own, which an infinity exceeds."""
+    largest = float(ml_dtypes.finfo(x.dtype).max) if x.kind == "f" else None
+    for limit, bound, sign in ((hlo.maximum, low, -1), (hlo.minimum, high, 1)):
+        if bound is not None:
+            x = limit(x, arrays.reshape(bound, []))
+        elif largest is not None:
+            x = limit(x, sign * largest)
+    return x
 
 
 @rule(onnx.LeakyRelu)
@@ -155,13 +178,28 @@ def lower_leaky_relu(x: Value, *, alpha: float) -> Value:
 
 @rule(onnx.ThresholdedRelu)
 def lower_thresholded_relu(x: Value, *, alpha: float) -> Value:
-    return where(x > alpha, x, 0)
+    return where(widened(x) > alpha, x, 0)
 
 
 @rule(onnx.Elu, onnx.Selu)
 def lower_elu(x: Value, *, alpha: float, gamma: float | None = None) -> Value:
     y = where(x < 0, hlo.exponential_minus_one(x) * alpha, x)
     return y if gamma is None else y * gamma
+
+
+@rule(onnx.Celu)
+def lower_celu(x: Value, *, alpha: float) -> Value:
+    """ONNX's own body for it is wrong for a negative `alpha`."""
+    return where(x < 0, hlo.exponential_minus_one(x / alpha) * alpha, x)
+
+
+@rule(onnx.Shrink)
+def lower_shrink(x: Value, *, bias: float, lambd: float) -> Value:
+    """ONNX's own body for it rounds the attributes to the operand's type."""
+    real = widened(x) if x.kind == "f" else cast(x, np.float64)
+    is_exact = x.kind != "f" and bias.is_integer()
+    start, shift = (x, arrays.full((), int(bias), x.dtype)) if is_exact else (real, bias)
+    return cast(where(real < -lambd, start + shift, where(real > lambd, start - shift, 0)), x.dtype)
 
 
 @rule(onnx.HardSigmoid)

@@ -1,7 +1,7 @@
 """Gathers and scatters.
 
-StableHLO cannot raise an error. An index that is known to be out of range is refused; one that turns out so
-reads NaN where the type has it, and writes nothing.
+An index that is known to be out of range is refused, and a guard catches one that turns out so. Without
+guards, that reads NaN where the type has it, and writes nothing.
 """
 
 from collections.abc import Callable, Sequence
@@ -18,6 +18,7 @@ from ...arrays import axis_of, cast, compare, iota, reshape, where
 from ...rules import rule
 from .conversion import widened
 from .elementwise import floored_remainder
+from .guards import guard
 
 _COMBINE: dict[str, Callable[[Value, Value], Value]] = {
     "none": lambda old, new: new,
@@ -29,7 +30,7 @@ _COMBINE: dict[str, Callable[[Value, Value], Value]] = {
 
 
 def _from_start(indices: Value, sizes: int | Ints) -> tuple[Value, Value | None]:
-    """Indices counted from 0, and which of them are in range if that is not known yet."""
+    """Indices counted from 0, and which of them are in range if nothing checks that."""
     bounds = np.array(sizes, np.int64)
     if (known := indices.constant) is not None:
         wrong = known[(known < -bounds) | (known >= bounds)]
@@ -37,7 +38,7 @@ def _from_start(indices: Value, sizes: int | Ints) -> tuple[Value, Value | None]
         return constant(np.where(known < 0, known + bounds, known), np.int64), None
     indices = cast(indices, np.int64)
     moved = where(indices < 0, indices + bounds, indices)
-    return moved, (moved >= 0) & (moved < bounds)
+    return moved, guard((moved >= 0) & (moved < bounds), f"an index is out of range for a size of {sizes}")
 
 
 def _or_nan(found: Value, is_valid: Value | None, first_axis: int = 0) -> Value:
@@ -101,6 +102,13 @@ def _points_along(indices: Value, axis: int) -> Value:
     )
 
 
+def _elements_from_start(x: Value, indices: Value, axis: int) -> tuple[Value, Value | None]:
+    along = axis_of(axis, x.rank)
+    fits = all(d == along or size <= most for d, (size, most) in enumerate(zip(indices.shape, x.shape)))
+    check(fits and indices.rank == x.rank, f"indices of type {indices.type} do not suit {x.type}")
+    return _from_start(indices, x.shape[along])
+
+
 def take_along(x: Value, indices: Value, axis: int) -> Value:
     return gather_points(x, _points_along(indices, axis))
 
@@ -119,12 +127,13 @@ def lower_gather(x: Value, indices: Value, *, axis: int) -> Value:
 
 @rule(onnx.GatherElements)
 def lower_gather_elements(x: Value, indices: Value, *, axis: int) -> Value:
-    indices, is_valid = _from_start(indices, x.shape[axis_of(axis, x.rank)])
+    indices, is_valid = _elements_from_start(x, indices, axis)
     return _or_nan(take_along(x, indices, axis), is_valid)
 
 
 @rule(onnx.GatherND)
 def lower_gather_nd(x: Value, indices: Value, *, batch_dims: int) -> Value:
+    check(x.shape[:batch_dims] == indices.shape[:batch_dims], "its operands' batch axes differ")
     points, is_valid = _from_start(indices, x.shape[batch_dims : batch_dims + indices.shape[-1]])
     batch = [iota((*points.shape[:-1], 1), axis) for axis in range(batch_dims)]
     found = gather_points(x, arrays.concatenate([*batch, points], -1))
@@ -133,12 +142,14 @@ def lower_gather_nd(x: Value, indices: Value, *, batch_dims: int) -> Value:
 
 @rule(onnx.ScatterElements)
 def lower_scatter_elements(x: Value, indices: Value, updates: Value, *, axis: int, reduction: str) -> Value:
-    indices, _ = _from_start(indices, x.shape[axis_of(axis, x.rank)])
+    indices, _ = _elements_from_start(x, indices, axis)
     return scatter_points(x, _points_along(indices, axis), updates, reduction)
 
 
 @rule(onnx.ScatterND)
 def lower_scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: str) -> Value:
+    expected = indices.shape[:-1] + x.shape[indices.shape[-1] :]
+    check(updates.shape == expected, f"its updates must have the shape {list(expected)}")
     points, _ = _from_start(indices, x.shape[: indices.shape[-1]])
     return scatter_points(x, points, updates, reduction)
 
@@ -150,6 +161,8 @@ def lower_tensor_scatter(
     axis = axis_of(axis, cache.rank)
     rows = iota(update.shape[: axis + 1], axis)
     if starts is not None:
+        last = np.iinfo(np.int64).max if mode == "circular" else cache.shape[axis] - update.shape[axis]
+        guard((starts >= 0) & (starts <= last), "a write index is out of range")
         rows += arrays.broadcast_to(starts, rows.shape, [0])
     rows = hlo.remainder(rows, cache.shape[axis]) if mode == "circular" else rows
     return scatter_points(cache, _points_along(rows, axis), update)
@@ -158,6 +171,7 @@ def lower_tensor_scatter(
 @rule(onnx.OneHot)
 def lower_one_hot(indices: Value, depth: Array, values: Value, *, axis: int) -> Value:
     count, indices = int(depth.item()), arrays.expand_dims(cast(indices, np.int64), axis)
+    check(count > 0, "its depth must be positive")
     classes = iota([count if d == axis_of(axis, indices.rank) else 1 for d in range(indices.rank)], axis)
     off, on = (reshape(arrays.slice_axis(values, 0, index, index + 1), []) for index in (0, 1))
     return where(compare(where(indices < 0, indices + count, indices), "EQ", classes), on, off)
@@ -172,13 +186,16 @@ def reverse_prefixes(x: Value, lengths: Value) -> Value:
 @rule(onnx.ReverseSequence)
 def lower_reverse_sequence(x: Value, lengths: Value, *, batch_axis: int, time_axis: int) -> Value:
     check({batch_axis, time_axis} == {0, 1}, "batch_axis and time_axis must be 0 and 1")
+    check(x.rank > 1 and lengths.shape == (x.shape[batch_axis],), "it needs a length for each sequence")
+    guard((lengths >= 0) & (lengths <= x.shape[time_axis]), "a length is out of range")
     return arrays.moveaxis(reverse_prefixes(arrays.moveaxis(x, time_axis, 0), lengths), 0, time_axis)
 
 
 @rule(onnx.TopK)
 def lower_top_k(x: Value, k: Array, *, axis: int, largest: int, sorted: int) -> tuple[Value, Value]:
-    def ordered(values: Value) -> Value:
-        return values if largest else -values if values.kind == "f" else ~values
-
-    values, indices = hlo.chlo.top_k.many(ordered(arrays.moveaxis(x, axis, -1)), k=int(k.item()))
-    return arrays.moveaxis(ordered(values), -1, axis), cast(arrays.moveaxis(indices, -1, axis), np.int64)
+    keys = arrays.moveaxis(x, axis, -1)
+    if x.kind == "f":  # CHLO tells apart the signs of zeros, and of NaNs
+        keys = where(compare(keys, "NE", keys), np.nan, where(compare(keys, "EQ", 0), 0, keys))
+    keys = keys if largest else -keys if x.kind == "f" else ~keys
+    indices = cast(arrays.moveaxis(hlo.chlo.top_k.many(keys, k=int(k.item()))[1], -1, axis), np.int64)
+    return take_along(x, indices, axis), indices

@@ -89,6 +89,7 @@ def _summed(x: Value, labels: Labels, needed: Sequence[str | int]) -> tuple[Valu
     gone = [axis for axis, label in enumerate(labels) if label not in needed or labels.index(label) < axis]
     for axis, label in enumerate(labels):
         if (first := labels.index(label)) < axis:
+            check(x.shape[first] == x.shape[axis], f"the axes labelled {label} differ in size")
             x = where(compare(iota(x.shape, first), "EQ", iota(x.shape, axis)), x, 0)
     return reduce(hlo.add, x, gone), [label for axis, label in enumerate(labels) if axis not in gone]
 
@@ -126,7 +127,8 @@ def lower_einsum(*operands: Value, equation: str) -> Value:
         result = "..." + "".join(
             sorted(label for label, count in counts.items() if isinstance(label, str) and count == 1)
         )
-    hidden = sum(isinstance(label, int) for label in counts) if "..." in result else 0
+    hidden = sum(isinstance(label, int) for label in counts)
+    check("..." in result or not hidden, "its result lacks the operands' ellipsis")
     output = _labels(result, len(result.replace("...", "")) + hidden)
     check(all(label in counts for label in output), "its result has a label that no operand has")
     x, labels = widened(operands[0]), terms[0]

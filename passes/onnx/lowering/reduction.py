@@ -1,5 +1,6 @@
 """Reductions and running totals."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -9,11 +10,13 @@ from xdsl.ir import Operation
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
 from ....dialects.builder import Value, region
+from ....dialects.errors import check
 from ....dialects.types import Array, Ints
 from ... import arrays
-from ...arrays import axes_of, axis_of, cast, reduce, where
+from ...arrays import axes_of, axis_of, cast, compare, reduce, where
 from ...rules import rule
 from .conversion import widened
+from .guards import guard
 from .shaping import ints
 
 
@@ -23,6 +26,16 @@ def _sum(x: Value, axes: Ints) -> Value:
 
 def _real(x: Value) -> Value:
     return widened(x) if x.kind == "f" else cast(x, np.float64)
+
+
+def _mean(x: Value, axes: Ints) -> Value:
+    """Integers are divided first, since their sum may not fit. The result is rounded towards 0."""
+    if x.kind == "f":
+        return arrays.mean(x, axes, keepdims=True)
+    x, count = cast(x, f"{x.kind}8"), math.prod(x.shape[axis] for axis in axes) or 1
+    left = _sum(hlo.remainder(x, count), axes)
+    whole, part = _sum(x / count, axes) + left / count, hlo.remainder(left, count)
+    return where((whole > 0) & (part < 0), whole - 1, where((whole < 0) & (part > 0), whole + 1, whole))
 
 
 def _log_sum_exp(x: Value, axes: Ints) -> Value:
@@ -45,7 +58,7 @@ _REDUCTIONS: dict[str, Callable[[Value, Ints], Value]] = {
     "ReduceLogSum": lambda x, axes: hlo.log(_sum(_real(x), axes)),
     "ReduceLogSumExp": _log_sum_exp,
     "ReduceMax": lambda x, axes: reduce(hlo.maximum, x, axes, keepdims=True),
-    "ReduceMean": lambda x, axes: arrays.mean(x, axes, keepdims=True),
+    "ReduceMean": _mean,
     "ReduceMin": lambda x, axes: reduce(hlo.minimum, x, axes, keepdims=True),
     "ReduceProd": lambda x, axes: reduce(hlo.multiply, widened(x), axes, keepdims=True),
     "ReduceSum": lambda x, axes: _sum(widened(x), axes),
@@ -78,16 +91,29 @@ def lower_global_lp_pool(x: Value, *, p: int) -> Value:
     return cast(norm(x, p, lambda powers: _sum(powers, tuple(range(2, x.rank)))), x.dtype)
 
 
+def _position_of_extreme(x: Value, axis: int, highest: bool, last: bool = False) -> Value:
+    """With the axis kept. As in onnxruntime, a NaN counts only if it comes first, and then it wins."""
+    if x.kind != "f" or not x.type.size:
+        return arrays.expand_dims(arrays.arg_extreme(x, axis, highest, last), axis)
+    first = arrays.slice_axis(x, axis, 0, 1)
+    numbers = where(compare(x, "EQ", x), x, first)
+    best = reduce(hlo.maximum if highest else hlo.minimum, numbers, axis, keepdims=True)
+    length = x.shape[axis]
+    positions = where(compare(x, "EQ", best), arrays.iota(x.shape, axis), 0 if last else length)
+    return hlo.remainder(reduce(hlo.maximum if last else hlo.minimum, positions, axis, keepdims=True), length)
+
+
 @rule(onnx.ArgMax, onnx.ArgMin)
 def lower_arg_extreme(x: Value, *, axis: int, keepdims: int, select_last_index: int, op: Operation) -> Value:
-    found = arrays.arg_extreme(x, axis, op.name == onnx.ArgMax.name, bool(select_last_index))
-    return arrays.expand_dims(found, axis) if keepdims else found
+    found = _position_of_extreme(x, axis, op.name == onnx.ArgMax.name, bool(select_last_index))
+    check(x.type.size or not found.type.size, "an empty axis has no extreme")
+    return found if keepdims else arrays.squeeze(found, axis)
 
 
 @rule(onnx.Hardmax)
 def lower_hardmax(x: Value, *, axis: int) -> Value:
-    first = arrays.expand_dims(arrays.arg_extreme(x, axis, highest=True), axis)
-    return cast(arrays.compare(arrays.iota(x.shape, axis), "EQ", first), x.dtype)
+    is_top = compare(arrays.iota(x.shape, axis), "EQ", _position_of_extreme(x, axis, highest=True))
+    return cast(is_top, x.dtype)
 
 
 @rule(onnx.CumSum, onnx.CumProd)
@@ -98,6 +124,7 @@ def lower_cumulative(x: Value, axis: Array, *, exclusive: int, reverse: int, op:
     )
     if not x.type.size:
         return x
+    dtype, x = x.dtype, widened(x)
     length, start = x.shape[along], arrays.identity_of(combine, x.dtype)
 
     def on_axis(here: object, elsewhere: object) -> list:
@@ -106,19 +133,21 @@ def lower_cumulative(x: Value, axis: Array, *, exclusive: int, reverse: int, op:
     if exclusive:
         shift = -1 if reverse else 1
         x = arrays.pad(x, on_axis(shift, 0), on_axis(-shift, 0), start)
-    return hlo.reduce_window(
+    totals = hlo.reduce_window(
         x,
         start,
         window_dimensions=on_axis(length, 1),
         padding=on_axis((0, length - 1) if reverse else (length - 1, 0), (0, 0)),
         regions=[region([start.type] * 2, combine, hlo.VOCABULARY)],
     )
+    return cast(totals, dtype)
 
 
 @rule(onnx.CumSum, onnx.CumProd)
 def lower_cumulative_along_any_axis(x: Value, axis: Value, *, op: Operation, **attributes: int) -> Value:
-    """An axis that is out of range gives NaN where the type has it, as an index does."""
+    """Without guards, an axis that is out of range gives NaN where the type has it, as an index does."""
     axis = cast(arrays.reshape(axis, []), np.int64)
+    guard((axis >= -x.rank) & (axis < x.rank), f"the axis is out of range for rank {x.rank}")
     bodies = [partial(lower_cumulative, x, np.array(d), op=op, **attributes) for d in range(x.rank)]
     bodies.append(lambda: arrays.full(x.shape, np.nan if x.kind == "f" else 0, x.dtype))  # pyright: ignore[reportArgumentType]
     branch = cast(hlo.clamp(-1, where(axis < 0, axis + x.rank, axis), x.rank), np.int32)

@@ -9,12 +9,18 @@ from xdsl.ir import Operation
 from ....dialects import limits, onnx
 from ....dialects.builder import Value, constant, constant_of
 from ....dialects.errors import Declined, InvalidIR, check, require
+from ....dialects.onnx.definitions import RESULT_NAMES
 from ....dialects.onnx.doubts import range_length
 from ....dialects.onnx.types import dtype_of
+from ....dialects.onnx.versions import opsets_of
 from ....dialects.types import Array, Ints
 from ... import arrays
 from ...arrays import axis_of, reshape, transpose, where
+from ...lowering import traced_module
 from ...rules import rule
+
+_UNEVEN = 18
+"""The first opset whose Split may leave a shorter last part."""
 
 
 def ints(array: Array) -> list[int]:
@@ -69,11 +75,8 @@ def lower_trilu(x: Value, k: Value | None = None, *, upper: int) -> Value:
 
 @rule(onnx.Reshape)
 def lower_reshape(x: Value, shape: Array, *, allowzero: int) -> Value:
-    old = dict(enumerate(x.shape))
-    return reshape(
-        x,
-        [old.get(axis, 0) if size == 0 and not allowzero else size for axis, size in enumerate(ints(shape))],
-    )
+    check(allowzero or all(ints(shape)[x.rank :]), "a size of 0 has no axis to copy")
+    return reshape(x, [size if size or allowzero else x.shape[axis] for axis, size in enumerate(ints(shape))])
 
 
 @rule(onnx.Flatten)
@@ -83,9 +86,11 @@ def lower_flatten(x: Value, *, axis: int) -> Value:
 
 @rule(onnx.Squeeze)
 def lower_squeeze(x: Value, axes: Array | None = None) -> Value:
-    return arrays.squeeze(
-        x, [axis for axis, size in enumerate(x.shape) if size == 1] if axes is None else ints(axes)
-    )
+    """As in onnxruntime, an empty list is no list."""
+    ones = [axis for axis, size in enumerate(x.shape) if size == 1]
+    chosen = ones if axes is None or not axes.size else arrays.axes_of(ints(axes), x.rank)
+    check(set(chosen) <= set(ones), f"it cannot drop the axes {list(chosen)} of {x.type}")
+    return arrays.squeeze(x, chosen)
 
 
 @rule(onnx.Unsqueeze)
@@ -121,10 +126,14 @@ def lower_split(
     x: Value, sizes: Array | None = None, *, axis: int, num_outputs: int | None, op: Operation
 ) -> list[Value]:
     length, count = x.shape[axis_of(axis, x.rank)], len(op.results)
-    check(
-        sizes is None or (sizes.sum() == length and sizes.min() >= 0), f"its parts do not add up to {length}"
-    )
-    ends = list(itertools.accumulate([-(-length // count)] * count if sizes is None else ints(sizes)))
+    if sizes is None or not sizes.size:
+        is_old = RESULT_NAMES in op.attributes and opsets_of(traced_module()).get("", _UNEVEN) < _UNEVEN
+        check(length % count == 0 or (num_outputs and not is_old), f"{length} does not split evenly")
+        each = -(-length // count)
+        sizes = np.array([each] * (count - 1) + [length - each * (count - 1)])
+    check(sizes.size == count == (num_outputs or count), f"it must have as many parts as results: {count}")
+    check(sizes.sum() == length and sizes.min() >= 0, f"its parts do not add up to {length}")
+    ends = list(itertools.accumulate(ints(sizes)))
     return [arrays.slice_axis(x, axis, start, end) for start, end in itertools.pairwise([0, *ends])]
 
 
@@ -133,9 +142,10 @@ def lower_slice(
     x: Value, starts: Array, ends: Array, axes: Array | None = None, steps: Array | None = None
 ) -> Value:
     chosen = range(starts.size) if axes is None else ints(axes)
-    for axis, start, end, step in zip(
-        chosen, ints(starts), ints(ends), [1] * starts.size if steps is None else ints(steps)
-    ):
+    strides = [1] * starts.size if steps is None else ints(steps)
+    counts = {starts.size, ends.size, len(strides), len(chosen), len(arrays.axes_of(chosen, x.rank))}
+    check(len(counts) == 1, "it needs one start, end and step for each axis, and no axis twice")
+    for axis, start, end, step in zip(chosen, ints(starts), ints(ends), strides):
         # Going backwards from before the start, ONNX takes the first element, and Python nothing.
         x = arrays.slice_axis(x, axis, max(start, -x.shape[axis_of(axis, x.rank)]), end, step)
     return x
@@ -161,12 +171,19 @@ def lower_pad(
     return x
 
 
+def _is_depth_last(mode: str) -> bool:
+    check(mode in ("DCR", "CRD"), f"mode must be DCR or CRD, not {mode!r}")
+    return mode == "DCR"
+
+
 @rule(onnx.DepthToSpace)
 def lower_depth_to_space(x: Value, *, blocksize: int, mode: str) -> Value:
     batch, channels, height, width = x.shape
     depth, block = channels // blocksize**2, (blocksize, blocksize)
     parts, order = (
-        ((*block, depth), (0, 3, 4, 1, 5, 2)) if mode == "DCR" else ((depth, *block), (0, 1, 4, 2, 5, 3))
+        ((*block, depth), (0, 3, 4, 1, 5, 2))
+        if _is_depth_last(mode)
+        else ((depth, *block), (0, 1, 4, 2, 5, 3))
     )
     moved = transpose(reshape(x, (batch, *parts, height, width)), order)
     return reshape(moved, (batch, depth, height * blocksize, width * blocksize))
@@ -177,7 +194,7 @@ def lower_space_to_depth(x: Value, *, blocksize: int, mode: str) -> Value:
     batch, channels, height, width = x.shape
     rows, columns = height // blocksize, width // blocksize
     blocks = reshape(x, (batch, channels, rows, blocksize, columns, blocksize))
-    moved = transpose(blocks, (0, 3, 5, 1, 2, 4) if mode == "DCR" else (0, 1, 3, 5, 2, 4))
+    moved = transpose(blocks, (0, 3, 5, 1, 2, 4) if _is_depth_last(mode) else (0, 1, 3, 5, 2, 4))
     return reshape(moved, (batch, channels * blocksize**2, rows, columns))
 
 

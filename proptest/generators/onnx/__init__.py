@@ -1,5 +1,29 @@
 """How to draw ONNX ops. Importing a module registers its generators."""
 
-from . import classic, control, custom, fused, indexing, layers, sampling, standard
+from . import (
+    classic,
+    control,
+    custom,
+    elementwise,
+    fused,
+    indexing,
+    layers,
+    reductions,
+    sampling,
+    shaping,
+    standard,
+)
 
-__all__ = ["classic", "control", "custom", "fused", "indexing", "layers", "sampling", "standard"]
+__all__ = [
+    "classic",
+    "control",
+    "custom",
+    "elementwise",
+    "fused",
+    "indexing",
+    "layers",
+    "reductions",
+    "sampling",
+    "shaping",
+    "standard",
+]

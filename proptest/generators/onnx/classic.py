@@ -17,16 +17,21 @@ def array_feature_extractor(d: Draft) -> None:
     d.operand([d.size(1)], np.int64, within=(0, d.lead().shape[-1]))
 
 
-@generates(ml.Binarizer, dtypes=["float32"], fits=True)
+@generates(ml.Binarizer, dtypes=_FEATURES, fits=True)
 def binarizer(d: Draft) -> None:
     d.lead()
-    d.attribute("threshold", (None, 0.5))
+    d.attribute("threshold", (None, 0.5, -1.0))
 
 
-@generates(ml.Imputer, dtypes=["float32"], ranks=(2, 1), fits=True)
+@generates(ml.Imputer, dtypes=["float32", "int64"], ranks=(2, 1), fits=True)
 def imputer(d: Draft) -> None:
-    d.set(imputed_value_floats=_numbers(d, d.pick((1, d.lead().shape[-1] or 1))))
-    d.attribute("replaced_value_float", (None, 1.0, np.nan))
+    numbers = _numbers(d, d.pick((1, d.lead().shape[-1] or 1)))
+    if d.kind == "f":
+        d.set(imputed_value_floats=numbers)
+        d.attribute("replaced_value_float", (None, 1.0, np.nan))
+    else:
+        d.set(imputed_value_int64s=[int(4 * number) for number in numbers])
+        d.attribute("replaced_value_int64", (None, 1, -2))
 
 
 @generates(ml.Scaler, ml.Normalizer, dtypes=["float32"], ranks=(2, 1), fits=True)
@@ -40,6 +45,7 @@ def rescale(d: Draft) -> None:
 
 @generates(ml.LinearRegressor, dtypes=["float32"], ranks=[2])
 def linear_regressor(d: Draft) -> None:
-    features, targets = d.operand(d.sizes(2, 1)).shape[1], d.size(1)
+    features, targets = d.operand(d.sizes(2, 1), d.pick(_FEATURES)).shape[1], d.size(1)
     d.set(coefficients=_numbers(d, targets * features), targets=targets)
     d.attribute("intercepts", (None, _numbers(d, targets)))
+    d.attribute("post_transform", (None, None, "NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"))

@@ -1,0 +1,40 @@
+"""ONNX's runtimes fail where StableHLO clamps an index or picks a value. A guard keeps that failure."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+import numpy as np
+
+from ....dialects import stablehlo as hlo
+from ....dialects.builder import Value
+from ... import arrays
+
+_IS_GUARDED = ContextVar("is_guarded", default=True)
+
+
+@contextmanager
+def without_guards() -> Iterator[None]:
+    """For StableHLO that leaves passwright: a guard is a custom call, which XLA does not know."""
+    token = _IS_GUARDED.set(False)
+    try:
+        yield
+    finally:
+        _IS_GUARDED.reset(token)
+
+
+def guard(holds: Value, message: str) -> Value | None:
+    """Fail when the program runs, unless all of `holds` is true. Returns `holds` if it goes unchecked."""
+    if not holds.type.size or ((known := holds.constant) is not None and known.all()):
+        return None
+    if not _IS_GUARDED.get():
+        return holds
+    hlo.custom_call.many(
+        holds,
+        arrays.full(holds.shape, True, np.bool_),
+        call_target_name="check.expect_eq",
+        has_side_effect=True,
+        backend_config=message,
+        result=(),
+    )
+    return None

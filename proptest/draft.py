@@ -67,6 +67,7 @@ class Source(Protocol):
 
     captured: dict[str, Any]
     moderate: bool
+    is_alone: bool
 
     def pick(self, options: Sequence[_T], label: str) -> _T: ...
     def size(self) -> int: ...
@@ -96,6 +97,16 @@ class Draft:
         self._source, self._exact, self._node, self._depth = source, exact, node, depth
         self._operands: list[Value | None] = []
         self._attributes: dict[str, Any] = {}
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether the op is the whole program, so that its operands are inputs and constants."""
+        return self._source.is_alone
+
+    @property
+    def is_free(self) -> bool:
+        """Whether no rule's pattern says what the op must look like."""
+        return self._node is None
 
     def pick(self, options: Sequence[_T]) -> _T:
         return self._source.pick(options, "attribute")
@@ -181,6 +192,15 @@ class Draft:
     ) -> Value:
         """The next operand. With `within=(low, high)`, an input or constant from `low` to below `high`."""
         return self._take(shape, dtype, True, within)
+
+    def given(self, shape: Sequence[int], dtype: DTypeLike | None = None) -> Value:
+        """The next operand, for an op that shows the bits of a NaN, which arithmetic does not promise."""
+        is_float = kind_of(self.dtype if dtype is None else dtype) == "f"
+        return self.operand(shape, dtype, (-4, 4) if is_float and not self.is_alone else None)
+
+    def give(self, value: Value) -> None:
+        """The next operand, which the generator has built itself."""
+        self._operands.append(value)
 
     def lead(self, dtype: DTypeLike | None = None) -> Value:
         """The next operand, for an op that suits any shape. It has `self.shape` only if the result must."""

@@ -117,6 +117,7 @@ class _Program:
 
     def __init__(self, focus: Focus, chooser: Chooser) -> None:
         self.focus, self.chooser, self.moderate = focus, chooser, focus.moderate
+        self.is_alone = focus.is_alone
         self.everything = generators_of(focus.dialect)
         self.favoured = [generator_for(op) for op in focus.ops]
         self.vocabulary: Vocabulary = self.everything[0].definition.vocabulary

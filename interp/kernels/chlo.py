@@ -37,15 +37,20 @@ def _polygamma(n: Array, x: Array) -> Array:
 
 def _asin_acos_kernel(z: Array) -> Array:
     below, above = np.sqrt(-(z - 1)), np.sqrt(z + 1)
-    return np.real(below * above) + 1j * np.imag(np.arcsin(z))
+    return np.real(below * above) + 1j * abs(np.imag(np.arcsin(z)))
+
+
+def _above_cut(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    """On a branch cut, XLA takes -0.0 for 0.0, where NumPy takes it for the other side."""
+    return lambda x: function(x + 0j if x.dtype.kind == "c" else x)
 
 
 _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "chlo._asin_acos_kernel": _asin_acos_kernel,
-    "chlo.acos": np.arccos,
-    "chlo.acosh": np.arccosh,
-    "chlo.asin": np.arcsin,
-    "chlo.asinh": np.arcsinh,
+    "chlo.acos": _above_cut(np.arccos),
+    "chlo.acosh": _above_cut(np.arccosh),
+    "chlo.asin": _above_cut(np.arcsin),
+    "chlo.asinh": _above_cut(np.arcsinh),
     "chlo.atan": np.arctan,
     "chlo.atanh": np.arctanh,
     "chlo.bessel_i1e": lambda x: np.where(x == 0, x, _scipy("i1e")(x)),

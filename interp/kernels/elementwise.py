@@ -64,6 +64,11 @@ def _logistic(x: Array, out: Array | None = None) -> Array:
     return np.divide(1, denominator, out=out)
 
 
+def _complex_logistic(z: Array) -> Array:
+    small = np.exp(np.where(z.real < 0, z, -z))  # an infinite one would divide to NaN
+    return np.where(z.real < 0, small, 1) / (1 + small)
+
+
 def _rsqrt(x: Array) -> Array:
     return 1 / np.sqrt(x)
 
@@ -127,7 +132,7 @@ _ARITHMETIC: dict[str, dict[str, Kernel]] = {
     "stablehlo.log": {"f": np.log, "c": _in_double(np.log)},
     "stablehlo.log2": {"fc": _in_double(np.log2)},
     "stablehlo.log_plus_one": {"f": _in_double(np.log1p), "c": _in_double(_complex_log1p)},
-    "stablehlo.logistic": {"f": _logistic, "c": _in_double(_logistic)},
+    "stablehlo.logistic": {"f": _logistic, "c": _in_double(_complex_logistic)},
     "stablehlo.sine": {"f": np.sin, "c": _in_double(np.sin)},
     "stablehlo.cosine": {"f": np.cos, "c": _in_double(np.cos)},
     "stablehlo.tan": {"fc": _in_double(np.tan)},

@@ -16,6 +16,7 @@ from ...dialects.stablehlo.constraints import element_kind
 from ...dialects.structure import walk
 from ...dialects.types import Array, view
 from ...passes.lowering import Lowering
+from ...passes.session import current_session
 from ...passes.stablehlo.quantized import computes_on_quantized
 from ..planner import Plan
 from ..program import Program, needs_lowering
@@ -72,7 +73,8 @@ def is_xla_op(op: Operation, with_collectives: bool) -> bool:
     if kinds := _NOT_ON_XLA.get(hlo.OPS.get(op.name)):  # pyright: ignore[reportArgumentType]
         return not needs_lowering(op) and all(view(x.type).kind != kinds for x in (*op.operands, *op.results))
     is_known = op.name.startswith(("stablehlo.", "chlo.")) and op.name not in _ON_HOST
-    return is_known and (not needs_lowering(op) or _xla_expands(op))
+    is_on_trial = getattr(op, "definition", None) in current_session().unlowered
+    return is_known and (not needs_lowering(op) or _xla_expands(op) or is_on_trial)
 
 
 def _callees(ops: Iterable[Operation]) -> set[str]:

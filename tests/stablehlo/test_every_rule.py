@@ -2,19 +2,18 @@
 
 import importlib
 import pkgutil
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from hypothesis.strategies import just
-from xdsl.passes import ModulePass
 
 import passwright.passes.stablehlo as package
 from passwright import formats
 from passwright.dialects.structure import functions_of
+from passwright.dialects.verifier import verify
 from passwright.interp import Runner
 from passwright.passes.driver import RuleSet
 from passwright.passes.rules import Rule
+from passwright.passes.session import Session
 from passwright.passes.stablehlo.lowering import LOWERING
 from passwright.passes.stablehlo.simplify import EXACT, FAST_MATH
 from passwright.proptest import check_pass
@@ -106,15 +105,9 @@ WRITTEN = {
         -X,
     ),
 }  # fmt: skip
-DRAWN = [rule for rule in RULES if not any(rule.name in names for names in WRITTEN)]
-
-
-@dataclass(frozen=True)
-class Lower(ModulePass):
-    name = "stablehlo-lower"
-
-    def apply(self, ctx, op):
-        LOWERING.lower_function(op, functions_of(op)["main"])
+NOT_ON_XLA = ("masked_dot", "sum_and_transpose")
+"""Only these rules run their ops, so `check_pass` cannot judge them. The sweep holds them to formulas."""
+DRAWN = [rule for rule in RULES if not any(rule.name in names for names in (*WRITTEN, NOT_ON_XLA))]
 
 
 def test_discovery_finds_the_rules_of_the_passes():
@@ -143,7 +136,10 @@ def test_rule_holds_on_a_written_program(names):
       %y = stablehlo.negate %x : {T}
       return %y : {T}
     }}""")
-    report = check_pass(Lower(), max_examples=1, seed=0, programs=just((module, [X])))
-    assert all(report.fired[name] for name in names)
+    lowered = module.clone()
+    with (session := Session()).active():
+        LOWERING.lower_function(lowered, functions_of(lowered)["main"])
+    verify(lowered)
+    assert all(session.fired[name] for name in names)
     for backend in ("numpy", "xla"):
         np.testing.assert_allclose(Runner(backend).compile(module)(X)[0], want, 1e-6)

@@ -1,6 +1,4 @@
-"""The kernels against XLA, on every element type, and the checks with which programs test themselves."""
-
-from random import Random
+"""What the sweep cannot draw: narrow and quantized types, tuples, and the checks that programs hold."""
 
 import ml_dtypes
 import numpy as np
@@ -9,22 +7,6 @@ import pytest
 from passwright import formats
 from passwright.dialects.errors import ExecutionError
 from passwright.interp import Runner
-from passwright.proptest.catalog import generators_of
-from passwright.proptest.drawing import Aim, Focus, draw_program
-from passwright.proptest.judge import Judge
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize(
-    "op", [each.definition for each in generators_of("stablehlo")], ids=lambda op: op.name
-)
-def test_op_matches_xla(op):
-    random, focus = Random(0), Focus(aim=Aim(op), moderate=True)
-    drawn = next(
-        filter(None, (draw_program(focus, lambda _, count: random.randrange(count)) for _ in range(50)))
-    )
-    failure = Judge(oracle="xla").failure(drawn.module, drawn.trials()[0], insists=True)
-    assert failure is None, f"{failure.message}\n{formats.to_text(drawn.module)}"
 
 
 def run(signature, body, *inputs):
@@ -110,3 +92,45 @@ def test_a_check_allows_its_tolerance_and_no_more(target, element, near, far):
     run(*program, near, 1)
     with pytest.raises(ExecutionError, match="1 of 1 elements differ"):
         run(*program, far, 1)
+
+
+@pytest.mark.parametrize(
+    ("check", "near", "far"),
+    [
+        ("check.expect_eq %x, %one : tensor<f32>", 1, 1 + ULP),
+        ("check.expect_eq_const %x, dense<1.0> : tensor<f32>", 1, 1 + ULP),
+        ('"check.expect_almost_eq"(%x, %one) {tolerance = 0.5} : (tensor<f32>, tensor<f32>) -> ()', 1.4, 1.6),
+        ("check.expect_almost_eq_const %x, dense<1.0> : tensor<f32> {tolerance = 0.5}", 1.4, 1.6),
+        ("check.expect_close %x, %one, max_ulp_difference = 5 : tensor<f32>, tensor<f32>", 1 + 5 * ULP, 1 + 6 * ULP),
+        ("check.expect_close %x, %one, max_ulp_difference = 5, min_ulp_difference = 2 : tensor<f32>, tensor<f32>", 1 + 2 * ULP, 1 + ULP),
+    ],
+)  # fmt: skip
+def test_a_check_op_allows_what_its_attributes_say(check, near, far):
+    program = "(%x: tensor<f32>)", f"%one = stablehlo.constant dense<1.0> : tensor<f32>\n{check}\nreturn"
+    run(*program, near)
+    with pytest.raises(ExecutionError):
+        run(*program, far)
+
+
+def test_probe_and_print_pass_a_value_on(capsys):
+    body = """%y = interpreter.probe %x, probe_id = "p" : tensor<2xi32>
+    interpreter.print %y : tensor<2xi32>
+    return %y : tensor<2xi32>"""
+    assert run("(%x: tensor<2xi32>) -> tensor<2xi32>", body, [17, 3])[0].tolist() == [17, 3]
+    assert "17" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("distribution", "mean", "deviation"), [("NORMAL", 2, 5), ("UNIFORM", 3.5, 0.75**0.5)])
+def test_rng_has_its_distribution(distribution, mean, deviation):
+    type = "tensor<1000000xf64>"
+    body = f"""%shape = stablehlo.constant dense<1000000> : tensor<1xi64>
+    %y = stablehlo.rng %a, %b, %shape, distribution = {distribution} : (tensor<f64>, tensor<f64>, tensor<1xi64>) -> {type}
+    return %y : {type}"""
+    (y,) = run(f"(%a: tensor<f64>, %b: tensor<f64>) -> {type}", body, 2, 5)
+    assert np.allclose([y.mean(), y.std()], [mean, deviation], 0, 8 * deviation / 1000)  # eight standard errors
+
+
+def test_complex_logistic_does_not_overflow():
+    type = "tensor<2xcomplex<f32>>"
+    (y,) = run(f"(%x: {type}) -> {type}", f"%y = stablehlo.logistic %x : {type}\nreturn %y : {type}", [-999 + 1j, 999])
+    assert y.tolist() == [0, 1]

@@ -51,14 +51,18 @@ def _turned(function: OpDef, z: Value) -> Value:
 
 @formula(chlo.asin_acos_kernel)
 def arcsine_kernel(z: Value) -> Value:
-    """Kahan's form: the real part goes with `real(z)` into `atan2`, and the other is that of `asin(z)`."""
+    """Kahan's form: the real part goes with `real(z)` into `atan2`, and the other is the size of `asin(z)`'s."""
     x, y = _parts(z)
     (a, b), (c, d) = _parts(hlo.sqrt(hlo.complex(1 - x, -y))), _parts(hlo.sqrt(hlo.complex(1 + x, y)))
     far = hlo.log(hlo.abs(hlo.complex(x / 2, y / 2))) + 2 * _LOG_2
     is_far = hlo.maximum(hlo.abs(x), hlo.abs(y)) > _HUGE
-    is_below = 1 / y + y < 0  # -0.0 too
-    imag = hlo.select(is_far, hlo.select(is_below, -far, far), chlo.asinh(a * d - b * c))
+    imag = hlo.select(is_far, far, hlo.abs(chlo.asinh(a * d - b * c)))
     return hlo.complex(hlo.select(is_far, hlo.abs(y), a * c - b * d), imag)
+
+
+def _on_the_side_of(z: Value, size: Value) -> Value:
+    """As in XLA, -0.0 is above a branch cut."""
+    return hlo.select(hlo.imag(z) < 0, -size, size)
 
 
 @formula(chlo.asin)
@@ -66,7 +70,7 @@ def arcsine(x: Value) -> Value:
     if x.kind == "f":
         return hlo.atan2(x, hlo.sqrt((1 - x) * (1 + x)))
     root, imag = _parts(chlo.asin_acos_kernel(x))
-    return hlo.complex(hlo.atan2(hlo.real(x), root), imag)
+    return hlo.complex(hlo.atan2(hlo.real(x), root), _on_the_side_of(x, imag))
 
 
 @formula(chlo.acos)
@@ -74,7 +78,7 @@ def arccosine(x: Value) -> Value:
     if x.kind == "f":
         return hlo.atan2(hlo.sqrt((1 - x) * (1 + x)), x)
     root, imag = _parts(chlo.asin_acos_kernel(x))
-    return hlo.complex(hlo.atan2(root, hlo.real(x)), -imag)
+    return hlo.complex(hlo.atan2(root, hlo.real(x)), -_on_the_side_of(x, imag))
 
 
 @formula(chlo.atan)
@@ -95,7 +99,7 @@ def area_sine(x: Value) -> Value:
 def area_cosine(x: Value) -> Value:
     if x.kind == "c":
         angle, imag = _parts(chlo.acos(x))
-        return hlo.complex(hlo.abs(imag), hlo.select(1 / hlo.imag(x) + hlo.imag(x) < 0, -angle, angle))
+        return hlo.complex(hlo.abs(imag), _on_the_side_of(x, angle))
     near = hlo.log_plus_one((x - 1) + hlo.sqrt(x - 1) * hlo.sqrt(x + 1))
     return hlo.select(x > _HUGE, hlo.log(x) + _LOG_2, near)
 

@@ -1,5 +1,5 @@
 """How to draw StableHLO and CHLO ops."""
 
-from . import elementwise, linear, regions, shaping
+from . import elementwise, indexing, linear, regions, shaping
 
-__all__ = ["elementwise", "linear", "regions", "shaping"]
+__all__ = ["elementwise", "indexing", "linear", "regions", "shaping"]

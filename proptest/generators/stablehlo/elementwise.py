@@ -6,28 +6,27 @@ import numpy as np
 
 from ....dialects import stablehlo as hlo
 from ....dialects.builder import Value
-from ....dialects.types import bit_width
+from ....dialects.types import DType, Ints, bit_width, kind_of, tensor
 from ...draft import Draft, generates
 from ..shapes import broadcast_pair
 
 _UNARY = {
-    "f": "ceil floor round_nearest_afz round_nearest_even cbrt exp2 log2 chlo.erf chlo.erfc chlo.erf_inv"
-    " chlo.acos chlo.asin chlo.atan chlo.acosh chlo.asinh chlo.atanh chlo.cosh chlo.sinh chlo.tan"
-    " chlo.lgamma chlo.digamma chlo.bessel_i1e chlo.square",
-    "fc": "cosine sine tan tanh exponential exponential_minus_one log log_plus_one logistic sqrt rsqrt"
-    " chlo.conj",
-    "if": "abs",
+    "f": "ceil floor round_nearest_afz round_nearest_even chlo.erf chlo.erfc chlo.erf_inv chlo.lgamma"
+    " chlo.digamma chlo.bessel_i1e",
+    "fc": "cosine sine tan tanh exponential exponential_minus_one log log_plus_one logistic sqrt rsqrt cbrt exp2"
+    " log2 chlo.conj chlo.acos chlo.asin chlo.atan chlo.acosh chlo.asinh chlo.atanh chlo.cosh chlo.sinh"
+    " chlo.tan chlo.square",
     "ifc": "sign",
     "iufc": "negate",
     "biu": "not",
     "iu": "popcnt count_leading_zeros",
 }
 _BINARY = {
-    "biufc": "add multiply",
-    "biuf": "maximum minimum",
-    "iufc": "subtract divide",
-    "iuf": "remainder power",
-    "f": "atan2 chlo.next_after",
+    "biufc": "add multiply maximum minimum",
+    "iufc": "subtract divide power",
+    "iuf": "remainder",
+    "fc": "atan2",
+    "f": "chlo.next_after",
     "biu": "and or xor",
     "iu": "shift_left shift_right_logical shift_right_arithmetic chlo.mulhi",
 }
@@ -49,61 +48,88 @@ for table, function in ((_UNARY, unary), (_BINARY, binary)):
 generates(hlo.optimization_barrier, fits=True)(unary)
 
 
+def _complex_of(dtype: DType) -> DType:
+    return np.dtype(f"c{2 * dtype.itemsize}")
+
+
+@generates(hlo.abs, kinds="if", fits=True)
+def magnitude(d: Draft) -> None:
+    may_be_complex = d.is_free and d.dtype in (np.float32, np.float64)
+    d.lead(_complex_of(d.dtype) if may_be_complex and d.pick((False, False, False, True)) else None)
+
+
 @generates(hlo.is_finite, hlo.chlo.is_inf, hlo.chlo.is_pos_inf, hlo.chlo.is_neg_inf, kinds="b", fits=True)
 def classify(d: Draft) -> None:
     d.lead(d.any_dtype("f"))
 
 
+def orders(d: Draft, kind: str) -> Sequence[str | None]:
+    # The sign of a NaN that arithmetic makes is nobody's promise, and a total order would show it.
+    total = ("TOTALORDER",) * (kind == "f" and (d.moderate or d.is_alone))
+    return (None, None, {"f": "FLOAT", "c": "FLOAT", "i": "SIGNED"}.get(kind, "UNSIGNED"), *total)
+
+
 @generates(hlo.compare, kinds="b", fits=True)
 def compare(d: Draft) -> None:
-    x = d.lead(d.any_dtype("biuf"))
+    x = d.lead(d.any_dtype())
     d.operand(x.shape, x.dtype)
     d.attribute("comparison_direction", _DIRECTIONS)
-    # The sign of a NaN that arithmetic makes is nobody's promise, and a total order would show it.
-    d.attribute("compare_type", (None, None, None, "TOTALORDER") if x.kind == "f" and d.moderate else [None])
+    d.attribute("compare_type", orders(d, x.kind))
+
+
+def _whole_or_scalar(d: Draft) -> Ints:
+    return d.pick((d.shape, d.shape, d.shape, ()))
 
 
 @generates(hlo.select, fits=True)
 def select(d: Draft) -> None:
-    d.operand(d.shape, bool)
+    d.operand(_whole_or_scalar(d), bool)
     d.operand(d.shape)
     d.operand(d.shape)
 
 
-@generates(hlo.clamp, kinds="iuf", fits=True)
+@generates(hlo.clamp, fits=True)
+def clamp(d: Draft) -> None:
+    for shape in (_whole_or_scalar(d), d.shape, _whole_or_scalar(d)):
+        d.operand(shape)
+
+
 @generates(hlo.fma, kinds="f", fits=True)
-def ternary(d: Draft) -> None:
+def fma(d: Draft) -> None:
     for _ in range(3):
         d.operand(d.shape)
 
 
 @generates(hlo.convert, fits=True)
 def convert(d: Draft) -> Sequence[Value]:
-    return d.build(
-        result=d.lead(d.any_dtype("biufc" if d.kind == "c" else "biuf")).type.with_element(d.dtype)
-    )
+    return d.build(result=d.lead(d.any_dtype()).type.with_element(d.dtype))
 
 
-@generates(hlo.bitcast_convert, kinds="iu", fits=True)
+@generates(hlo.bitcast_convert, kinds="iuf", ranks=range(4), fits=True)
 def bitcast_convert(d: Draft) -> Sequence[Value]:
-    return d.build(result=d.lead(f"{d.pick('iu')}{bit_width(d.dtype) // 8}").type.with_element(d.dtype))
+    width, source = bit_width(d.dtype), d.any_dtype("iuf")
+    ratio, shape = bit_width(source) / width, d.shape
+    if ratio > 1 and shape[-1:] != (ratio,):
+        source, ratio = np.dtype(f"{d.pick('iu')}{width // 8}"), 1
+    d.given(shape[:-1] if ratio > 1 else (*shape, round(1 / ratio)) if ratio < 1 else shape, source)
+    return d.build(result=tensor(shape, d.dtype))
 
 
 @generates(hlo.reduce_precision, kinds="f", fits=True)
 def reduce_precision(d: Draft) -> None:
     d.lead()
-    d.attribute("exponent_bits", (8, 5, 11))
-    d.attribute("mantissa_bits", (7, 10, 23, 2))
+    d.attribute("exponent_bits", (8, 5, 11, 2, 4))
+    d.attribute("mantissa_bits", (7, 10, 23, 2, 1))
 
 
-@generates(hlo.complex, dtypes=["complex64"], fits=True)
+@generates(hlo.complex, kinds="c", fits=True)
 def complex_(d: Draft) -> None:
-    d.operand(d.lead(np.float32).shape, np.float32)
+    d.operand(d.lead(part := np.finfo(d.dtype).dtype).shape, part)
 
 
-@generates(hlo.real, hlo.imag, dtypes=["float32"], fits=True)
+@generates(hlo.real, hlo.imag, dtypes=["float32", "float32", "float64"], fits=True)
 def part(d: Draft) -> None:
-    d.lead(d.pick((np.complex64, np.complex64, np.float32)))
+    d.lead(d.pick((_complex_of(d.dtype), _complex_of(d.dtype), d.dtype)))
 
 
 @generates(hlo.chlo.asin_acos_kernel, kinds="c", fits=True)
@@ -113,32 +139,40 @@ def arcsine_kernel(d: Draft) -> None:
 
 @generates(hlo.chlo.zeta, hlo.chlo.broadcast_zeta, kinds="f", fits=True)
 def zeta(d: Draft) -> None:
-    d.operand(d.shape, within=(1.5, 6.0))
-    d.operand(d.shape, within=(0.25, 9.0))
+    d.operand(d.shape, within=None if d.is_alone and d.flag() else (1.5, 6.0))
+    d.operand(d.shape, within=None if d.is_alone and d.flag() else (0.25, 9.0))
 
 
 @generates(hlo.chlo.polygamma, hlo.chlo.broadcast_polygamma, kinds="f", fits=True)
 def polygamma(d: Draft) -> None:
     d.constant(np.full(d.shape, d.between(0, 3)), d.dtype)
-    d.operand(d.shape, within=(0.25, 9.0))
+    d.operand(d.shape, within=None if d.is_alone and d.flag() else (0.25, 9.0))
+
+
+def broadcasting(d: Draft, dtype: DType | None = None) -> None:
+    if not d.rank or d.pick((True, True, False)):
+        return broadcast_pair(d, dtype)
+    axes = d.attribute("broadcast_dimensions", [sorted(d.permutation(d.rank)[1:])])
+    for shape in d.pick((list, reversed))([d.shape, [d.shape[axis] for axis in axes]]):
+        d.operand(shape, dtype)
+    return None
 
 
 for kinds, names in _BINARY.items():
     spellings = (f"chlo.broadcast_{name.removeprefix('chlo.')}" for name in names.split())
-    generates(*(hlo.OPS[name] for name in spellings if name in hlo.OPS), kinds=kinds, fits=True)(
-        broadcast_pair
-    )
+    generates(*(hlo.OPS[name] for name in spellings if name in hlo.OPS), kinds=kinds, fits=True)(broadcasting)
 
 
-@generates(hlo.chlo.broadcast_complex, dtypes=["complex64"], fits=True)
+@generates(hlo.chlo.broadcast_complex, kinds="c", fits=True)
 def broadcast_complex(d: Draft) -> None:
-    broadcast_pair(d, np.dtype(np.float32))
+    broadcasting(d, np.finfo(d.dtype).dtype)
 
 
 @generates(hlo.chlo.broadcast_compare, kinds="b", fits=True)
 def broadcast_compare(d: Draft) -> None:
-    broadcast_pair(d, d.any_dtype("biuf"))
+    broadcasting(d, dtype := d.any_dtype("biuf"))
     d.attribute("comparison_direction", _DIRECTIONS)
+    d.attribute("compare_type", orders(d, kind_of(dtype)))
 
 
 @generates(hlo.chlo.broadcast_select, fits=True)

@@ -2,44 +2,64 @@
 
 from collections.abc import Sequence
 
+import ml_dtypes
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ....dialects import stablehlo as hlo
 from ....dialects.builder import Value
-from ....dialects.types import tensor
+from ....dialects.types import Ints, tensor
 from ...draft import Draft, generates
 from ..shapes import before_transpose
 
+_NARROWER = {
+    "float32": ("f2", ml_dtypes.bfloat16),
+    "float64": ("f4",),
+    "int32": ("i1", "i2"),
+    "int64": ("i4",),
+}
 
-@generates(hlo.dot_general, kinds="iufc", ranks=range(4), fits=True)
-def dot_general(d: Draft) -> None:
-    batch = d.pick((0, 0, 1)) if d.rank else 0
+
+def _factor_dtype(d: Draft) -> DTypeLike:
+    """A product may have a wider type than its factors."""
+    return d.pick((d.dtype,) * 5 + _NARROWER.get(d.dtype.name, ()) * d.is_free)
+
+
+def _precision(d: Draft) -> None:
+    d.attribute("precision_config", (None, None, None, ("HIGHEST", "HIGHEST")))
+
+
+@generates(hlo.dot_general, ranks=range(4), fits=True)
+def dot_general(d: Draft) -> Sequence[Value]:
+    batch, dtype = min(d.pick((0, 0, 0, 1, 1, 2)), d.rank), _factor_dtype(d)
     rows = d.pick([(d.rank - batch + 1) // 2, *range(d.rank - batch + 1)])
-    inner = d.sizes(d.pick((1, 1, 1, 0, 2)))
-    outers = {"lhs": d.shape[batch : batch + rows], "rhs": d.shape[batch + rows :]}
-    for side, outer in outers.items():
-        inner_first = d.flag() != (side == "rhs")
-        d.operand(d.shape[:batch] + (inner + outer if inner_first else outer + inner))
-        start = batch + (0 if inner_first else len(outer))
-        contracting = tuple(range(start, start + len(inner)))
-        d.set(
-            **{
-                f"{side}_batching_dimensions": tuple(range(batch)),
-                f"{side}_contracting_dimensions": contracting,
-            }
+    shared = d.shape[:batch] + d.sizes(d.pick((1, 1, 1, 0, 2)))
+    for side, outer in {"lhs": d.shape[batch : batch + rows], "rhs": d.shape[batch + rows :]}.items():
+        rank = len(shared) + len(outer)
+        first, last = range(len(shared)), [*range(batch), *range(batch + len(outer), rank)]
+        usual = (first, last) if side == "rhs" else (last, first)
+        axes = list(d.pick((*usual, d.permutation(rank)[: len(shared)])))
+        d.operand(
+            before_transpose(shared + outer, [*axes, *(a for a in range(rank) if a not in axes)]), dtype
         )
+        d.set(**{f"{side}_batching_dimensions": axes[:batch], f"{side}_contracting_dimensions": axes[batch:]})
+    _precision(d)
+    return d.build() if dtype is d.dtype else d.build(result=tensor(d.shape, d.dtype))
 
 
-@generates(hlo.dot, kinds="iuf", ranks=[2], fits=True)
+@generates(hlo.dot, ranks=range(3), fits=True)
 def dot(d: Draft) -> None:
-    d.operand((d.operand((d.shape[0], d.size())).shape[-1], d.shape[1]))
+    rows, inner = d.rank // 2 if d.flag() else (d.rank + 1) // 2, d.size()
+    d.operand((*d.shape[:rows], inner))
+    d.operand((inner, *d.shape[rows:]))
+    _precision(d)
 
 
 def padding(d: Draft, rank: int) -> list[tuple[int, int]]:
-    return [(d.between(0, 1), d.between(0, 1)) for _ in range(rank)]
+    return [(d.pick((0, 1, 0, 1, 2, -1)), d.pick((0, 1, 0, 1, 2, -1))) for _ in range(rank)]
 
 
-@generates(hlo.convolution, kinds="f", ranks=(3, 4))
+@generates(hlo.convolution, hlo.dynamic_conv, kinds="iufc", ranks=range(2, 5))
 def convolution(d: Draft) -> None:
     space, groups = d.rank - 2, d.pick((1, 1, 2))
     feature_groups, batch_groups = d.pick(((groups, 1), (groups, 1), (1, groups)))
@@ -59,14 +79,47 @@ def convolution(d: Draft) -> None:
             d.operand(before_transpose(shape, axes))
     for name in ("window_strides", "lhs_dilation", "rhs_dilation"):
         d.attribute(name, [None, [d.between(1, 2) for _ in range(space)]])
-    d.attribute("padding", [None, padding(d, space)])
+    d.attribute("window_reversal", [None, None, [d.flag() for _ in range(space)]])
+    pairs = np.reshape(padding(d, space), (space, 2)).astype(np.int64)
+    d.attribute("padding", [None, pairs]) if d.op is hlo.convolution else d.constant(pairs)
+    _precision(d)
     d.set(feature_group_count=feature_groups, batch_group_count=batch_groups)
 
 
-@generates(hlo.fft, dtypes=["complex64"], ranks=range(1, 4), fits=True)
+@generates(hlo.fft, dtypes=["complex64", "float32", "complex128", "float64"], ranks=range(1, 4))
 def fft(d: Draft) -> None:
-    d.set(fft_length=d.lead().shape[-1:])
-    d.attribute("fft_type", ("FFT", "IFFT"))
+    kind = d.attribute("fft_type", ("FFT", "IFFT", "RFFT") if d.kind == "c" else ("IRFFT",))
+    shape = (*d.shape[:-1], d.shape[-1] + d.between(0, 3))
+    if kind == "IRFFT":
+        d.operand((*shape[:-1], shape[-1] // 2 + (shape[-1] > 0)), f"c{2 * d.dtype.itemsize}")
+    else:
+        d.operand(shape, np.finfo(d.dtype).dtype if kind == "RFFT" else None)
+    d.set(fft_length=shape[-d.between(1, d.rank) :])
+
+
+def _well_conditioned(d: Draft, batch: Ints, size: int) -> None:
+    """Either triangle is that of a positive definite matrix, and they differ."""
+    rng, shape = np.random.default_rng(d.between(0, 99)), (*batch, size, size)
+    imaginary = 1j * rng.uniform(-0.5, 0.5, shape) * (1 - np.eye(size)) if d.kind == "c" else 0
+    d.constant(rng.uniform(-0.5, 0.5, shape) + imaginary + (size + 1) * np.eye(size), d.dtype)
+
+
+_LAPACK = ("float32", "float64", "complex64", "complex128")
+
+
+@generates(hlo.cholesky, dtypes=_LAPACK, ranks=range(2, 5))
+def cholesky(d: Draft) -> None:
+    _well_conditioned(d, d.shape[:-2], d.shape[-1])
+    d.attribute("lower", (True, False))
+
+
+@generates(hlo.triangular_solve, dtypes=_LAPACK, ranks=range(2, 5), fits=True)
+def triangular_solve(d: Draft) -> None:
+    _well_conditioned(d, d.shape[:-2], d.shape[-2 if d.attribute("left_side", (True, False)) else -1])
+    d.operand(d.shape)
+    d.attribute("lower", (True, False))
+    d.attribute("unit_diagonal", (False, True))
+    d.attribute("transpose_a", ("NO_TRANSPOSE", "TRANSPOSE", "ADJOINT"))
 
 
 @generates(hlo.batch_norm_inference, kinds="f", ranks=range(1, 5), fits=True)
@@ -110,11 +163,18 @@ def einsum(d: Draft) -> Sequence[Value]:
     return d.build(result=tensor(d.shape, d.dtype))
 
 
-@generates(hlo.chlo.ragged_dot, kinds="if", ranks=[2], fits=True)
+@generates(hlo.chlo.ragged_dot, kinds="if", ranks=(2, 3), fits=True)
 def ragged_dot(d: Draft) -> None:
-    (rows, columns), inner, first = d.shape, d.size(), d.between(0, d.shape[0])
-    d.operand((rows, inner))
-    d.operand((2, inner, columns))
-    d.constant([first, d.between(0, rows - first)], np.int32)
-    d.set(lhs_contracting_dimensions=[1], rhs_contracting_dimensions=[1])
-    d.set(lhs_ragged_dimensions=[0], rhs_group_dimensions=[0])
+    """What is ragged is the rows, the contracted axis, or the batch."""
+    mode = d.pick(("rows", "inner", "batch")[: 1 if d.rank == 2 else 3])
+    batch, (rows, columns), inner = d.shape[: -2 * (mode != "inner")], d.shape[-2:], d.size()
+    groups = d.shape[0] if mode == "inner" else d.between(1, 3)
+    first, shape = int(mode == "rows"), d.operand((*batch, rows, inner)).shape
+    d.operand((*[groups] * first, *batch, inner, columns))
+    axis = {"rows": len(batch), "inner": 1, "batch": 0}[mode]
+    ends = sorted(d.between(0, shape[axis]) for _ in range(groups))
+    sizes = np.diff([0, *ends[:-1], shape[axis]] if mode == "batch" else [0, *ends])
+    d.constant(np.broadcast_to(sizes, (*batch[:first], groups)), np.int32)
+    d.set(lhs_batching_dimensions=range(len(batch)), rhs_batching_dimensions=range(first, first + len(batch)))
+    d.set(lhs_contracting_dimensions=[len(batch) + 1], rhs_contracting_dimensions=[first + len(batch)])
+    d.set(lhs_ragged_dimensions=[axis], rhs_group_dimensions=range(first))

@@ -12,24 +12,46 @@ from ....dialects.types import DType, kind_of, tensor
 from ....passes import arrays
 from ...draft import Draft, generates
 from ..shapes import before_reduction, replaced
+from .elementwise import orders
 from .linear import padding
 
 
-def _combiner(d: Draft) -> tuple[Region, np.ndarray]:
+def combiner(d: Draft) -> tuple[Region, np.ndarray]:
     """A body that is associative, and its identity."""
-    by_kind = {"b": (hlo.or_, hlo.and_), "c": (hlo.add,)}
-    combine = d.pick(by_kind.get(d.kind, (hlo.add, hlo.maximum, hlo.minimum, hlo.multiply)))
+    by_kind = {"b": (hlo.or_, hlo.and_, hlo.xor), "c": (hlo.add, hlo.multiply)}
+    usual = (hlo.add, hlo.maximum, hlo.minimum, hlo.multiply)
+    combine = d.pick(by_kind.get(d.kind, usual if d.kind == "f" else (*usual, hlo.or_, hlo.xor)))
     is_extreme = combine in (hlo.maximum, hlo.minimum)
     start = (
         arrays.extreme(d.dtype, combine is hlo.minimum) if is_extreme else combine in (hlo.multiply, hlo.and_)
     )
-    return region([tensor((), d.dtype)] * 2, combine), np.asarray(start).astype(d.dtype)
+    is_padded = d.pick((False,) * 5 + (True,))  # so that a kernel does not recognise it
+    body = (lambda a, b: hlo.convert(combine(b, a), result=a.type)) if is_padded else combine
+    return region([tensor((), d.dtype)] * 2, body), np.asarray(start).astype(d.dtype)
+
+
+def _extreme_and_its_index(d: Draft) -> Sequence[Value]:
+    """As JAX writes `argmax` and `argmin`."""
+    axis, direction = d.between(0, d.rank), d.pick(("GT", "LT"))
+    shape = d.operand((*d.shape[:axis], d.size(), *d.shape[axis:])).shape
+    d.give(hlo.iota(iota_dimension=axis, result=tensor(shape, np.int32)))
+    d.constant(arrays.extreme(d.dtype, direction == "LT"), d.dtype)
+    d.constant(0, np.int32)
+    d.set(dimensions=[axis])
+
+    def better(a: Value, i: Value, b: Value, j: Value) -> tuple[Value, Value]:
+        wins = arrays.compare(a, direction, b) | arrays.compare(a, "NE", a)
+        return hlo.select(wins, a, b), hlo.select(wins | (arrays.compare(a, "EQ", b) & (i < j)), i, j)
+
+    return d.build(regions=[region([tensor((), d.dtype), tensor((), np.int32)] * 2, better)])
 
 
 @generates(hlo.reduce, ranks=range(4), fits=True)
 def reduce(d: Draft) -> Sequence[Value]:
+    if d.kind in "iuf" and d.is_free and d.pick((False,) * 5 + (True,)):
+        return _extreme_and_its_index(d)
     shape, axes = before_reduction(d, d.shape) if d.pick((True,) * 7 + (False,)) else (d.shape, ())
-    body, start = _combiner(d)
+    body, start = combiner(d)
     d.operand(shape)
     # How often a start that is no identity counts is up to the implementation.
     d.constant(start, d.dtype) if d.moderate or d.pick((True, True, False)) else d.operand(())
@@ -42,9 +64,9 @@ def _window(d: Draft, shape: Sequence[int]) -> None:
     d.attribute("window_strides", [None, [d.between(1, 2) for _ in shape]])
 
 
-@generates(hlo.reduce_window, kinds="iuf", ranks=range(1, 4))
+@generates(hlo.reduce_window, ranks=range(1, 4))
 def reduce_window(d: Draft) -> Sequence[Value]:
-    shape, (body, start) = d.lead().shape, _combiner(d)
+    shape, (body, start) = d.lead().shape, combiner(d)
     d.constant(start, d.dtype)
     _window(d, shape)
     for name in ("base_dilations", "window_dilations"):
@@ -53,16 +75,20 @@ def reduce_window(d: Draft) -> Sequence[Value]:
     return d.build(regions=[body])
 
 
-def _comparator(dtypes: Sequence[DType], direction: str) -> Region:
+def _comparator(dtypes: Sequence[DType], direction: str, order: str | None = None) -> Region:
     types = [tensor((), dtype) for dtype in dtypes for _ in range(2)]
-    return region(types, lambda a, b, *_: hlo.compare(a, b, comparison_direction=direction))
+    return region(
+        types, lambda a, b, *_: hlo.compare(a, b, comparison_direction=direction, compare_type=order)
+    )
 
 
 @generates(hlo.select_and_scatter, kinds="iuf", ranks=range(1, 4), fits=True)
 def select_and_scatter(d: Draft) -> Sequence[Value]:
     shape = d.lead().shape
     sizes, strides = [d.between(1, max(size, 1)) for size in shape], [d.between(1, 2) for _ in shape]
-    d.operand([max((whole - size) // stride + 1, 0) for whole, size, stride in zip(shape, sizes, strides)])
+    pairs = [(d.between(0, size - 1), d.between(0, size - 1)) for size in sizes]
+    added = np.sum(d.attribute("padding", [None, pairs]) or [(0, 0)] * len(shape), 1)
+    d.operand(np.maximum((shape + added - sizes) // strides + 1, 0).tolist())
     d.constant(0, d.dtype)
     d.set(window_dimensions=sizes, window_strides=strides)
     return d.build(
@@ -70,19 +96,19 @@ def select_and_scatter(d: Draft) -> Sequence[Value]:
     )
 
 
-@generates(hlo.sort, kinds="iuf", ranks=range(1, 4), fits=True)
+@generates(hlo.sort, kinds="biuf", ranks=range(1, 4), fits=True)
 def sort(d: Draft) -> Sequence[Value]:
     shape, dtypes = d.lead().shape, [d.dtype, *[np.dtype(np.int32)] * d.flag()]
     for dtype in dtypes[1:]:
         d.operand(shape, dtype)
-    d.attribute("dimension", range(len(shape)))
+    d.attribute("dimension", [*range(len(shape)), *range(-len(shape), 0)])
     d.set(is_stable=True)
-    return d.build(regions=[_comparator(dtypes, d.pick(("LT", "GT")))])
+    return d.build(regions=[_comparator(dtypes, d.pick(("LT", "GT")), d.pick(orders(d, d.kind)))])
 
 
-@generates(hlo.chlo.top_k, kinds="iu", ranks=range(1, 4), fits=True)
+@generates(hlo.chlo.top_k, kinds="iuf", ranks=range(1, 4), fits=True)
 def top_k(d: Draft) -> None:
-    d.operand(replaced(d.shape, -1, d.attribute("k", d.shape[-1:]) + d.between(0, 2)))
+    d.given(replaced(d.shape, -1, d.attribute("k", d.shape[-1:]) + d.between(0, 2)))
 
 
 def _step(d: Draft, dtype: DType) -> OpDef:
@@ -93,19 +119,6 @@ def _step(d: Draft, dtype: DType) -> OpDef:
 def map_(d: Draft) -> Sequence[Value]:
     d.set(dimensions=range(d.operand(d.lead().shape).rank))
     return d.build(regions=[region([tensor((), d.dtype)] * 2, _step(d, d.dtype))])
-
-
-@generates(hlo.scatter, ranks=range(1, 4), fits=True)
-def scatter(d: Draft) -> Sequence[Value]:
-    shape, count = d.lead().shape, d.size()
-    axis = d.between(0, len(shape) - 1)
-    d.operand((count, 1), np.int32)
-    d.operand(replaced(shape, axis, count))
-    d.set(
-        update_window_dims=[each for each in range(len(shape)) if each != axis], inserted_window_dims=[axis]
-    )
-    d.set(scatter_dims_to_operand_dims=[axis], index_vector_dim=1)
-    return d.build(regions=[_combiner(d)[0]])
 
 
 def _branches(d: Draft, count: int) -> list[Region]:

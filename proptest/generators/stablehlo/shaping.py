@@ -2,8 +2,6 @@
 
 from collections.abc import Sequence
 
-import numpy as np
-
 from ....dialects import stablehlo as hlo
 from ....dialects.builder import Value
 from ....dialects.types import tensor
@@ -11,7 +9,11 @@ from ...draft import Draft, generates
 from ..shapes import before_transpose, parts, replaced, same_size
 
 
-@generates(hlo.iota, kinds="iuf", ranks=range(1, 5), fits=True)
+def index_dtype(d: Draft) -> str:
+    return d.pick(("i4", "i4", "i4", "i8", "u4", "u8", "i1", "u1"))
+
+
+@generates(hlo.iota, kinds="iufc", ranks=range(1, 5), fits=True)
 def iota(d: Draft) -> Sequence[Value]:
     d.attribute("iota_dimension", range(d.rank))
     return d.build(result=tensor(d.shape, d.dtype))
@@ -62,7 +64,10 @@ def concatenate(d: Draft) -> None:
 def _sliced(d: Draft) -> Sequence[list[int]]:
     cut = d.pick(((), d.permutation(d.rank)[:1], d.permutation(d.rank)[:1], range(d.rank)))
     starts, strides = ([least + (axis in cut and d.flag()) for axis in range(d.rank)] for least in (0, 1))
-    limits = [start + size * stride for start, size, stride in zip(starts, d.shape, strides)]
+    limits = [
+        start + size * stride - (size > 0 and stride > 1 and d.flag())
+        for start, size, stride in zip(starts, d.shape, strides)
+    ]
     d.operand([limit + (axis in cut and d.flag()) for axis, limit in enumerate(limits)])
     return starts, limits, strides
 
@@ -74,7 +79,9 @@ def slice_(d: Draft) -> None:
 
 
 def _padded(d: Draft) -> Sequence[list[int]]:
-    low, interior = ([d.pick(options) for _ in d.shape] for options in ((0, 0, 1, -1), (0, 0, 0, 1)))
+    low, interior = (
+        [d.pick(options) for _ in d.shape] for options in ((0, 0, 0, 1, 1, -1, 2, -2), (0, 0, 0, 0, 0, 1, 2))
+    )
     x = d.operand([d.pick((size, size, max(size - 1, 0), size + 1)) for size in d.shape])
     d.operand(())
     extents = (size + max(size - 1, 0) * gap + before for size, gap, before in zip(x.shape, interior, low))
@@ -90,16 +97,18 @@ def pad(d: Draft) -> None:
 @generates(hlo.dynamic_slice, ranks=range(1, 5), fits=True)
 def dynamic_slice(d: Draft) -> None:
     d.operand([size + d.between(0, 2) for size in d.shape])
+    dtype = index_dtype(d)
     for _ in d.shape:
-        d.operand((), np.int32)
+        d.operand((), dtype)
     d.set(slice_sizes=d.shape)
 
 
 @generates(hlo.dynamic_update_slice, ranks=range(1, 5), fits=True)
 def dynamic_update_slice(d: Draft) -> None:
     d.operand([size - d.between(0, size) for size in d.lead().shape])
+    dtype = index_dtype(d)
     for _ in d.shape:
-        d.operand((), np.int32)
+        d.operand((), dtype)
 
 
 @generates(hlo.dynamic_iota, kinds="iuf", ranks=range(1, 5), fits=True)
@@ -135,25 +144,13 @@ def real_dynamic_slice(d: Draft) -> None:
         d.constant(indices)
 
 
-@generates(hlo.gather, hlo.dynamic_gather, ranks=range(1, 4), fits=True)
-def gather(d: Draft) -> None:
-    axis = d.between(0, d.rank - 1)
-    d.operand([d.size(1) if each == axis else size + d.between(0, 1) for each, size in enumerate(d.shape)])
-    d.operand((d.shape[axis], *[1] * d.flag()), np.int32)
-    d.set(offset_dims=[each for each in range(d.rank) if each != axis], collapsed_slice_dims=[axis])
-    d.set(start_index_map=[axis], index_vector_dim=1)
-    sizes = replaced(d.shape, axis, 1)
-    d.set(slice_sizes=sizes) if d.op is hlo.gather else d.constant(sizes)
-
-
-@generates(hlo.torch_index_select, ranks=range(1, 4), fits=True)
-def torch_index_select(d: Draft) -> None:
-    axis = d.attribute("dim", range(d.rank))
-    batch, size = d.attribute("batch_dims", range(axis + 1)), d.size(1)
-    d.operand(replaced(d.shape, axis, size))
-    d.operand((*d.shape[:batch], d.shape[axis]), np.int32, within=(0, size))
-
-
 @generates(hlo.get_tuple_element, fits=True)
 def get_tuple_element(d: Draft) -> Sequence[Value]:
     return d.op.many(hlo.tuple_(d.captured(), d.captured()), index=d.between(0, 1))
+
+
+@generates(hlo.rng_bit_generator, dtypes=["uint64"], ranks=range(4))
+def rng_bit_generator(d: Draft) -> Sequence[Value]:
+    is_philox = d.attribute("rng_algorithm", ("THREE_FRY", "PHILOX", "DEFAULT")) != "THREE_FRY"
+    state = d.operand([2 + (is_philox and d.flag())])
+    return d.build(result=[state.type, tensor(d.shape, d.pick(("u4", "u8", "u2", "u1")))])

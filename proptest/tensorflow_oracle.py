@@ -3,7 +3,8 @@
 import inspect
 import itertools
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,6 +28,17 @@ from ..interp.tf.resources import asset_path
 from ..passes.tf.functions import BRANCHES, CALLS, LOOPS
 
 _SESSIONS = itertools.count()
+_RENAMED = {"squeeze_dims": "axis", "strtemplate": "template"}
+"""From MLIR's names for attributes to Python's."""
+_CHANNELS_LAST_ONLY = {
+    *["AvgPool", "Conv2D", "Conv3D", "DepthToSpace", "DepthwiseConv2dNative", "MaxPool", "SpaceToDepth"]
+}
+"""On a CPU."""
+
+
+@cache
+def _parameters(function: Callable[..., Any]) -> list[str]:
+    return list(inspect.signature(function).parameters)
 
 
 class TensorFlowSession:
@@ -119,13 +131,25 @@ class TensorFlowSession:
             attributes |= {"container": self.prefix, "shared_name": own}
         if name == "InitializeTableFromTextFileV2":
             operands[1] = self.tf.constant(os.fsencode(asset_path(operands[1].numpy())))
+        if name in _CHANNELS_LAST_ONLY and attributes["data_format"] in ("NCHW", "NCDHW"):
+            return self._channels_last(op, operands, attributes)
         schema, function = self.schemas.get(name), getattr(self.tf.raw_ops, name)
-        given = self._derived(op, schema) | attributes
-        arguments = {
-            key: self._plain(given[key]) for key in inspect.signature(function).parameters if key in given
-        }
-        arguments |= zip(inspect.signature(function).parameters, _grouped(schema.input_arg, operands))
+        renamed = {new: attributes[old] for old, new in _RENAMED.items() if old in attributes}
+        given = self._derived(op, schema) | renamed | attributes
+        arguments = {key: self._plain(given[key]) for key in _parameters(function) if key in given}
+        arguments |= zip(_parameters(function), _grouped(schema.input_arg, operands))
         return [result for result in self.tf.nest.flatten(function(**arguments)) if result is not None]
+
+    def _channels_last(self, op: Operation, operands: list[Any], attributes: dict[str, Any]) -> list[Any]:
+        order = [0, *range(2, len(layout := attributes["data_format"])), 1]
+        moved = {
+            key: np.reshape(attributes[key], (len(order), -1))[order].ravel().tolist()
+            for key in ("dilations", "explicit_paddings", "ksize", "strides")
+            if attributes.get(key)
+        }
+        moved["data_format"] = "".join(layout[axis] for axis in order)
+        [result] = self._raw(op, [self.tf.transpose(operands[0], order), *operands[1:]], attributes | moved)
+        return [self.tf.transpose(result, np.argsort(order))]
 
     def _plain(self, value: Any) -> Any:
         return (
@@ -142,8 +166,8 @@ class TensorFlowSession:
         for output, types in zip(schema.output_arg, _grouped(schema.output_arg, op.result_types)):
             if output.number_attr:
                 derived[output.number_attr] = len(types)
-            elif output.type_attr:
-                derived[output.type_attr] = view(types).known_dtype
+            if output.type_attr and types:
+                derived[output.type_attr] = view(types[0] if output.number_attr else types).known_dtype
         if op.name in ("tf.EmptyTensorList", "tf.TensorListReserve"):
             derived["element_dtype"] = view(subtypes_of(op.results[0].type)[0]).dtype
         if op.name == "tf.VarHandleOp":

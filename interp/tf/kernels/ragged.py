@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from xdsl.ir import Operation
 
 from ....dialects import limits, tf
 from ....dialects.errors import Unsupported
-from ....dialects.types import Array, view
+from ....dialects.types import Array, DType, kind_of, view
 from ...registry import kernel
 from ..resources import expect
 from .variables import check_rows, rows
@@ -101,14 +102,32 @@ def _ranges(sizes: Array) -> tuple[Array, Array, Array]:
     return splits, row, np.arange(row.size) - splits[row]
 
 
+def _range_sizes(starts: Array, stops: Array, steps: Array) -> Array:
+    is_empty = np.where(steps > 0, stops <= starts, stops >= starts)
+    if kind_of(steps.dtype) == "f":
+        sizes = np.where(is_empty, 0, np.ceil((stops - starts) / steps))
+        expect(np.isfinite(sizes).all(), "a range has no end")
+    else:  # the distance between two integers may not fit their type
+        low, high = (end(starts, stops).astype(np.uint64) for end in (np.minimum, np.maximum))
+        sizes = np.where(is_empty, 0, (high - low - 1) // abs(steps.astype(np.int64)).astype(np.uint64) + 1)
+    limits.enforce("tensor_bytes", 8 * int(sizes.sum(dtype=np.float64)))
+    return sizes.astype(np.int64)
+
+
 @kernel(tf.RaggedRange)
-def ragged_range(starts: Array, stops: Array, steps: Array, *, op: Operation) -> tuple[Array, Array]:
+def ragged_range(starts: Array, stops: Array, steps: Array, *, result_dtype: DType) -> tuple[Array, Array]:
+    shapes = {np.shape(operand) for operand in (starts, stops, steps)} - {()}
+    expect(len(shapes) < 2 and all(len(shape) == 1 for shape in shapes), "it needs scalars, or equal vectors")
     starts, stops, steps = np.broadcast_arrays(*np.atleast_1d(starts, stops, steps))
     expect(steps.all(), "a step is 0")
-    splits, row, column = _ranges(np.maximum(-((starts - stops) // steps), 0))
-    return splits.astype(view(op.results[0].type).dtype), starts[row] + column.astype(steps.dtype) * steps[
-        row
-    ]
+    splits, row, column = _ranges(_range_sizes(starts, stops, steps))
+    if kind_of(steps.dtype) != "f":
+        return splits.astype(result_dtype), starts[row] + column.astype(steps.dtype) * steps[row]
+    # TensorFlow adds one step at a time, and the roundings add up.
+    values = np.where(column == 0, starts[row], steps[row])
+    for start, stop in pairwise(splits.tolist()):
+        np.add.accumulate(part := values[start:stop], out=part)
+    return splits.astype(result_dtype), values
 
 
 @kernel(tf.RaggedGather)
@@ -121,6 +140,7 @@ def ragged_gather(*operands: Array) -> tuple[Array, ...]:
         new_splits, row, column = _ranges(rows(np.diff(splits), picked))
         results.append(new_splits)
         picked = splits[picked][row] + column
+    del results[: np.ndim(indices) == 0]  # one row needs no splits of its own
     return *(splits.astype(nested[0].dtype) for splits in results), rows(values, picked)
 
 

@@ -11,34 +11,35 @@ from numpy.typing import DTypeLike
 from xdsl.ir import Operation
 
 from ....dialects import limits, tf
-from ....dialects.errors import ExecutionError, Unsupported
 from ....dialects.tf.definition import as_bytes
-from ....dialects.types import Array, DType, Ints, kind_of, view
+from ....dialects.types import Array, DType, Ints, view
+from ...regex import compiled
 from ...registry import Kernel, binder, kernel
 from ..fingerprint import fingerprint64, siphash
-from ..regex import compile_pattern, decode, replacer
+from ..regex import replacer
 from ..resources import expect
 from ..text import parse_numbers
 from .variables import rows
 
 _CHARACTER = re.compile(rb"[\x00-\xff][\x80-\xbf]*")
+_CONTINUATIONS = bytes(range(0x80, 0xC0))
 
 
-def _listed(strings: Any) -> list[Any]:
+def listed(strings: Any) -> list[Any]:
     return np.asarray(strings, object).ravel().tolist()
 
 
 def _scalar(string: Any, name: str) -> bytes:
-    expect(len(listed := _listed(string)) == 1, f"the {name} must be a scalar")
-    return listed[0]
+    expect(np.ndim(np.asarray(string, object)) == 0, f"the {name} must be a scalar")
+    return listed(string)[0]
 
 
-def _map(function: Callable[..., Any], *operands: Any, dtype: DTypeLike = object) -> Array:
+def mapped(function: Callable[..., Any], *operands: Any, dtype: DTypeLike = object) -> Array:
     arrays = np.broadcast_arrays(*(np.asarray(operand, object) for operand in operands))
-    return np.fromiter(map(function, *map(_listed, arrays)), dtype, arrays[0].size).reshape(arrays[0].shape)
+    return np.fromiter(map(function, *map(listed, arrays)), dtype, arrays[0].size).reshape(arrays[0].shape)
 
 
-def _flatten(groups: Sequence[Sequence[Any]], dtype: DTypeLike) -> tuple[Array, Array]:
+def flatten(groups: Sequence[Sequence[Any]], dtype: DTypeLike) -> tuple[Array, Array]:
     """The values of a ragged tensor, and its row splits."""
     return np.fromiter(chain.from_iterable(groups), dtype), np.cumsum([0, *map(len, groups)], dtype=np.int64)
 
@@ -52,65 +53,74 @@ def _on_strings(function: Kernel) -> Callable[[Operation], Kernel | None]:
 binder(tf.Reshape)(_on_strings(lambda x, shape: np.asarray(x, object).reshape(np.ravel(shape).tolist())))
 binder(tf.ConcatV2)(_on_strings(lambda *operands: np.concatenate(operands[:-1], int(operands[-1]))))
 binder(tf.Gather)(_on_strings(rows))
-binder(tf.Add, tf.AddV2)(_on_strings(lambda a, b: _map(bytes.__add__, a, b)))
-binder(tf.Equal)(_on_strings(lambda a, b: _map(bytes.__eq__, a, b, dtype=np.bool_)))
-binder(tf.NotEqual)(_on_strings(lambda a, b: _map(bytes.__ne__, a, b, dtype=np.bool_)))
+binder(tf.Add, tf.AddV2)(_on_strings(lambda a, b: mapped(bytes.__add__, a, b)))
+binder(tf.Equal)(_on_strings(lambda a, b: mapped(bytes.__eq__, a, b, dtype=np.bool_)))
+binder(tf.NotEqual)(_on_strings(lambda a, b: mapped(bytes.__ne__, a, b, dtype=np.bool_)))
 
 
 @kernel(tf.StringLower, tf.StringUpper)
 def change_case(strings: Array, *, encoding: str, op: Operation) -> Array:
     method = "lower" if op.name == tf.StringLower.name else "upper"
     if not encoding:
-        return _map(getattr(bytes, method), strings)
+        return mapped(getattr(bytes, method), strings)
     expect(encoding == "utf-8", f"the encoding must be '' or 'utf-8', not {encoding!r}")
-    return _map(lambda text: getattr(text.decode(errors="replace"), method)().encode(), strings)
+
+    def change(text: bytes) -> bytes:
+        # TensorFlow hands ICU a C string, which ends at the first NUL.
+        return getattr(text.partition(b"\0")[0].decode(errors="replace"), method)().encode()
+
+    return mapped(change, strings)
 
 
 @kernel(tf.StringStrip)
 def strip(strings: Array) -> Array:
-    return _map(bytes.strip, strings)
+    return mapped(bytes.strip, strings)
 
 
-def _units(unit: str) -> Callable[[bytes], Sequence[Any]]:
+def _counts_bytes(unit: str) -> bool:
     expect(unit in ("BYTE", "UTF8_CHAR"), f"{unit!r} is not a unit")
-    return bytes if unit == "BYTE" else _CHARACTER.findall
+    return unit == "BYTE"
 
 
 @kernel(tf.StringLength)
 def length(strings: Array, *, unit: str) -> Array:
-    split = _units(unit)
-    return _map(lambda text: len(split(text)), strings, dtype=np.int32)
+    skipped = b"" if _counts_bytes(unit) else _CONTINUATIONS
+    return mapped(lambda text: len(text.translate(None, skipped)), strings, dtype=np.int32)
 
 
 @kernel(tf.Substr)
 def substring(strings: Array, positions: Array, lengths: Array, *, unit: str) -> Array:
-    split = _units(unit)
+    expect(np.shape(positions) == np.shape(lengths), "the positions and the lengths must have one shape")
+    counts_bytes = _counts_bytes(unit)
 
     def cut(text: bytes, position: int, count: int) -> bytes:
-        units = split(text)
+        units = text if counts_bytes else _CHARACTER.findall(text)
         expect(abs(position) <= len(units), f"the position {position} is outside {text!r}")
-        part = units[position:][: count if count >= 0 else None]
-        return part if isinstance(part, bytes) else b"".join(part)
+        if isinstance(units, bytes):
+            return units[position:][: count if count >= 0 else None]
+        # Only in bytes does a negative length reach to the end.
+        expect(max(position, count) >= 0, "the position and the length are both negative")
+        return b"".join(units[position:][: max(count, 0)])
 
-    return _map(cut, strings, positions, lengths)
+    return mapped(cut, strings, positions, lengths)
 
 
 @kernel(tf.StaticRegexReplace)
 def static_replace(
     strings: Array, *, pattern: str | bytes, rewrite: str | bytes, replace_global: bool
 ) -> Array:
-    return _map(replacer(as_bytes(pattern), as_bytes(rewrite), replace_global), strings)
+    return mapped(replacer(as_bytes(pattern), as_bytes(rewrite), replace_global), strings)
 
 
 @kernel(tf.RegexReplace)
 def replace(strings: Array, pattern: Array, rewrite: Array, *, replace_global: bool) -> Array:
-    return _map(replacer(_scalar(pattern, "pattern"), _scalar(rewrite, "rewrite"), replace_global), strings)
+    return mapped(replacer(_scalar(pattern, "pattern"), _scalar(rewrite, "rewrite"), replace_global), strings)
 
 
 @kernel(tf.StaticRegexFullMatch)
 def static_full_match(strings: Array, *, pattern: str | bytes) -> Array:
-    matches = compile_pattern(as_bytes(pattern)).fullmatch
-    return _map(lambda text: matches(decode(text)) is not None, strings, dtype=np.bool_)
+    matches = compiled(as_bytes(pattern)).fullmatch
+    return mapped(lambda text: matches(text) is not None, strings, dtype=np.bool_)
 
 
 @kernel(tf.RegexFullMatch)
@@ -121,7 +131,7 @@ def full_match(strings: Array, pattern: Array) -> Array:
 def _split(strings: Array, split: Callable[[bytes], Sequence[bytes]]) -> tuple[Array, Array, Array]:
     """The tokens of each string, as a sparse matrix: indices, values and shape."""
     expect(np.ndim(strings) == 1, "the input must be a vector")
-    values, splits = _flatten([split(text) for text in _listed(strings)], object)
+    values, splits = flatten([split(text) for text in listed(strings)], object)
     counts = np.diff(splits)
     row = np.repeat(np.arange(len(counts), dtype=np.int64), counts)
     indices = np.stack([row, np.arange(len(values)) - splits[row]], axis=1)
@@ -151,17 +161,16 @@ def split_v1(strings: Array, delimiters: Array, *, skip_empty: bool) -> tuple[Ar
 @kernel(tf.StringJoin)
 def join(*operands: Array, separator: str | bytes) -> Array:
     expect(len({np.shape(operand) for operand in operands} - {()}) < 2, "the inputs' shapes differ")
-    return _map(lambda *parts: as_bytes(separator).join(parts), *operands)
+    return mapped(lambda *parts: as_bytes(separator).join(parts), *operands)
 
 
 @kernel(tf.ReduceJoin)
 def reduce_join(strings: Array, axes: Array, *, keep_dims: bool, separator: str | bytes) -> Array:
     strings = np.asarray(strings, object)
-    listed: list[int] = np.ravel(axes).tolist()
-    expect(
-        all(-strings.ndim <= axis < strings.ndim for axis in listed), f"the axes {listed} are out of range"
-    )
-    joined = [axis % strings.ndim for axis in reversed(listed)]  # the first axis is joined first
+    given: list[int] = np.ravel(axes).tolist()
+    expect(all(-strings.ndim <= axis < strings.ndim for axis in given), f"the axes {given} are out of range")
+    joined = [axis % strings.ndim for axis in reversed(given)]  # the first axis is joined first
+    expect(len(set(joined)) == len(joined), f"the axes {given} repeat")
     kept = [axis for axis in range(strings.ndim) if axis not in joined]
     shape = [1 if axis in joined else n for axis, n in enumerate(strings.shape) if keep_dims or axis in kept]
     count = int(np.prod(shape))
@@ -179,33 +188,19 @@ def segment_join(strings: Array, segments: Array, count: Array, *, separator: st
         int(count), *inner
     )
     for group, text in zip(rows(groups, segments).flat, strings.flat):
-        group.append(text)
-    return _map(as_bytes(separator).join, groups)
-
-
-@kernel(tf.AsString)
-def as_string(
-    values: Array, *, precision: int, scientific: bool, shortest: bool, width: int, fill: str
-) -> Array:
-    kind = "O" if isinstance(values, bytes) else kind_of(values.dtype)
-    if kind not in "biuf" or fill not in ("", " ", "0", "+", "-", "#") or (kind == "b" and width > 0):
-        raise Unsupported("only real numbers, with one of printf's flags as fill, are supported")
-    if kind == "b":
-        return _map(lambda flag: b"true" if flag else b"false", values)
-    limits.enforce("tensor_bytes", max(width, precision) * values.size)
-    code = "d" if kind != "f" else "g" if shortest else "e" if scientific else "f"
-    form = f"%{fill}{width if width >= 0 else ''}{f'.{precision}' if precision >= 0 else ''}{code}".encode()
-    return _map(form.__mod__, values.astype(np.float64) if kind == "f" else values)
+        if group or text:  # empty strings at the start get no separator
+            group.append(text)
+    return mapped(as_bytes(separator).join, groups)
 
 
 @kernel(tf.StringToNumber)
 def to_number(strings: Array, *, result_dtype: DType) -> Array:
-    return parse_numbers(_listed(strings), result_dtype).reshape(np.shape(np.asarray(strings, object)))
+    return parse_numbers(listed(strings), result_dtype).reshape(np.shape(np.asarray(strings, object)))
 
 
 def _buckets(strings: Array, hashed: Callable[[bytes], int], count: int) -> Array:
     expect(count > 0, "num_buckets must be positive")
-    return _map(lambda text: hashed(text) % count, strings, dtype=np.int64)
+    return mapped(lambda text: hashed(text) % count, strings, dtype=np.int64)
 
 
 @kernel(tf.StringToHashBucketFast)
@@ -219,7 +214,7 @@ def strong_bucket(strings: Array, *, num_buckets: int, key: Ints) -> Array:
     return _buckets(strings, lambda text: siphash(text, key), num_buckets)
 
 
-def _rows(values: list[Any], splits: Array) -> Iterable[list[Any]]:
+def rows_of(values: list[Any], splits: Array) -> Iterable[list[Any]]:
     fits = splits.ndim == 1 and splits.size and splits[0] == 0 and splits[-1] == len(values)
     expect(fits and (np.diff(splits) >= 0).all(), "the splits do not divide the values into rows")
     return (values[start:stop] for start, stop in pairwise(splits.tolist()))
@@ -252,44 +247,5 @@ def ngrams(
 
     if not tokens.size:
         return tokens, np.zeros_like(splits)
-    values, new_splits = _flatten([of_row(row) for row in _rows(_listed(tokens), splits)], object)
+    values, new_splits = flatten([of_row(row) for row in rows_of(listed(tokens), splits)], object)
     return values, new_splits.astype(splits.dtype)
-
-
-def _check_utf8(encoding: str, errors: str, replacement: int) -> None:
-    if encoding.upper().replace("-", "") != "UTF8" or replacement != 0xFFFD:
-        raise Unsupported("only UTF-8, with U+FFFD as the replacement, is supported")
-    expect(errors in ("strict", "replace", "ignore"), f"{errors!r} is not a way to handle errors")
-
-
-@kernel(tf.UnicodeDecode)
-def unicode_decode(
-    strings: Array,
-    *,
-    input_encoding: str,
-    errors: str,
-    replacement_char: int,
-    replace_control_characters: bool,
-    op: Operation,
-) -> tuple[Array, Array]:
-    _check_utf8(input_encoding, errors, replacement_char)
-    if replace_control_characters:
-        raise Unsupported("replace_control_characters is not supported")
-    try:
-        texts = [text.decode(errors=errors) for text in _listed(strings)]
-    except UnicodeDecodeError as error:
-        raise ExecutionError(f"{error.object!r} is not UTF-8") from None
-    codes, splits = _flatten([list(map(ord, text)) for text in texts], np.int32)
-    return splits.astype(view(op.results[0].type).dtype), codes
-
-
-@kernel(tf.UnicodeEncode)
-def unicode_encode(
-    codes: Array, splits: Array, *, output_encoding: str, errors: str, replacement_char: int
-) -> Array:
-    _check_utf8(output_encoding, errors, replacement_char)
-    bad = (codes < 0) | (codes > 0x10FFFF) | (codes >> 11 == 0xD800 >> 11)
-    if bad.any() and errors != "replace":
-        raise ExecutionError(f"{codes[bad][0]} is not a code point")
-    characters = list(map(chr, np.where(bad, replacement_char, codes).tolist()))
-    return np.fromiter(("".join(row).encode() for row in _rows(characters, splits)), object)

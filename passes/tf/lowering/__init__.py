@@ -2,10 +2,11 @@
 
 from ...driver import RuleSet
 from ...lowering import Lowering
-from . import control, elementwise, indexing, linear, reductions, shapes, strings
+from . import control, conversions, elementwise, indexing, linear, reductions, shapes, strings
 
 __all__ = ["LOWERING"]
 
 LOWERING = Lowering(
-    RuleSet.of(strings, control, elementwise, shapes, indexing, reductions, linear), elementwise.TABLE
+    RuleSet.of(strings, control, conversions, elementwise, shapes, indexing, reductions, linear),
+    elementwise.TABLE,
 )

@@ -1,5 +1,6 @@
 """Ops that work on each element."""
 
+import math
 from collections.abc import Callable
 from functools import partial, reduce
 
@@ -11,7 +12,7 @@ from ....dialects import tf
 from ....dialects.builder import Value
 from ....dialects.errors import check, require
 from ....dialects.ops import OpDef
-from ....dialects.types import bit_width, kind_of, tensor, view
+from ....dialects.types import bit_width
 from ... import arrays
 from ...arrays import broadcast_to, cast, compare, expand_dims, full, where
 from ...driver import RuleSet
@@ -23,6 +24,15 @@ chlo = hlo.chlo
 
 def _is_zero(x: Value) -> Value:
     return compare(x, "EQ", 0)
+
+
+def without_nan(x: Value, instead: float) -> Value:
+    return where(compare(x, "NE", x), instead, x)
+
+
+def _unless_zero(factor: Value, product: Value) -> Value:
+    """A factor of 0 wins over an infinity or a NaN."""
+    return where(_is_zero(factor), 0, product)
 
 
 def _like(x: Value, number: int) -> Value:
@@ -79,7 +89,24 @@ def conjugate(x: Value) -> Value:
 def _clip(x: Value, low: Value, high: Value) -> Value:
     if x.kind == "c":
         return hlo.complex(*(_clip(part(x), part(low), part(high)) for part in (hlo.real, hlo.imag)))
+    if x.kind == "f":  # a NaN is no bound
+        low, high = without_nan(low, -math.inf), without_nan(high, math.inf)
     return hlo.maximum(hlo.minimum(x, high), low)
+
+
+def _signed_like(x: Value, model: Value) -> Value:
+    return where((model < 0) | (1 / model < 0), -hlo.abs(x), hlo.abs(x))
+
+
+def _inverse(function: OpDef, x: Value) -> Value:
+    """As in C, the sign of a zero says on which side of a branch cut a complex number lies."""
+    y = function(x)
+    if x.kind != "c":
+        return y
+    if function in (chlo.asinh, chlo.atan):
+        return hlo.complex(_signed_like(hlo.real(y), hlo.real(x)), hlo.imag(y))
+    side = -hlo.imag(x) if function is chlo.acos else hlo.imag(x)
+    return hlo.complex(hlo.real(y), _signed_like(hlo.imag(y), side))
 
 
 def _squared_difference(x: Value, y: Value) -> Value:
@@ -89,17 +116,17 @@ def _squared_difference(x: Value, y: Value) -> Value:
 
 _EXPRESSIONS: dict[OpDef, Callable[..., Value]] = {
     tf.Abs: lambda x: x if x.kind == "u" else hlo.abs(x),
-    tf.Acos: chlo.acos,
-    tf.Acosh: chlo.acosh,
+    tf.Acos: partial(_inverse, chlo.acos),
+    tf.Acosh: partial(_inverse, chlo.acosh),
     tf.Add: hlo.add,
     tf.AddN: lambda *terms: reduce(hlo.add, terms),
     tf.AddV2: hlo.add,
     tf.Angle: lambda x: hlo.atan2(hlo.imag(x), hlo.real(x)),
-    tf.Asin: chlo.asin,
-    tf.Asinh: chlo.asinh,
-    tf.Atan: chlo.atan,
+    tf.Asin: partial(_inverse, chlo.asin),
+    tf.Asinh: partial(_inverse, chlo.asinh),
+    tf.Atan: partial(_inverse, chlo.atan),
     tf.Atan2: hlo.atan2,
-    tf.Atanh: chlo.atanh,
+    tf.Atanh: partial(_inverse, chlo.atanh),
     tf.BitwiseAnd: hlo.and_,
     tf.BitwiseOr: hlo.or_,
     tf.BitwiseXor: hlo.xor,
@@ -110,9 +137,9 @@ _EXPRESSIONS: dict[OpDef, Callable[..., Value]] = {
     tf.Conj: conjugate,
     tf.Cos: hlo.cosine,
     tf.Cosh: chlo.cosh,
-    tf.Digamma: chlo.digamma,
+    tf.Digamma: lambda x: where(_is_zero(x), -math.inf, chlo.digamma(x)),
     tf.Div: lambda x, y: x / _divisor(y),
-    tf.DivNoNan: lambda x, y: where(_is_zero(y), 0, x / y),
+    tf.DivNoNan: lambda x, y: _unless_zero(y, x / y),
     tf.Elu: lambda x: where(x < 0, hlo.exponential_minus_one(x), x),
     tf.Equal: lambda x, y: compare(x, "EQ", y),
     tf.Erf: chlo.erf,
@@ -143,7 +170,7 @@ _EXPRESSIONS: dict[OpDef, Callable[..., Value]] = {
     tf.Minimum: hlo.minimum,
     tf.Mod: lambda x, y: hlo.remainder(x, _divisor(y)),
     tf.Mul: hlo.multiply,
-    tf.MulNoNan: lambda x, y: where(_is_zero(y), 0, x * y),
+    tf.MulNoNan: lambda x, y: _unless_zero(y, x * y),
     tf.Neg: hlo.negate,
     tf.NextAfter: chlo.next_after,
     tf.NotEqual: lambda x, y: compare(x, "NE", y),
@@ -154,7 +181,7 @@ _EXPRESSIONS: dict[OpDef, Callable[..., Value]] = {
     tf.Real: hlo.real,
     tf.RealDiv: lambda x, y: x / _divisor(y),
     tf.Reciprocal: lambda x: 1 / _divisor(x),
-    tf.ReciprocalGrad: lambda y, dy: -dy * conjugate(y * y),
+    tf.ReciprocalGrad: lambda y, dy: _unless_zero(dy, -conjugate(y * y) * dy),
     tf.Relu: lambda x: hlo.maximum(x, 0),
     tf.Relu6: lambda x: hlo.minimum(hlo.maximum(x, 0), 6),
     tf.Relu6Grad: lambda dy, x: dy * cast((x > 0) & (x < 6), dy.dtype),
@@ -163,7 +190,7 @@ _EXPRESSIONS: dict[OpDef, Callable[..., Value]] = {
     tf.Rint: _round,
     tf.Round: _round,
     tf.Rsqrt: hlo.rsqrt,
-    tf.RsqrtGrad: lambda y, dy: -0.5 * (dy * conjugate(y)) * conjugate(y * y),
+    tf.RsqrtGrad: lambda y, dy: _unless_zero(dy, -0.5 * (dy * conjugate(y)) * conjugate(y * y)),
     tf.SelectV2: where,
     tf.Selu: lambda x: where(
         x < 0, 1.7580993408473768 * hlo.exponential_minus_one(x), 1.0507009873554805 * x
@@ -176,7 +203,7 @@ _EXPRESSIONS: dict[OpDef, Callable[..., Value]] = {
     tf.Softplus: lambda x: hlo.maximum(x, 0) + hlo.log_plus_one(hlo.exponential(-hlo.abs(x))),
     tf.Softsign: lambda x: x / (hlo.abs(x) + 1),
     tf.Sqrt: hlo.sqrt,
-    tf.SqrtGrad: lambda y, dy: 0.5 * dy / conjugate(y),
+    tf.SqrtGrad: lambda y, dy: _unless_zero(dy, 0.5 * dy / conjugate(y)),
     tf.Square: lambda x: x * x,
     tf.SquaredDifference: _squared_difference,
     tf.Sub: hlo.subtract,
@@ -185,9 +212,9 @@ _EXPRESSIONS: dict[OpDef, Callable[..., Value]] = {
     tf.TanhGrad: lambda y, dy: dy * (1 - y * y),
     tf.TruncateDiv: _truncate_divide,
     tf.TruncateMod: lambda x, y: hlo.remainder(x, _divisor(y)),
-    tf.Xdivy: lambda x, y: where(_is_zero(x), 0, x / y),
-    tf.Xlog1py: lambda x, y: where(_is_zero(x), 0, x * hlo.log_plus_one(y)),
-    tf.Xlogy: lambda x, y: where(_is_zero(x), 0, x * hlo.log(y)),
+    tf.Xdivy: lambda x, y: _unless_zero(x, x / y),
+    tf.Xlog1py: lambda x, y: _unless_zero(x, x * hlo.log_plus_one(y)),
+    tf.Xlogy: lambda x, y: _unless_zero(x, x * hlo.log(y)),
     tf.ZerosLike: partial(_like, number=0),
     tf.Zeta: chlo.zeta,
 }
@@ -218,7 +245,7 @@ def tf_lenient_equal(x: Value, y: Value, *, incompatible_shape_error: bool, op: 
 @rule(tf.ApproximateEqual)
 def tf_approximate_equal(x: Value, y: Value, *, tolerance: float) -> Value:
     require(x.kind in "fc", "it works on integers")
-    return hlo.abs(x - y) < tolerance
+    return hlo.abs(x - y) <= tolerance
 
 
 @rule(tf.LeakyRelu)
@@ -243,26 +270,7 @@ def tf_bias_add(x: Value, bias: Value, *, data_format: str) -> Value:
 @rule(tf.Bucketize)
 def tf_bucketize(x: Value, *, boundaries: tuple[float, ...]) -> Value:
     edges = np.array(boundaries, np.float32)
+    check(not (np.diff(edges) < 0).any(), "its boundaries must be sorted")
     x = x if x.kind == "f" else cast(x, np.float32)
     below = expand_dims(x, -1) < edges.astype(x.dtype)
     return len(edges) - arrays.reduce(hlo.add, cast(below, np.int32), -1)
-
-
-@rule(tf.Cast)
-def tf_cast(x: Value, *, op: Operation) -> Value:
-    target = view(op.results[0].type)
-    if x.dtype == target.dtype:  # only the declared shape, or what a handle is said to hold, changes
-        return x
-    require("O" not in (x.kind, target.kind), "it does not work on numbers")
-    if target.kind == "b":
-        return compare(x, "NE", 0)
-    return cast(hlo.real(x) if x.kind == "c" and target.kind != "c" else x, target.dtype)
-
-
-@rule(tf.Bitcast)
-def tf_bitcast(x: Value, *, op: Operation) -> Value:
-    dtype = view(op.results[0].type).dtype
-    require(x.kind in "iuf" and kind_of(dtype) in "iuf", "it does not work on real numbers")
-    old, new = bit_width(x.dtype), bit_width(dtype)
-    shape = x.shape if old == new else (*x.shape, old // new) if old > new else x.shape[:-1]
-    return hlo.bitcast_convert(x, result=tensor(shape, dtype))

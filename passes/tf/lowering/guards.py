@@ -16,9 +16,8 @@ def guard(holds: Value, message: str) -> None:
         tf.Assert.many(holds, result=None, regions=(), **{GUARD: message})
 
 
-def guard_range(indices: Value, size: Value | int) -> Value:
+def guard_range(indices: Value, size: int) -> Value:
     """The indices as int64, once they are known to lie below `size`."""
     indices = arrays.cast(indices, np.int64)
-    bound = "range" if isinstance(size, Value) else f"the range [0, {size})"
-    guard((indices >= 0) & (indices < size), f"an index is out of {bound}")
+    guard((indices >= 0) & (indices < size), f"an index is out of the range [0, {size})")
     return indices

@@ -28,13 +28,12 @@ _COMBINE = {
 }
 
 
-def _gather(x: Value, indices: Value, axis: int, batch: int) -> Value:
-    require(x.kind != "O", "it does not work on numbers")
+def gather(x: Value, indices: Value, axis: int, batch: int) -> Value:
+    """For int64 indices that are in range."""
     check(
         0 <= batch <= axis and x.shape[:batch] == indices.shape[:batch], "its batch dimensions do not match"
     )
-    indices = guard_range(indices, size := x.shape[axis])
-    if size == 0:
+    if (size := x.shape[axis]) == 0:
         return arrays.full((*x.shape[:axis], *indices.shape[batch:], *x.shape[axis + 1 :]), 0, x.dtype)
     if batch == 0:
         return arrays.take(x, indices, axis)
@@ -55,24 +54,36 @@ def _gather(x: Value, indices: Value, axis: int, batch: int) -> Value:
 @rule(tf.Gather, tf.GatherV2)
 def tf_gather(x: Value, indices: Value, axis: Array | None = None, *, batch_dims: int = 0) -> Value:
     along = axis_of(0 if axis is None else one_int(axis), x.rank)
-    return _gather(x, indices, along, batch_dims + indices.rank * (batch_dims < 0))
+    require(x.kind != "O", "it does not work on numbers")
+    batch = batch_dims + indices.rank * (batch_dims < 0)
+    return gather(x, guard_range(indices, x.shape[along]), along, batch)
 
 
-def _as_rows(x: Value, indices: Value) -> tuple[Value, Value]:
-    """`x` with the axes that `indices` address made one, and the indices into that."""
+def _as_rows(x: Value, indices: Value, policy: str) -> tuple[Value, Value]:
+    """`x` with the axes that `indices` address made one, and the indices into that. One to ignore is -1."""
+    require(x.kind != "O", "it does not work on numbers")
     check(indices.rank and indices.shape[-1] <= x.rank, f"{indices.type} cannot index {x.type}")
-    sizes = x.shape[: indices.shape[-1]]
+    check(policy in ("", "DEFAULT", "ERROR", "IGNORE"), f"{policy} is not a policy for bad indices")
+    sizes, indices = x.shape[: indices.shape[-1]], arrays.cast(indices, np.int64)
     strides = np.array([math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))], np.int64)
-    indices = guard_range(indices, hlo.VOCABULARY.constant(np.array(sizes, np.int64)))
-    return reshape(x, [math.prod(sizes), *x.shape[len(sizes) :]]), arrays.reduce(
-        hlo.add, indices * strides, -1
+    rows, is_inside = (
+        arrays.reduce(hlo.add, indices * strides, -1),
+        (indices >= 0) & (indices < np.array(sizes, np.int64)),
     )
+    if policy == "IGNORE":
+        rows = arrays.where(arrays.reduce(hlo.and_, is_inside, -1), rows, -1)
+    else:
+        guard(is_inside, "an index is out of range")
+    return reshape(x, [math.prod(sizes), *x.shape[len(sizes) :]]), rows
 
 
 @rule(tf.GatherNd)
-def tf_gather_nd(x: Value, indices: Value) -> Value:
-    require(x.kind != "O", "it does not work on numbers")
-    return arrays.take(*_as_rows(x, indices))
+def tf_gather_nd(x: Value, indices: Value, *, bad_indices_policy: str) -> Value:
+    table, rows = _as_rows(x, indices, bad_indices_policy)
+    taken = gather(table, rows, axis=0, batch=0)
+    if bad_indices_policy != "IGNORE":
+        return taken
+    return arrays.where(arrays.broadcast_to(rows < 0, taken.shape, range(rows.rank)), 0, taken)
 
 
 def _scatter(x: Value, rows: Value, updates: Value, op: Operation) -> Value:
@@ -94,18 +105,24 @@ def _scatter(x: Value, rows: Value, updates: Value, op: Operation) -> Value:
 
 
 @rule(tf.TensorScatterAdd, tf.TensorScatterSub, tf.TensorScatterUpdate)
-def tf_tensor_scatter(x: Value, indices: Value, updates: Value, *, op: Operation) -> Value:
-    return reshape(_scatter(*_as_rows(x, indices), updates, op), x.shape)
+def tf_tensor_scatter(
+    x: Value, indices: Value, updates: Value, *, bad_indices_policy: str, op: Operation
+) -> Value:
+    return reshape(_scatter(*_as_rows(x, indices, bad_indices_policy), updates, op), x.shape)
 
 
 @rule(tf.ScatterNd)
-def tf_scatter_nd(indices: Value, updates: Value, shape: Array, *, op: Operation) -> Value:
+def tf_scatter_nd(
+    indices: Value, updates: Value, shape: Array, *, bad_indices_policy: str, op: Operation
+) -> Value:
     require(updates.kind != "O", "it does not work on numbers")
-    return tf_tensor_scatter(arrays.full(ints(shape), 0, updates.dtype), indices, updates, op=op)
+    zeros = arrays.full(ints(shape), 0, updates.dtype)
+    return tf_tensor_scatter(zeros, indices, updates, bad_indices_policy=bad_indices_policy, op=op)
 
 
 @rule(tf.UnsortedSegmentMax, tf.UnsortedSegmentMin, tf.UnsortedSegmentProd, tf.UnsortedSegmentSum)
 def tf_unsorted_segment(x: Value, segments: Value, count: Array, *, op: Operation) -> Value:
+    segments = arrays.cast(segments, np.int64)
     guard(segments < (size := one_int(count)), f"a segment is out of the range [0, {size})")
     start = arrays.identity_of(_COMBINE[op.name], x.dtype)
     if x.kind == "f":  # an empty segment has the most extreme finite number
@@ -127,7 +144,7 @@ def tf_reverse_sequence(x: Value, lengths: Value, *, seq_dim: int, batch_dim: in
     ]
     moved = arrays.transpose(x, order)
     ends, places = arrays.expand_dims(guard_range(lengths, moved.shape[1] + 1), 1), iota(moved.shape[:2], 1)
-    taken = _gather(moved, arrays.where(places < ends, ends - 1 - places, places), axis=1, batch=1)
+    taken = gather(moved, arrays.where(places < ends, ends - 1 - places, places), axis=1, batch=1)
     return arrays.transpose(taken, np.argsort(order))
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+import ml_dtypes
 import numpy as np
 from xdsl.ir import Operation
 
@@ -42,6 +43,23 @@ def _labels(term: str, spread: int) -> list[str]:
     return [*before, *(str(axis) for axis in range(spread * bool(ellipsis), 0, -1)), *after]
 
 
+def _on_diagonal(x: Value, labels: Sequence[str]) -> Value:
+    """Zero wherever two axes with one label have different indices."""
+    for axis, first in enumerate(map(labels.index, labels)):
+        if axis != first:
+            check(x.shape[axis] == x.shape[first], f"the label {labels[axis]} has two sizes")
+            x = arrays.where(
+                arrays.compare(arrays.iota(x.shape, axis), "EQ", arrays.iota(x.shape, first)), x, 0
+            )
+    return x
+
+
+def _diagonal(x: Value, labels: list[str]) -> tuple[Value, list[str]]:
+    """With one axis for each label."""
+    repeats = [axis for axis, label in enumerate(labels) if axis != labels.index(label)]
+    return arrays.reduce(hlo.add, _on_diagonal(x, labels), repeats), list(dict.fromkeys(labels))
+
+
 @rule(tf.Einsum)
 def tf_einsum(*operands: Value, equation: str) -> Value:
     left, arrow, right = equation.replace(" ", "").partition("->")
@@ -52,10 +70,11 @@ def tf_einsum(*operands: Value, equation: str) -> Value:
     check(
         all(x.rank == len(axes) for x, axes in zip(operands, inputs)), f"'{equation}' does not fit the ranks"
     )
-    require(all(len(set(axes)) == len(axes) for axes in (*inputs, output)), "a label repeats within a term")
+    operands, inputs = zip(*map(_diagonal, operands, inputs))
     check(set(output) <= set().union(*inputs), f"'{equation}' has an unknown output label")
     sizes: dict[str, int] = {}
     for label, size in (pair for x, axes in zip(operands, inputs) for pair in zip(axes, x.shape)):
+        check(label.isdigit() or sizes.get(label, size) == size, f"the label {label} has two sizes")
         sizes[label] = arrays.broadcast_shape((sizes.get(label, 1),), (size,))[0]
     common = [label for label in inputs[0] if label in inputs[-1] and len(inputs) == 2]
     factors: list[tuple[Value, list[str]]] = []
@@ -76,7 +95,9 @@ def tf_einsum(*operands: Value, equation: str) -> Value:
             rhs_contracting_dimensions=list(map(other_axes.index, inner)),
             result=result.type.with_shape([sizes[label] for label in free]),
         ), free  # fmt: skip
-    return arrays.transpose(result, map(axes.index, output))
+    result = arrays.transpose(result, map(axes.index, distinct := dict.fromkeys(output)))
+    spread = arrays.broadcast_to(result, [sizes[label] for label in output], map(output.index, distinct))
+    return _on_diagonal(spread, output)
 
 
 def _window_padding(
@@ -161,6 +182,9 @@ def tf_pool(
         )
 
     if op.name == tf.MaxPool.name:
+        # Over an image TensorFlow starts from the least finite number, and skips a NaN.
+        if x.kind == "f" and ksize[data_format.index("C")] == 1:
+            x = arrays.where(x > (least := float(ml_dtypes.finfo(x.dtype).min)), x, least)
         return pooled(hlo.maximum, x)
     wide = widened(x)
     return cast(pooled(hlo.add, wide) / pooled(hlo.add, arrays.full(x.shape, 1, wide.dtype)), x.dtype)

@@ -7,12 +7,14 @@ from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
-from ....dialects.builder import Value
+from ....dialects.builder import Value, region
 from ....dialects.errors import check
-from ....dialects.types import Array
+from ....dialects.types import Array, Ints
 from ... import arrays
 from ...arrays import cast
 from ...rules import rule
+from .elementwise import without_nan
+from .indexing import gather
 from .shapes import ints, one_int, result_dtype
 
 _COMBINE = {
@@ -32,19 +34,24 @@ def widened(x: Value) -> Value:
     return cast(x, np.float32) if x.kind == "f" and x.dtype.itemsize < 4 else x
 
 
+def _axes(x: Value, axes: Array) -> Ints:
+    check(len(distinct := arrays.axes_of(ints(axes), x.rank)) == axes.size, "its axes repeat")
+    return distinct
+
+
 @rule(tf.All, tf.Any, tf.Max, tf.Min, tf.Prod, tf.Sum)
 def tf_reduce(x: Value, axes: Array, *, keep_dims: bool, op: Operation) -> Value:
-    return cast(arrays.reduce(_COMBINE[op.name], widened(x), ints(axes), keep_dims), x.dtype)
+    return cast(arrays.reduce(_COMBINE[op.name], widened(x), _axes(x, axes), keep_dims), x.dtype)
 
 
 @rule(tf.Mean)
 def tf_mean(x: Value, axes: Array, *, keep_dims: bool) -> Value:
     if x.kind == "c" and not x.type.size:  # only a real mean of nothing is NaN
-        return arrays.reduce(hlo.add, x, ints(axes), keep_dims)
+        return arrays.reduce(hlo.add, x, _axes(x, axes), keep_dims)
     if x.kind not in "iu":
-        return arrays.mean(x, ints(axes), keep_dims)
-    count = math.prod(x.shape[axis] for axis in arrays.axes_of(ints(axes), x.rank))
-    total = arrays.reduce(hlo.add, cast(x, f"{x.kind}8"), ints(axes), keep_dims)
+        return arrays.mean(x, _axes(x, axes), keep_dims)
+    count = math.prod(x.shape[axis] for axis in _axes(x, axes))
+    total = arrays.reduce(hlo.add, cast(x, f"{x.kind}8"), _axes(x, axes), keep_dims)
     return cast(total / max(count, 1), x.dtype)
 
 
@@ -58,24 +65,28 @@ def tf_arg_extreme(x: Value, axis: Array, *, op: Operation) -> Value:
     highest, along = op.name == tf.ArgMax.name, arrays.axis_of(one_int(axis), x.rank)
     check(x.shape[along], f"axis {along} is empty")
     if x.kind == "f":  # in TensorFlow a NaN never wins
-        x = arrays.where(arrays.compare(x, "NE", x), -math.inf if highest else math.inf, x)
+        x = without_nan(x, -math.inf if highest else math.inf)
     return arrays.arg_extreme(x, along, highest, dtype=result_dtype(op))
 
 
 @rule(tf.Cumprod, tf.Cumsum)
 def tf_scan(x: Value, axis: Array, *, exclusive: bool, reverse: bool, op: Operation) -> Value:
-    """Each step combines every element with the one that lies twice as far back as in the step before."""
-    combine, along, total = _COMBINE[op.name], arrays.axis_of(one_int(axis), x.rank), widened(x)
-
-    def shifted(values: Value, distance: int) -> Value:
-        ahead = [distance * (each == along) for each in range(x.rank)]
-        behind = [-size for size in ahead]
-        low, high = (behind, ahead) if reverse else (ahead, behind)
-        return arrays.pad(values, low, high, arrays.identity_of(combine, values.dtype))
-
-    for step in range(max(x.shape[along] - 1, 0).bit_length()):
-        total = combine(total, shifted(total, 1 << step))
-    return cast(shifted(total, 1) if exclusive and x.shape[along] else total, x.dtype)
+    """In the order of the elements: in any other, a product that has met a zero could still overflow."""
+    combine, along = _COMBINE[op.name], arrays.axis_of(one_int(axis), x.rank)
+    if not x.type.size:
+        return x
+    terms = widened(hlo.reverse(x, dimensions=[along]) if reverse else x)
+    start, on_axis = arrays.identity_of(combine, terms.dtype), np.arange(x.rank) == along
+    if exclusive:
+        terms = arrays.pad(terms, ints(1 * on_axis), ints(-1 * on_axis), start)
+    totals = hlo.reduce_window(
+        terms,
+        start,
+        window_dimensions=ints(np.where(on_axis, x.shape[along], 1)),
+        padding=np.outer(on_axis, [x.shape[along] - 1, 0]),
+        regions=[region([start.type] * 2, combine)],
+    )
+    return cast(hlo.reverse(totals, dimensions=[along]) if reverse else totals, x.dtype)
 
 
 @rule(tf.Softmax)
@@ -92,5 +103,9 @@ def tf_log_softmax(x: Value) -> Value:
 def tf_top_k(x: Value, k: Array, *, sorted: bool, op: Operation) -> tuple[Value, Value]:
     """Without `sorted` the order is open, so the sorted one serves."""
     check(x.rank and 0 <= one_int(k) <= x.shape[-1], f"{x.type} does not have {one_int(k)} elements in a row")
-    values, indices = hlo.chlo.top_k.many(x, k=one_int(k))
+    # CHLO orders floats totally. In TensorFlow the two zeros are a tie, and a NaN does not win.
+    keys = without_nan(arrays.where(arrays.compare(x, "EQ", 0), 0, x), -math.nan) if x.kind == "f" else x
+    values, indices = hlo.chlo.top_k.many(keys, k=one_int(k))
+    if x.kind == "f":
+        values = gather(x, cast(indices, np.int64), axis=x.rank - 1, batch=x.rank - 1)
     return values, cast(indices, result_dtype(op, 1))

@@ -225,21 +225,28 @@ def tf_mirror_pad(x: Value, paddings: Array, *, mode: str) -> Value:
     return x
 
 
-@rule(tf.DepthToSpace)
-def tf_depth_to_space(x: Value, *, block_size: int) -> Value:
+@rule(tf.DepthToSpace, tf.SpaceToDepth)
+def tf_move_depth(x: Value, *, block_size: int, data_format: str, op: Operation) -> Value:
     check(x.rank == 4 and block_size > 1, "it needs an image, and blocks of size 2 or more")
+    require(data_format in ("NHWC", "NCHW"), f"the format {data_format} is not supported")
+    x = arrays.moveaxis(x, channel := data_format.index("C"), 3)
     count, height, width, depth = x.shape
-    blocks = reshape(x, [count, height, width, block_size, block_size, depth := depth // block_size**2])
-    return reshape(arrays.moveaxis(blocks, 3, 2), [count, height * block_size, width * block_size, depth])
-
-
-@rule(tf.SpaceToDepth)
-def tf_space_to_depth(x: Value, *, block_size: int) -> Value:
-    check(x.rank == 4 and block_size > 1, "it needs an image, and blocks of size 2 or more")
-    count, height, width, depth = x.shape
-    height, width = height // block_size, width // block_size
-    blocks = reshape(x, [count, height, block_size, width, block_size, depth])
-    return reshape(arrays.moveaxis(blocks, 2, 3), [count, height, width, depth * block_size**2])
+    if op.name == tf.DepthToSpace.name:
+        check(depth % block_size**2 == 0, "its depth is not a whole number of blocks")
+        split = [count, height, width, block_size, block_size, depth := depth // block_size**2]
+        shape = [count, height * block_size, width * block_size, depth]
+    else:
+        check(height % block_size == width % block_size == 0, "its sides are not whole numbers of blocks")
+        split = [
+            count,
+            height := height // block_size,
+            block_size,
+            width := width // block_size,
+            block_size,
+            depth,
+        ]
+        shape = [count, height, width, depth * block_size**2]
+    return arrays.moveaxis(reshape(arrays.moveaxis(reshape(x, split), 2, 3), shape), 3, channel)
 
 
 def _blocks_first(count: int, rank: int) -> list[int]:

@@ -14,9 +14,10 @@ from ....dialects.types import view
 from ... import arrays
 from ...rules import rule
 
-_MOVERS = """BroadcastTo ConcatV2 ExpandDims Fill GatherNd GatherV2 MirrorPad OneHot Pack Pad PadV2 Reshape
-    ReverseSequence ReverseV2 Roll Select SelectV2 Slice Split SplitV Squeeze StridedSlice Tile Transpose
-    Unpack ZerosLike"""
+_MOVERS = """BroadcastTo ConcatV2 DepthToSpace ExpandDims Fill GatherNd GatherV2 MirrorPad OneHot Pack Pad PadV2
+    Reshape ReverseSequence ReverseV2 Roll Select SelectV2 Slice SpaceToDepth Split SplitV Squeeze StridedSlice
+    TensorScatterUpdate Tile Transpose Unpack ZerosLike"""
+_MAKE_ZEROS = {tf.GatherNd.name, tf.Pad.name, tf.ZerosLike.name}
 
 
 def _flat(x: Value) -> Value:
@@ -30,7 +31,7 @@ def tf_move_strings(*operands: Value, op: Operation, **_attributes: Any) -> Sequ
     is_host_op = op.name in (tf.Reshape.name, tf.ConcatV2.name) and types[0].is_static and types[0].rank == 1
     require(not is_host_op, "strings stay on the host")
     # Where the op makes a zero, that must stand for the empty string.
-    pool = [tf.Const(value=np.array([b""], object))] if op.name in (tf.Pad.name, tf.ZerosLike.name) else []
+    pool = [tf.Const(value=np.array([b""], object))] if op.name in _MAKE_ZEROS else []
     count, positions = len(pool), list(operands)
     for index, x in enumerate(operands):
         if x.type.element == tf.STRING:

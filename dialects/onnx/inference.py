@@ -104,6 +104,8 @@ def _standard(
     if schema.name == "Range":  # runtimes, and ONNX's own functions, also give it lists of one
         operand_types = tuple(t.with_shape(()) if t and t.dims == (1,) else t for t in operand_types)
         data = tuple((index, _Hashable(value.array.squeeze())) for index, value in data)
+    if schema.name == "Pad":  # its inference reads only 64-bit axes
+        data = tuple((i, _Hashable(value.array.astype(np.int64)) if i == 3 else value) for i, value in data)
     found = _ask_onnx(schema, operand_types, data, given, count)
     if schema.name == "Resize" and schema.standard and schema.standard.since_version < 11:
         operands = [operands[0], None, *operands[1:]]  # it has no region of interest yet

@@ -136,13 +136,15 @@ def test_strings_are_normalized_without_the_locale_of_the_process(monkeypatch):
         ("RandomNormalLike <mean = -1.0, seed = 1.5> (x)", np.float64, -1, 1),
         ("RandomUniform <shape = [9000], low = 2.0, high = 8.0, dtype = 11, seed = 1.5> ()", np.float64, 5, 3**0.5),
         ("RandomUniformLike <low = -5.0, dtype = 1, seed = 1.5> (x)", np.float32, -2, 3**0.5),
+        ("Bernoulli <seed = 1.5> (half)", np.float64, 0.5, 0.5),
         ("Dropout <seed = 1> (x, ratio, training)", np.float64, 1, 0.5),
     ],
     ids=lambda value: value.split()[0] if isinstance(value, str) else "",
 )  # fmt: skip
 def test_random_ops_draw_from_their_distributions(node, dtype, mean, deviation):
     proto = model(
-        f"g (double[9000] x) => (y) <float ratio = {{0.2}}, bool training = {{1}}> {{ y = {node} }}"
+        f"g (double[9000] x) => (y) <float ratio = {{0.2}}, bool training = {{1}}> {{ two = Add(x, x)"
+        f" half = Reciprocal(two) y = {node} }}"
     )
     [drawn] = run(proto, np.ones(9000))
     assert (drawn.dtype, drawn.shape) == (dtype, (9000,))

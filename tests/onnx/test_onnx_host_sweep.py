@@ -195,7 +195,7 @@ FAULTS = {
     "boxes_with_nan_scores": Fault(
         "NonMaxSuppression", "Boxes are taken from the highest score down. In onnxruntime a NaN disorders the other scores.",
         lambda x, a, inputs: len(inputs) < 5 and np.isnan(inputs[1]).any(),
-        Case([np.zeros((1, 3, 4), np.float32), f32([[[NAN, 1, 2]]]), i64([3])]), [i64([[0, 0, 2], [0, 0, 1], [0, 0, 0]])],
+        Case([np.zeros((1, 3, 4), np.float32), f32([[[1, NAN, 2]]]), i64([3])]), [i64([[0, 0, 2], [0, 0, 0], [0, 0, 1]])],
     ),
     "non_zero_of_a_scalar": Fault(
         "NonZero", "A scalar gives the shape (0, N). onnxruntime gives (1, N).",

@@ -1,18 +1,21 @@
-"""Every rule for standard ONNX fires under `check_pass`, and passes. A new rule is found by itself."""
+"""Every rule for standard ONNX fires. A rewrite passes `check_pass`, and the sweeps hold the lowerings."""
 
 import importlib
 import itertools
 import pkgutil
+from contextlib import suppress
 from random import Random
 
 import pytest
 from hypothesis import strategies as st
 
 from passwright.dialects import onnx
+from passwright.dialects.errors import PasswrightError
 from passwright.formats.onnx import from_proto, to_proto
-from passwright.passes import Rule, RuleSet
+from passwright.passes import Rule, RuleSet, run_pipeline
 from passwright.passes import onnx as package
 from passwright.passes.onnx.fuse import attention, microsoft
+from passwright.passes.session import Session
 from passwright.proptest import check_pass
 from passwright.proptest.drawing import Aim, Focus, draw_program
 from passwright.proptest.hints import aims_of, ops_of
@@ -30,7 +33,6 @@ LOWERINGS = [each for each in RULES if ".lowering" in each.function.__module__]
 REWRITES = [each for each in RULES if each not in LOWERINGS]
 FOLLOWS = {microsoft.reuse_normalized: [microsoft.skip_normalization_with_sum]}
 """Rules that match only what another has made."""
-NOT_IN_ONNXRUNTIME = {"lower_flex_attention"}
 
 
 def name_of(each):
@@ -51,21 +53,24 @@ def test_a_rewrite_keeps_results(rule):
 
 
 def programs_for(rule):
-    """Each of the rule's ops in turn, on the moderate values for which libraries agree."""
+    """Each of the rule's ops in turn, alone."""
     random = Random(0)
-    for op in itertools.cycle([op for op in rule.patterns if op is not onnx.Constant] or [onnx.Clip]):
-        if drawn := draw_program(
-            Focus("onnx", [op], Aim(op), moderate=True), lambda _, n: random.randrange(n)
-        ):
-            yield drawn.module, drawn.trials()[-1]
+    ops = [op for op in rule.patterns if op is not onnx.Constant] or [onnx.Clip]
+    for op in itertools.islice(itertools.cycle(ops), 200):
+        focus = Focus("onnx", aim=Aim(op), moderate=True, is_alone=True)
+        if drawn := draw_program(focus, lambda _, n: random.randrange(n)):
+            yield drawn.module
+
+
+def fired_in(module):
+    with (session := Session()).active(), suppress(PasswrightError):
+        run_pipeline(module, "onnx-to-stablehlo")
+    return session.fired
 
 
 @pytest.mark.parametrize("rule", LOWERINGS, ids=name_of)
-def test_a_lowering_agrees_with_onnxruntime(rule):
-    oracle = None if rule.name in NOT_IN_ONNXRUNTIME else "onnxruntime"
-    count, programs = 6 + len(rule.patterns), st.builds(next, st.just(programs_for(rule)))
-    report = check_pass("onnx-to-stablehlo", max_examples=count, seed=0, oracle=oracle, programs=programs)
-    assert report.fired[rule.name]
+def test_a_lowering_fires_on_the_programs_that_the_sweeps_draw(rule):
+    assert any(fired_in(module)[rule.name] for module in programs_for(rule))
 
 
 def with_dynamic_axes(random):

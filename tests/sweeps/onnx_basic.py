@@ -2,6 +2,7 @@
 
 import ml_dtypes
 
+from passwright.dialects.onnx.domains import DEFAULT, ml, training
 from passwright.dialects.onnx.schemas import words
 from passwright.proptest.catalog import generators_of
 
@@ -19,9 +20,9 @@ OPS = [each.definition for each in generators_of("onnx") if each.function.__modu
 _FLOAT8 = [f"float8_{name}" for name in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz")]
 _NARROW = [*_FLOAT8, "bfloat16", "int4", "uint4", "int2", "uint2", "float4_e2m1fn", *["float8_e8m0fnu"] * 3]
 _PROGRAMS = {
-    120: "Cast",
-    60: "CastLike Einsum Loop Pad Pow Scan ScatterElements ScatterND Slice",
-    30: "ArgMax ArgMin BitShift Clip CumSum Gemm Mod Range ReduceMean Selu Shrink Split Squeeze TensorScatter TopK",
+    240: "Cast",
+    100: "CastLike Dropout Einsum Loop Pad Pow Scan ScatterElements ScatterND Slice",
+    60: "ArgMax ArgMin BitShift Clip CumSum Gemm Mod Range ReduceMean Selu Shrink Split Squeeze TensorScatter TopK",
 }
 """For the ops with many forms."""
 
@@ -31,13 +32,18 @@ _BY_THE_HOST_SWEEP = """CastMap CategoryMapper Compress ConcatFromSequence DictV
     SplitToSequence StringConcat StringNormalizer StringSplit TfIdfVectorizer TreeEnsemble TreeEnsembleClassifier
     TreeEnsembleRegressor Unique ZipMap"""
 _UNSWEPT = {
-    _BY_THE_HOST_SWEEP: "It runs on the host: tests/onnx/test_onnx_host_sweep.py sweeps it.",
+    _BY_THE_HOST_SWEEP: "It runs on the host: test_op_agrees_with_onnxruntime sweeps it.",
     "Constant": "It comes with other ops' programs, and those of Concat and Identity have each of its forms.",
     "Scatter": "It is read as ScatterElements, whose programs are also put to the library as Scatter.",
     "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike": (
-        "Its numbers are random: tests/onnx/test_onnx_host_ops.py holds their distributions."
+        "Its numbers are random: test_random_ops_draw_from_their_distributions, test_multinomial_draws_by_its_logits."
     ),
-    "ImageDecoder": "onnxruntime lacks it, so onnx.reference runs it: tests/onnx/test_onnx_backend.py.",
+    "Adagrad Adam ImageDecoder Momentum": (
+        "onnxruntime lacks it, and we run the reference: test_onnx_runs_its_own_node_tests_through_it."
+    ),
+}
+_FULL_NAMES = {
+    name: f"{domain.dialect.name}.{name}" for domain in (DEFAULT, ml, training) for name in dir(domain)
 }
 
 SWEEP = EveryVersion(
@@ -46,8 +52,8 @@ SWEEP = EveryVersion(
     [*DTYPES, ml_dtypes.bfloat16],
     None,
     KNOWN,
-    programs=14,
-    unswept={name: reason for names, reason in _UNSWEPT.items() for name in names.split()},
+    programs=24,
+    unswept={_FULL_NAMES[name]: reason for names, reason in _UNSWEPT.items() for name in names.split()},
     respellings=RESPELLINGS,
     older={"ScatterElements": [9]},
     more_dtypes={"Cast": _NARROW, "CastLike": _NARROW, "IsNaN": _FLOAT8, "IsInf": _FLOAT8},

@@ -123,7 +123,7 @@ KNOWN = [
     Known(
         "log_sum_exp_by_its_function_body",
         "ReduceLogSumExp",
-        lambda c: c.dtype.itemsize == 2 and c.has(lambda x: abs(x) > 700),
+        lambda c: (c.dtype.itemsize == 2 or c.opset == 28) and c.has(lambda x: abs(x) > 700),
         "The result is finite. With no kernel, onnxruntime runs the function body, whose Exp overflows.",
     ),
     Known(
@@ -183,9 +183,9 @@ KNOWN = [
         "The file is not valid. onnxruntime takes a reduction that it does not know for none.",
     ),
     Known(
-        "shrink_of_large_integers",
+        "shrink_beyond_a_float",
         "Shrink",
-        lambda c: c.kind in "iu" and _is_huge(c.operands[0]),
+        lambda c: (c.kind in "iu" or c.dtype == np.float64) and _is_huge(c.operands[0]),
         "The result is x plus or minus the bias. onnxruntime rounds that to a 32-bit float.",
     ),
     Known(
@@ -217,6 +217,32 @@ KNOWN = [
         "Cast CastLike",
         lambda c: is_by_reference(c) and _is_packed(c) and (_real(c) % 1).any(),
         "ONNX's note on 4-bit integers rounds to the nearest. onnx.reference drops the fraction.",
+    ),
+    Known(
+        "scattered_extreme_with_nan",
+        "ScatterElements ScatterND",
+        lambda c: c.attributes["reduction"] in ("max", "min") and c.has(np.isnan),
+        "The spec's code has NumPy's maximum and minimum, which give NaN. onnxruntime may drop it.",
+    ),
+    Known(
+        "reference_position_of_nan",
+        "ArgMax ArgMin",
+        lambda c: is_by_reference(c) and c.has(np.isnan),
+        "The spec is silent, and we follow onnxruntime. In onnx.reference any NaN wins.",
+    ),
+    Known(
+        "norm_of_the_lowest_integer",
+        "Normalizer",
+        lambda c: c.attributes["norm"] == "L1" and (_real(c) == -(2**63)).any() and c.kind == "i",
+        "The L1 norm is a sum of magnitudes. onnxruntime's wraps around.",
+    ),
+    Known(
+        "softmax_of_scores_that_count_as_zero",
+        "LinearRegressor",
+        lambda c: (
+            c.attributes["post_transform"] == "SOFTMAX_ZERO" and c.has(lambda x: (x != 0) & (abs(x) < 1e-7))
+        ),
+        "The spec is silent. Each score is divided by a sum of 0, which onnxruntime makes an infinity.",
     ),
     Known(
         "reference_before_opset_13",

@@ -24,7 +24,7 @@ def scatter(proto, opset):
 def default_axis(proto, opset):
     """Before opset 13, that of the softmaxes is 1."""
     _keep(proto.graph.node[-1], lambda each: each.name != "axis")
-    return opset < 13
+    return opset < 13 and len(proto.graph.output[0].type.tensor_type.shape.dim) > 1
 
 
 def batched_scan(proto, opset):

@@ -58,7 +58,8 @@ def _ask_onnxruntime(proto, opset):
 
     def cast(values, ports):
         codes = (port.type.tensor_type.elem_type for port in ports)
-        return [x.astype(dtype_of(code)) if before or after else x for x, code in zip(values, codes)]
+        with np.errstate(invalid="ignore"):
+            return [x.astype(dtype_of(code)) if before or after else x for x, code in zip(values, codes)]
 
     return lambda inputs: cast(ask(cast(inputs, graph.input)), proto.graph.output)
 
@@ -114,45 +115,45 @@ def _form(proto, opset):
     return replace(form, ask=ask)
 
 
+class _Turns:
+    """The forms of one op's programs. Each goes to the opset that has had the fewest results."""
+
+    def __init__(self, opsets, respell):
+        self.opsets, self.respell, self.results = opsets, respell, Counter()
+
+    def _protos(self, module, opset):
+        written = list(_written(module, opset))
+        if written and self.respell and self.respell(copy := deepcopy(written[-1]), opset):
+            written.append(copy)
+        return {each.SerializeToString(): each for each in written}.values()
+
+    def _ask(self, form, inputs):
+        results = form.ask(inputs)
+        self.results[form.opset] += 1
+        return results
+
+    def __call__(self, module, op, random):
+        for opset in sorted(self.opsets, key=lambda opset: (self.results[opset], random.random())):
+            if forms := [form for proto in self._protos(module, opset) if (form := _form(proto, opset))]:
+                return [replace(form, ask=partial(self._ask, form)) for form in forms]
+        return []
+
+
 @dataclass
 class EveryVersion(Sweep):
-    """An op's test fails unless each of its versions was compared."""
+    """An op's test fails unless each of its versions was compared. These tables have ops' short names."""
 
     respellings: dict = field(default_factory=dict)
-    """For an op's name, a function of `onnx_respellings`."""
     older: dict = field(default_factory=dict)
-    """For an op's name, the opsets that only its respellings reach."""
+    """The opsets that only an op's respelling reaches."""
     more_dtypes: dict = field(default_factory=dict)
     more_programs: dict = field(default_factory=dict)
 
     def run(self, op, programs=None, seed=0, most_faults=1):
-        name, compared = op.schema.name, Counter()
-        opsets = [*self.older.get(name, ()), *(versions(op) or [21])]
-
-        def counted(form):
-            def ask(inputs):
-                results = form.ask(inputs)
-                compared[form.opset] += not is_counted
-                is_counted.append(True)
-                return results
-
-            is_counted = []
-            return replace(form, ask=ask)
-
-        def forms(module, op, random):
-            for opset in sorted(opsets, key=lambda opset: (compared[opset], random.random())):
-                written = list(_written(module, opset))
-                if written and (respell := self.respellings.get(name)):
-                    written += [copy] if respell(copy := deepcopy(written[-1]), opset) else []
-                protos = {each.SerializeToString(): each for each in written}
-                if found := [counted(form) for p in protos.values() if (form := _form(p, opset))]:
-                    return found
-            return []
-
-        own = Sweep(**{key: getattr(self, key) for key in Sweep.__dataclass_fields__})
-        own = replace(own, forms=forms, dtypes=[*self.dtypes, *self.more_dtypes.get(name, ())])
-        programs = programs or max(self.programs, self.more_programs.get(name, 0), 3 * len(opsets))
-        tally = own.run(op, programs, seed, most_faults)
-        if (missed := [opset for opset in opsets if not compared[opset]]) and not tally.faults:
+        name = op.schema.name
+        turns = _Turns([*self.older.get(name, ()), *(versions(op) or [21])], self.respellings.get(name))
+        own = replace(self, forms=turns, dtypes=[*self.dtypes, *self.more_dtypes.get(name, ())])
+        tally = Sweep.run(own, op, programs or self.more_programs.get(name), seed, most_faults)
+        if (missed := [opset for opset in turns.opsets if not turns.results[opset]]) and not tally.faults:
             tally.faults.append(f"{op.name} was never compared in the opsets {missed}: {tally.refusals}")
         return tally

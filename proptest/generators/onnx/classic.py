@@ -8,7 +8,7 @@ from ...draft import Draft, generates
 _FEATURES = ("float32", "float32", "float64", "int64")
 
 
-def _numbers(d: Draft, count: int) -> list[float]:
+def numbers(d: Draft, count: int) -> list[float]:
     return [d.pick((1.0, 0.5, -2.0, 0.0)) for _ in range(count)]
 
 
@@ -25,12 +25,12 @@ def binarizer(d: Draft) -> None:
 
 @generates(ml.Imputer, dtypes=["float32", "int64"], ranks=(2, 1), fits=True)
 def imputer(d: Draft) -> None:
-    numbers = _numbers(d, d.pick((1, d.lead().shape[-1] or 1)))
+    values = numbers(d, d.pick((1, d.lead().shape[-1] or 1)))
     if d.kind == "f":
-        d.set(imputed_value_floats=numbers)
+        d.set(imputed_value_floats=values)
         d.attribute("replaced_value_float", (None, 1.0, np.nan))
     else:
-        d.set(imputed_value_int64s=[int(4 * number) for number in numbers])
+        d.set(imputed_value_int64s=[int(4 * number) for number in values])
         d.attribute("replaced_value_int64", (None, 1, -2))
 
 
@@ -38,7 +38,7 @@ def imputer(d: Draft) -> None:
 def rescale(d: Draft) -> None:
     count = d.pick((1, d.lead(d.pick(_FEATURES)).shape[-1] or 1))
     if d.op is ml.Scaler:
-        d.set(offset=_numbers(d, count), scale=_numbers(d, count))
+        d.set(offset=numbers(d, count), scale=numbers(d, count))
     else:
         d.attribute("norm", (None, "L1", "L2"))
 
@@ -46,6 +46,6 @@ def rescale(d: Draft) -> None:
 @generates(ml.LinearRegressor, dtypes=["float32"], ranks=[2])
 def linear_regressor(d: Draft) -> None:
     features, targets = d.operand(d.sizes(2, 1), d.pick(_FEATURES)).shape[1], d.size(1)
-    d.set(coefficients=_numbers(d, targets * features), targets=targets)
-    d.attribute("intercepts", (None, _numbers(d, targets)))
+    d.set(coefficients=numbers(d, targets * features), targets=targets)
+    d.attribute("intercepts", (None, numbers(d, targets)))
     d.attribute("post_transform", (None, None, "NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO"))

@@ -6,7 +6,7 @@ from ....dialects import onnx
 from ....dialects.types import bit_width
 from ...draft import Draft, generates
 from ..shapes import broadcast_pair
-from .standard import EPSILONS, Results, named
+from .standard import EPSILONS, WIDE, Results, named
 
 _UNARY = {
     "f": "Acos Acosh Asin Asinh Atan Atanh Ceil Cos Cosh Erf Exp Floor HardSwish Log Mish Reciprocal Round"
@@ -90,7 +90,7 @@ def divide(d: Draft) -> None:
         d.attribute("fmod", (1, 1, None) if d.kind == "f" else (None, 1))
 
 
-@generates(onnx.Pow, kinds="if", fits=True)
+@generates(onnx.Pow, dtypes=(*WIDE, "float32"), fits=True)
 def power(d: Draft) -> None:
     if d.kind != "f":  # so that the result fits
         is_whole = d.flag()
@@ -105,7 +105,7 @@ def power(d: Draft) -> None:
         d.constant(d.pick((2, 3, 4, -1, 0.5)), d.dtype)
 
 
-@generates(onnx.PRelu, kinds="iuf", fits=True)
+@generates(onnx.PRelu, dtypes=(*WIDE, "uint32"), fits=True)
 def parametric_relu(d: Draft) -> None:
     d.operand(d.broadcastable(d.lead().shape))
 
@@ -175,4 +175,4 @@ def dropout(d: Draft) -> Results:
         d.constant(0 if training else 0.5, np.float32)
         d.constant(training, bool)
         d.attribute("seed", (None, 3))
-    return d.build(result=d.between(1, 2))
+    return d.build(result=d.pick((1, 1, 2)))

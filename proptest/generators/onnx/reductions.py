@@ -55,6 +55,6 @@ def arg_extreme(d: Draft) -> None:
 def top_k(d: Draft) -> None:
     shape = d.lead().shape
     length = shape[any_axis(d, len(shape))]
-    [k] = d.constant([d.pick([*range(1, length + 1), length if d.moderate else 0])]).known()
+    [k] = d.constant([d.between(1, length)]).known()
     d.attribute("largest", (None, 0))
     d.attribute("sorted", (None, 0) if k < 2 else [None])  # unsorted results have no defined order

@@ -69,7 +69,7 @@ def reshape(d: Draft) -> Results | None:
     elif target and d.pick((False,) * 7 + (True,)):  # computed, as exporters write it
         return onnx.Reshape.many(x, onnx.Shape(d.captured()))
     elif target:
-        if d.flag():  # a 0 copies the operand's size
+        if not d.attribute("allowzero", (None, None, None, 1)) and d.flag():  # a 0 copies the operand's size
             target = [0 if (size,) == x.shape[axis : axis + 1] else size for axis, size in enumerate(target)]
         target = replaced(target, d.between(0, d.rank - 1), -1) if d.flag() else target
     d.constant(target)

@@ -27,7 +27,7 @@ def signed_axis(d: Draft, axis: int, rank: int) -> int:
 def any_axis(d: Draft, rank: int, name: str = "axis") -> int:
     """The last most often. The result is not negative."""
     default = d.op.defaults.get(name)
-    left_out = [None] * (default is not None and -rank <= default < rank)
+    left_out = [None] * (d.is_free and default is not None and -rank <= default < rank)
     return d.attribute(name, [-1, -1, *range(rank), *range(-rank, 0), *left_out]) % max(rank, 1)  # pyright: ignore[reportOptionalOperand]
 
 

@@ -21,6 +21,7 @@ from .toolkit import (
     size,
     slice_axis,
     split,
+    widened,
 )
 
 _MASKED = -10000.0
@@ -35,7 +36,8 @@ def merge_heads(x: Value) -> Value:
 
 
 def scores_of(query: Value, key: Value, scale: float | None) -> Value:
-    """A `scale` of 0 or None stands for one over the root of the head size."""
+    """A `scale` of 0 or None stands for one over the root of the head size. Scores would overflow 16 bits."""
+    query, key = widened(query), widened(key)
     factor = scale or inverse_root(size(query, -1), query.dtype)
     return (query * factor) @ onnx.Transpose(key, perm=[0, 1, 3, 2])
 
@@ -66,7 +68,10 @@ def _attend(
     unidirectional: int,
 ) -> tuple[Value, Value]:
     """The result, and the scores before softmax."""
-    scores, keys = plus(scores_of(query, key, scale), bias), arange(size(key, 2))
+    scores, keys = (
+        plus(scores_of(query, key, scale), None if bias is None else widened(bias)),
+        arange(size(key, 2)),
+    )
     if mask is not None and (mask.dims or ())[1:] != (1,):  # one number for each row masks nothing
         filler = max(_MASKED if mask_filter_value is None else mask_filter_value, lowest(scores))
         scores += onnx.Where(_unmasked(mask, size(query, 0), keys), constant(0, scores.dtype), filler)
@@ -75,7 +80,8 @@ def _attend(
         rows = onnx.Unsqueeze(arange(length), [1])
         is_hidden = (keys > plus(rows, past_length)) & (rows < length - 1)  # the last query sees every key
         scores = onnx.Where(is_hidden, lowest(scores), scores)
-    return merge_heads(onnx.Softmax(scores, axis=3) @ value), scores
+    output = merge_heads(onnx.Softmax(scores, axis=3) @ widened(value))
+    return cast(output, value.dtype), cast(scores, query.dtype)
 
 
 def _self_attention(

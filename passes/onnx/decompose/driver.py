@@ -93,11 +93,11 @@ class DecomposePass(ModulePass):
     partial: bool = False
     """Leave a form that cannot be decomposed as it is, instead of refusing the model."""
     nchwc_block: int = 0
-    """The channels in a block on the CPU that the model was optimized on. By default, this CPU's."""
+    """The channels in a block on the CPU that optimized the model. By default, what it shows, or this CPU's."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        if self.nchwc_block:
-            nchwc.set_block_size(op, self.nchwc_block)
+        if block := self.nchwc_block or nchwc.evident_block_size(op):
+            nchwc.set_block_size(op, block)
         derive_shapes(op, DECOMPOSITIONS)
         opset = opsets_of(op).get("")
         too_new = [

@@ -83,7 +83,7 @@ def _softmax(scores: Value, sink: Value | None) -> Value:
     if sink is None:
         return onnx.Softmax(scores, axis=3)
     column = onnx.Expand(
-        reshape(sink, -1, 1, 1), shape_of(size(scores, 0), size(scores, 1), size(scores, 2), 1)
+        reshape(widened(sink), -1, 1, 1), shape_of(size(scores, 0), size(scores, 1), size(scores, 2), 1)
     )
     return slice_axis(onnx.Softmax(onnx.Concat(scores, column, axis=3), axis=3), 3, 0, -1)
 
@@ -185,7 +185,7 @@ def group_query_attention(
     raw = onnx.Reshape(scores_of(reshape(query, 0, kv_num_heads, -1, size(query, 3)), keys, scale), by_head)
     scores = onnx.Tanh(raw / softcap) * softcap if softcap else raw
     if bias is not None:
-        scores += onnx.Pad(bias, shape_of(0, 0, 0, 0, 0, 0, 0, size(keys, 2) - size(bias, 3)))
+        scores += onnx.Pad(widened(bias), shape_of(0, 0, 0, 0, 0, 0, 0, size(keys, 2) - size(bias, 3)))
     rows, ends = onnx.Unsqueeze(positions, [1, 3]), onnx.Unsqueeze(after, [1, 3])
     seen = columns < ends
     if causal:
@@ -195,6 +195,7 @@ def group_query_attention(
     if sink is None and smooth_softmax == 1:
         sink = constant(0, scores.dtype)
     weights = _softmax(onnx.Where(seen, scores, lowest(scores)), sink)
-    output = onnx.Reshape(reshape(weights, 0, kv_num_heads, -1, size(keys, 2)) @ values, by_head)
+    output = onnx.Reshape(reshape(weights, 0, kv_num_heads, -1, size(keys, 2)) @ widened(values), by_head)
     shown = {1: onnx.Where(seen, scores, 0.0), 2: weights}.get(qk_output)
-    return merge_heads(output), *present, None if shown is None else slice_axis(shown, 3, 0, total)
+    shown = None if shown is None else cast(slice_axis(shown, 3, 0, total), query.dtype)
+    return cast(merge_heads(output), query.dtype), *present, shown

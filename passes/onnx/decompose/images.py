@@ -1,4 +1,4 @@
-"""Cropping, scaling and sampling images of shape (batch, channels, height, width)."""
+"""Cropping, pooling and sampling images of shape (batch, channels, height, width)."""
 
 from collections.abc import Callable
 from typing import Any
@@ -9,8 +9,19 @@ from ....dialects import onnx
 from ....dialects.builder import Value
 from ....dialects.errors import require
 from ....dialects.onnx import microsoft
+from ....dialects.types import Ints
 from ...rules import rule
-from .toolkit import arange, cast, larger, reshape, size, slice_axis, to_channels_first, to_channels_last
+from .toolkit import (
+    arange,
+    cast,
+    larger,
+    reshape,
+    shape_of,
+    size,
+    slice_axis,
+    to_channels_first,
+    to_channels_last,
+)
 
 _GRID_MODES = {"bilinear": "linear", "nearest": "nearest", "bicubic": "cubic"}
 
@@ -19,6 +30,25 @@ _GRID_MODES = {"bilinear": "linear", "nearest": "nearest", "bicubic": "cubic"}
 def grid_sample(x: Value, grid: Value, *, mode: str, **attributes: Any) -> Value:
     require(mode in _GRID_MODES, f"mode = {mode!r} is not supported")
     return onnx.GridSample(x, grid, mode=_GRID_MODES[mode], **attributes)
+
+
+def average_pool(
+    x: Value, *, kernel_shape: Ints, pads: Ints | None, strides: Ints | None, **window: Any
+) -> Value:
+    """With `count_include_pad`, onnxruntime's own pools also count what a window reads beyond the padding."""
+    y = onnx.AveragePool(x, kernel_shape=kernel_shape, pads=pads, strides=strides, **window)
+    if not window["count_include_pad"] or not strides or window["auto_pad"].startswith("SAME"):
+        return y
+    space, gaps = len(kernel_shape), window.get("dilations")
+    low, high = np.reshape(pads if pads and window["auto_pad"] != "VALID" else [0] * 2 * space, (2, -1))
+    least = (np.array(kernel_shape) - 1) * (gaps or 1) + 1 - low - high
+    is_short = any(extent is not None and extent < each for extent, each in zip((x.dims or ())[2:], least))
+    if not window["ceil_mode"] and not is_short:
+        return y
+    padded = onnx.Pad(x, np.array([0, 0, *low, 0, 0, *(high + strides - 1)]))
+    whole = onnx.AveragePool(padded, kernel_shape=kernel_shape, strides=strides, dilations=gaps)
+    axes = [*range(2, 2 + space)]
+    return onnx.Slice(whole, [0] * space, shape_of(*(size(y, axis) for axis in axes)), axes)
 
 
 def _samples(boxes: Value, axis: int, extent: Value, crop_size: Value) -> tuple[Value, Value]:

@@ -11,7 +11,7 @@ from ....dialects.onnx import microsoft
 from ....dialects.onnx.inference import matmul_permutation
 from ...rules import rule
 from .activations import activate, activate_by_list
-from .toolkit import cast, plus, slice_axis, times
+from .toolkit import cast, plus, slice_axis, times, widened
 
 
 @rule(microsoft.FusedGemm)
@@ -49,7 +49,10 @@ def _arranged(x: Value, transpose: int, transpose_batch: int) -> Value:
 def fused_matmul(
     a: Value, b: Value, *, alpha: float, transA: int, transB: int, transBatchA: int = 0, transBatchB: int = 0
 ) -> Value:
-    return times(_arranged(a, transA, transBatchA) @ _arranged(b, transB, transBatchB), alpha)
+    a, b = _arranged(a, transA, transBatchA), _arranged(b, transB, transBatchB)
+    if alpha != 1 and a.type.known_dtype == np.float16:  # the product may fit only once it is scaled
+        return cast(widened(a) @ widened(b) * alpha, a.dtype)
+    return times(a @ b, alpha)
 
 
 @rule(microsoft.MatMulInteger16)
@@ -69,11 +72,13 @@ def distances(a: Value, b: Value, *, metric: str) -> Value:
 
 @rule(microsoft.ConvTransposeWithDynamicPads)
 def conv_transpose_with_dynamic_pads(
-    x: Value, weights: Value, pads: Value, bias: Value | None = None, **convolution: Any
+    x: Value, weights: Value, pads: Value, bias: Value | None = None, *, auto_pad: str, **convolution: Any
 ) -> Value:
-    if pads.constant is not None or convolution["auto_pad"] != "NOTSET":
-        known = pads.known().tolist() if convolution["auto_pad"] == "NOTSET" else None
-        return onnx.ConvTranspose(x, weights, bias, pads=known, **convolution)
+    """onnxruntime takes the pads off a VALID result too."""
+    if auto_pad.startswith("SAME"):
+        return onnx.ConvTranspose(x, weights, bias, auto_pad=auto_pad, **convolution)
+    if pads.constant is not None:
+        return onnx.ConvTranspose(x, weights, bias, pads=pads.constant.tolist(), **convolution)
     whole, space = onnx.ConvTranspose(x, weights, bias, **convolution), weights.rank - 2
     ends = slice_axis(onnx.Shape(whole), 0, 2) - slice_axis(pads, 0, space)
     return onnx.Slice(whole, slice_axis(pads, 0, 0, space), ends, [*range(2, weights.rank)])

@@ -3,6 +3,8 @@
 A file does not record the size of a block, which is that of the CPU's vectors.
 """
 
+import warnings
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -16,8 +18,10 @@ from ....dialects.builder import Value, constant
 from ....dialects.errors import Declined, InvalidInput, require
 from ....dialects.onnx import nchwc
 from ....dialects.structure import walk
+from ...lowering import traced_module
 from ...rules import rule
 from .activations import activate_by_list
+from .images import average_pool
 from .toolkit import plus, reshape, size, slice_axis, to_channels_first, to_channels_last
 
 REORDERS = {nchwc.ReorderInput.name, nchwc.ReorderOutput.name}
@@ -34,8 +38,24 @@ def set_block_size(root: Operation, block: int) -> None:
             op.attributes[_BLOCK] = IntegerAttr(block, i64)
 
 
+def evident_block_size(root: Operation) -> int | None:
+    """Filters are padded to whole blocks, so a number of them that 16 does not divide tells the size."""
+    filters = (Value(op.operands[1]).dims for op in walk(root) if op.name == nchwc.Conv.name)
+    return 8 if any(dims and (dims[0] or 0) % 16 == 8 for dims in filters) else None
+
+
 def block_size(op: Operation) -> int:
-    return to_python(op.attributes[_BLOCK]) if _BLOCK in op.attributes else NATIVE_BLOCK
+    if _BLOCK in op.attributes:
+        return to_python(op.attributes[_BLOCK])
+    with suppress(Declined):
+        if block := evident_block_size(traced_module()):
+            return block
+    warnings.warn(
+        f"the model does not show the size of its nchwc blocks, so this CPU's {NATIVE_BLOCK} is assumed. If it was"
+        " optimized on another kind of CPU, the results are wrong: use onnx-decompose{nchwc_block=8} or 16",
+        stacklevel=1,
+    )
+    return NATIVE_BLOCK
 
 
 def channels_of(x: Value, axis: int = 1) -> int:
@@ -130,7 +150,7 @@ def blocked_conv(
 
 @rule(*(nchwc[name] for name in _POOLS))
 def blocked_pool(x: Value, *, op: Operation, **window: Any) -> Value:
-    pool = getattr(onnx, op.name.partition(".")[2])
+    pool = average_pool if op.name == nchwc.AveragePool.name else getattr(onnx, op.name.partition(".")[2])
     return blocked(pool(planar(x, op), **window), op)
 
 

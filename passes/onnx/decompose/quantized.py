@@ -11,6 +11,7 @@ from ....dialects.builder import Value, constant
 from ....dialects.onnx import microsoft
 from ....dialects.onnx.definitions import OnnxOp
 from ...rules import Rule, rule
+from .images import average_pool
 from .toolkit import (
     cast,
     plus,
@@ -62,9 +63,7 @@ def _softmax(x: Value, axis: int, opset: int) -> Value:
 qlinear_sigmoid = _unary("qlinear_sigmoid", microsoft.QLinearSigmoid, onnx.Sigmoid)
 qlinear_leaky_relu = _unary("qlinear_leaky_relu", microsoft.QLinearLeakyRelu, onnx.LeakyRelu)
 qlinear_softmax = _unary("qlinear_softmax", microsoft.QLinearSoftmax, _softmax)
-qlinear_average_pool = _unary(
-    "qlinear_average_pool", microsoft.QLinearAveragePool, _in_layout(onnx.AveragePool)
-)
+qlinear_average_pool = _unary("qlinear_average_pool", microsoft.QLinearAveragePool, _in_layout(average_pool))
 qlinear_global_average_pool = _unary(
     "qlinear_global_average_pool", microsoft.QLinearGlobalAveragePool, _in_layout(onnx.GlobalAveragePool)
 )

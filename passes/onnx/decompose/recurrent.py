@@ -115,6 +115,8 @@ def dynamic_quantize_lstm(
         *last, y = scan(step, states, sequences, axis=0)
         if lengths is not None:
             last = [onnx.Where(reshape(lengths, -1, 1) > 0, each, 0.0) for each in last]
+        elif x.dims and x.dims[0] == 0:
+            last = [zeros(x.dtype, size(x, 1), hidden_size)] * 2
         return [reverse(y) if is_reversed else y, *last]
 
     results = zip(*(run(*each) for each in enumerate(_DIRECTIONS[direction])))

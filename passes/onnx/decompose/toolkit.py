@@ -3,6 +3,7 @@
 A size is a tensor of one int64, so sizes concatenate into a shape and broadcast against anything.
 """
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 
 import ml_dtypes
@@ -45,7 +46,23 @@ def shape_of(*sizes: Value | int) -> Value:
 
 def reshape(x: Value, *sizes: Value | int) -> Value:
     """0 keeps the size that `x` has on that axis, and -1 takes what is left."""
+    if x.type.is_static and not x.type.size and (shape := _empty_shape(x, sizes)) is not None:
+        return constant(np.zeros(shape, x.dtype))
     return onnx.Reshape(x, shape_of(*sizes))
+
+
+def _empty_shape(x: Value, sizes: Sequence[Value | int]) -> list[int] | None:
+    """Reshape cannot work out a -1 beside an empty axis, and takes a computed size of 0 for one to keep."""
+    shape: list[int] = []
+    for each in sizes:
+        if isinstance(each, int):
+            shape.append(each or x.shape[len(shape)])
+        elif each.constant is None:
+            return None
+        else:
+            shape += each.constant.tolist()
+    old, new = (math.prod(size for size in each if size > 0) for each in (x.shape, shape))
+    return [size if size >= 0 else old // new * (0 in shape) for size in shape]
 
 
 def product(length: Value, factor: Value | int) -> Value:
@@ -103,7 +120,7 @@ def reshape_last(x: Value, *sizes: Value | int, dropped: int = 1) -> Value:
 
 
 def reshape_like(x: Value, like: Value) -> Value:
-    return onnx.Reshape(x, like.shape if like.type.is_static else onnx.Shape(like))
+    return reshape(x, constant(like.shape, np.int64) if like.type.is_static else onnx.Shape(like))
 
 
 def scalar(x: Value) -> Value:

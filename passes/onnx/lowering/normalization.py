@@ -1,16 +1,22 @@
-"""Softmax and the normalizations that have no function body."""
+"""Softmax, its loss, and the normalizations that are not spelled out in ONNX."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
 from ....dialects.builder import Value
+from ....dialects.errors import check
+from ....dialects.onnx.types import dtype_of
 from ... import arrays
 from ...arrays import cast, compare, mean, where
 from ...rules import rule
 from .conversion import widened
 from .reduction import norm
-from .windows import Window, per_channel
+from .windows import Window, biased, per_channel
 
 
 @rule(onnx.Softmax)
@@ -26,6 +32,13 @@ def lower_log_softmax(x: Value, *, axis: int) -> Value:
     parts = where(is_peak, 0, hlo.exponential(shifted)), cast(is_peak, wide.dtype)
     rest, peaks = (arrays.reduce(hlo.add, part, axis, keepdims=True) for part in parts)
     return cast(shifted - hlo.log_plus_one(rest + (peaks - 1)), x.dtype)
+
+
+@rule(onnx.SoftmaxCrossEntropyLoss)
+def lower_cross_entropy(scores: Value, *labelling: Value | None, **attributes: Any) -> tuple[Value, Value]:
+    """ONNX's own body fails on an empty batch."""
+    logs = onnx.LogSoftmax(scores, axis=1)
+    return onnx.NegativeLogLikelihoodLoss(logs, *labelling, **attributes), logs
 
 
 @rule(onnx.BatchNormalization)
@@ -46,16 +59,34 @@ def lower_batch_normalization(
     return [cast(y, x.dtype), *running]
 
 
+def _spread(x: Value, axes: Sequence[int], epsilon: float) -> tuple[Value, Value]:
+    """The distances from the mean, and the standard deviation."""
+    centred = x - mean(x, axes, keepdims=True)
+    return centred, hlo.sqrt(mean(centred * centred, axes, keepdims=True) + epsilon)
+
+
 @rule(onnx.InstanceNormalization)
 def lower_instance_normalization(x: Value, scale: Value, bias: Value, *, epsilon: float) -> Value:
-    axes = range(2, x.rank)
-    centred = widened(x) - mean(widened(x), axes, keepdims=True)
-    factor = per_channel(widened(scale), x) / hlo.sqrt(mean(centred * centred, axes, keepdims=True) + epsilon)
+    centred, deviation = _spread(widened(x), range(2, x.rank), epsilon)
+    factor = per_channel(widened(scale), x) / deviation
     return cast(centred * factor + per_channel(widened(bias), x), x.dtype)
+
+
+@rule(onnx.GroupNormalization)
+def lower_group_normalization(
+    x: Value, scale: Value, bias: Value, *, epsilon: float, num_groups: int, stash_type: int
+) -> Value:
+    """ONNX's own body subtracts the square of the mean from the mean square, and so loses the variance."""
+    check(num_groups > 0 and x.shape[1] % num_groups == 0, f"its channels are not {num_groups} groups")
+    wide = cast(x, np.float64) if dtype_of(stash_type) == np.float64 else widened(x)
+    groups = arrays.reshape(wide, (x.shape[0], num_groups, math.prod(x.shape[1:]) // num_groups))
+    y = arrays.reshape(hlo.divide(*_spread(groups, [2], epsilon)), x.shape)
+    return cast(biased(y * per_channel(cast(scale, y.dtype), x), bias), x.dtype)
 
 
 @rule(onnx.LpNormalization)
 def lower_lp_normalization(x: Value, *, axis: int, p: int) -> Value:
+    check(p in (1, 2), f"p is {p}, not 1 or 2")
     length = norm(x, p, lambda powers: arrays.reduce(hlo.add, powers, axis, keepdims=True))
     return cast(where(compare(length, "EQ", 0), 0, widened(x) / length), x.dtype)
 

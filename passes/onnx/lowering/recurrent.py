@@ -17,6 +17,8 @@ from ...arrays import where
 from ...rules import rule
 from ..decompose.activations import ACTIVATIONS, activate
 from .control import scan
+from .conversion import widened
+from .guards import guard
 from .indexing import reverse_prefixes, stack
 
 Activation = Callable[[Value], Value]
@@ -105,7 +107,10 @@ def _run(
     lengths: Value | None,
     backwards: bool,
 ) -> list[Value]:
-    """Every hidden state, then the last states. A row that has ended keeps its states, and gives zeros."""
+    """Every hidden state, then the last states. A row that has ended keeps its states, and gives zeros.
+
+    As in onnxruntime, a row with no steps has last states of 0.
+    """
 
     def turned(values: Value) -> Value:
         if not backwards:
@@ -123,6 +128,8 @@ def _run(
     *last, every = scan(advance, states, [turned(x), arrays.iota(x.shape[:1], 0, np.int32)])
     if lengths is not None:
         last = [where(arrays.expand_dims(lengths > 0, 1), state, 0) for state in last]
+    elif not x.shape[0]:
+        last = [arrays.full(state.shape, 0, state.dtype) for state in last]
     return [turned(every), *last]
 
 
@@ -152,11 +159,15 @@ def lower_recurrent(
     functions = [_activation(name, alphas, betas) for name in activations or usual * 2]
     check(len(backwards) == weights.shape[0], f"its weights do not suit the direction {direction!r}")
     check(len(functions) >= len(usual) * len(backwards), "it has too few activations")
-    x, runs = arrays.moveaxis(x, layout, 0), []
+    check(hidden_size in (None, recurrence.shape[2]), f"its weights do not suit hidden_size = {hidden_size}")
+    dtype, x, runs = x.dtype, widened(arrays.moveaxis(x, layout, 0)), []
+    if lengths is not None:
+        check(lengths.shape == x.shape[1:2], "it needs a length for each sequence")
+        guard((lengths >= 0) & (lengths <= x.shape[0]), "a length is out of range")
     for index, is_backwards in enumerate(backwards):
 
         def own(each: Value, axis: int = 0, index: int = index) -> Value:
-            return arrays.squeeze(arrays.slice_axis(each, axis, index, index + 1), axis)
+            return widened(arrays.squeeze(arrays.slice_axis(each, axis, index, index + 1), axis))
 
         biases = _parts(arrays.full([2 * weights.shape[1]], 0, x.dtype) if bias is None else own(bias), 2)
         peeps = None if peepholes is None else own(peepholes)
@@ -166,7 +177,5 @@ def lower_recurrent(
         projected = _times_transposed(x, own(weights)) + biases[0]
         runs.append(_run(partial(step, unit), projected, states, lengths, is_backwards))
     every, *last = zip(*runs)
-    return [
-        arrays.moveaxis(stack(every, 1), 2, 0 if layout else 2),
-        *(stack(states, layout) for states in last),
-    ]
+    y = arrays.moveaxis(stack(every, 1), 2, 0 if layout else 2)
+    return [arrays.cast(each, dtype) for each in (y, *(stack(states, layout) for states in last))]

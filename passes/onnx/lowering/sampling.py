@@ -17,9 +17,10 @@ from ... import arrays
 from ...arrays import cast, reshape, where
 from ...rules import rule
 from .conversion import quantized, widened
+from .guards import guard
 from .indexing import gather_points, stack
 from .shaping import ints
-from .windows import Window, per_channel
+from .windows import Window, biased, kernel_of
 
 _ROUNDING: dict[str, Callable[[Array], Array]] = {
     "round_prefer_floor": lambda x: np.ceil(x - 0.5),
@@ -27,6 +28,7 @@ _ROUNDING: dict[str, Callable[[Array], Array]] = {
     "floor": np.floor,
     "ceil": np.ceil,
 }
+_POLICIES = ("stretch", "not_larger", "not_smaller")
 
 
 def _near_cubic(distance: Any, a: float) -> Any:
@@ -37,14 +39,17 @@ def _far_cubic(distance: Any, a: float) -> Any:
     return ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a
 
 
-def _sources(mode: str, size: int, count: int, scale: float, start: float, end: float) -> Array:
-    """Where along an axis of `size` each of `count` outputs lies."""
-    x, exact = np.arange(count, dtype=np.float64), scale * size
+def _sources(mode: str, size: int, count: int, scale: Any, start: Any, end: Any) -> Array:
+    """Where along an axis of `size` each of `count` outputs lies, in the precision of `scale`.
+
+    The steps are in onnxruntime's order, since a rounding decides which pixel is the nearest.
+    """
+    x, exact = np.arange(count, dtype=scale.dtype), scale * size
     match mode:
         case "half_pixel":
             return (x + 0.5) / scale - 0.5
         case "half_pixel_symmetric":
-            return size / 2 * (1 - count / exact) + (x + 0.5) / scale - 0.5
+            return (size / 2 * (1 - count / exact) + (x.astype(float) + 0.5) / scale - 0.5).astype(x.dtype)
         case "pytorch_half_pixel":
             return (x + 0.5) / scale - 0.5 if count > 1 else 0 * x
         case "align_corners":
@@ -52,9 +57,9 @@ def _sources(mode: str, size: int, count: int, scale: float, start: float, end: 
         case "tf_half_pixel_for_nn":
             return (x + 0.5) / scale
         case "tf_crop_and_resize":
-            return (start + x * (end - start) / (count - 1) if count > 1 else 0 * x + (start + end) / 2) * (
-                size - 1
-            )
+            if count == 1:
+                return 0 * x + (start + end) / 2 * (size - 1)
+            return start * (size - 1) + x * (end - start) * (size - 1) / (count - 1)
         case _:
             require(mode == "asymmetric", f"coordinate_transformation_mode = {mode!r} is not supported")
             return x / scale
@@ -111,6 +116,9 @@ def lower_resize(
     chosen = [arrays.axis_of(axis, x.rank) for axis in axes or range(x.rank)]
     old, crops = np.take(x.shape, chosen), coordinate_transformation_mode == "tf_crop_and_resize"
     if sizes is not None and sizes.size:
+        check(sizes.shape == old.shape and (scales is None or not scales.size), "it needs scales or sizes")
+        check(keep_aspect_ratio_policy in _POLICIES, f"there is no policy {keep_aspect_ratio_policy!r}")
+        check(np.array_equal(sizes > 0, old > 0) and sizes.min() >= 0, f"it cannot resize {old} to {sizes}")
         factors = sizes / np.maximum(old, 1)
         if keep_aspect_ratio_policy != "stretch":
             factors[:] = factors.min() if keep_aspect_ratio_policy == "not_larger" else factors.max()
@@ -127,26 +135,44 @@ def lower_resize(
         if crops and roi is not None and roi.size
         else [(0.0, 1.0)] * len(chosen)
     )
-    y = x if mode == "nearest" else widened(x) if x.kind == "f" else cast(x, np.float32)
+    y = x if mode == "nearest" else _real(x)
+    precision = np.float64 if mode != "nearest" and x.dtype == np.float64 else np.float32
     outside: list[Value] = []
     for axis, count, scale, box in zip(chosen, ints(sizes), factors, boxes):
         size = x.shape[axis]
         if scale == 1 and tuple(box) == (0, 1):
             continue
-        sources = _sources(coordinate_transformation_mode, size, count, scale, *box)
+        sources = _sources(coordinate_transformation_mode, size, count, *map(precision, (scale, *box)))
         if mode == "nearest":
-            nearest = _ROUNDING[nearest_mode](sources.astype(np.float32))  # as runtimes round it
+            nearest = _ROUNDING[nearest_mode](sources)
             y = arrays.take(y, constant(nearest.clip(0, size - 1), np.int64), axis)
         else:
             stretch = max(1 / scale, 1) if antialias else 1
             y = _interpolate(
-                y, axis, sources, stretch, cubic_coeff_a if mode == "cubic" else None, exclude_outside
+                y,
+                axis,
+                sources.astype(float),
+                stretch,
+                cubic_coeff_a if mode == "cubic" else None,
+                exclude_outside,
             )
         if crops:
             outside.append(_along((sources < 0) | (sources > size - 1), axis, x))
     if outside:
         y = where(functools.reduce(hlo.or_, outside), arrays.full((), extrapolation_value, y.dtype), y)
-    return quantized(y, None, x.dtype) if y.kind != x.kind else cast(y, x.dtype)
+    if y.kind == x.kind:
+        return cast(y, x.dtype)
+    # The standard does not say how to get integers. onnxruntime truncates, unless it antialiases.
+    return quantized(y if antialias else _truncated(y), None, x.dtype)
+
+
+def _truncated(x: Value) -> Value:
+    x *= 1 + 4 * float(np.finfo(x.dtype).eps)  # or weights that sum to just under 1 would darken a flat image
+    return where(x < 0, hlo.ceil(x), hlo.floor(x))
+
+
+def _real(x: Value) -> Value:
+    return widened(x) if x.kind == "f" else cast(x, np.float32 if x.dtype.itemsize < 4 else np.float64)
 
 
 Taps = list[tuple[Value, Value]]
@@ -164,12 +190,14 @@ def _taps(coordinate: Value, mode: str) -> Taps:
     return [(floor + step, curve(hlo.abs(fraction - step), -0.75)) for step, curve in enumerate(curves, -1)]
 
 
-def _zero_outside(taps: Taps, size: int) -> Taps:
-    return [(pixel, where((pixel >= 0) & (pixel < size), weight, 0)) for pixel, weight in taps]
+def _weighted(image: Value, batch: Value, taps: Sequence[Taps], is_framed: bool = True) -> list[Value]:
+    """One term for each corner, of shape (*points, channels).
 
-
-def _weighted(image: Value, batch: Value, taps: Sequence[Taps]) -> list[Value]:
-    """One term for each corner, of shape (*points, channels). A pixel outside the image is the nearest inside."""
+    A pixel outside the image is the nearest inside, or else 0. A weight of 0 would not hide an infinity.
+    """
+    if is_framed:
+        image = arrays.pad(image, *[[0, 0] + [1] * len(taps)] * 2)
+        taps = [[(pixel + 1, weight) for pixel, weight in along] for along in taps]
     pixels_last, terms = arrays.moveaxis(image, 1, -1), []
     for corner in itertools.product(*taps):
         pixels, weights = zip(*corner)
@@ -192,11 +220,9 @@ def lower_grid_sample(x: Value, grid: Value, *, align_corners: int, mode: str, p
     require(
         padding_mode in ("zeros", "border", "reflection"), f"padding_mode = {padding_mode!r} is not supported"
     )
-    image, margin, every = (
-        widened(x) if x.kind == "f" else cast(x, np.float32),
-        0 if align_corners else 0.5,
-        [],
-    )
+    fits = grid.rank == x.rank and (grid.shape[0], grid.shape[-1]) == (x.shape[0], x.rank - 2)
+    check(fits, f"a grid of {grid.type} does not suit images of {x.type}")
+    image, margin, every = _real(x), 0 if align_corners else 0.5, []
     for index, size in zip(reversed(range(x.rank - 2)), x.shape[2:]):
         unit = cast(arrays.squeeze(arrays.slice_axis(grid, -1, index, index + 1), -1), image.dtype)
         coordinate = (unit + 1) / 2 * (size - 1) if align_corners else ((unit + 1) * size - 1) / 2
@@ -205,9 +231,27 @@ def lower_grid_sample(x: Value, grid: Value, *, align_corners: int, mode: str, p
             taps = [(_reflected(pixel, *bounds), weight) for pixel, weight in _taps(coordinate, mode)]
         else:
             taps = _taps(coordinate, mode)
-        every.append(_zero_outside(taps, size) if padding_mode == "zeros" else taps)
-    terms = _weighted(image, arrays.iota(grid.shape[:-1], 0), every)
+        every.append(taps)
+    terms = _weighted(image, arrays.iota(grid.shape[:-1], 0), every, is_framed=padding_mode == "zeros")
     return cast(arrays.moveaxis(functools.reduce(hlo.add, terms), -1, 1), x.dtype)
+
+
+@rule(onnx.AffineGrid)
+def lower_affine_grid(theta: Value, size: Array, *, align_corners: int) -> Value:
+    batch, _, *space = ints(size)
+    check(theta.shape == (batch, len(space), len(space) + 1), f"{theta.type} does not suit the size {size}")
+    limits.enforce("tensor_bytes", 8 * math.prod(space) * theta.shape[2])
+    # The only pixel of an axis is both corners. onnxruntime takes it for the last.
+    edges = [1 if align_corners else 1 - 1 / max(count, 1) for count in space]
+    axes = np.meshgrid(*(np.linspace(e, -e, count)[::-1] for e, count in zip(edges, space)), indexing="ij")
+    points = np.stack([*axes[::-1], np.ones(space)], -1).reshape(-1, len(space) + 1)
+    matrix = arrays.transpose(widened(theta), (0, 2, 1))
+    grid = arrays.matmul(constant(points, matrix.dtype), matrix)
+    return cast(reshape(grid, (batch, *space, len(space))), theta.dtype)
+
+
+def _guard_images(batch: Value, x: Value) -> None:
+    guard((batch >= 0) & (batch < x.shape[0]), f"a batch index is out of range for {x.shape[0]} images")
 
 
 @rule(onnx.RoiAlign)
@@ -224,6 +268,8 @@ def lower_roi_align(
     spatial_scale: float,
 ) -> Value:
     require(sampling_ratio > 0, "with sampling_ratio = 0 the number of samples depends on the data")
+    check(mode in ("avg", "max"), f"there is no mode {mode!r}")
+    _guard_images(batch, x)
     is_shifted, every = coordinate_transformation_mode == "half_pixel", []
     corners = reshape(widened(rois) * spatial_scale - (0.5 if is_shifted else 0.0), (rois.shape[0], 4, 1))
     for axis, count, size in zip((0, 1), (output_height, output_width), x.shape[2:]):
@@ -233,7 +279,7 @@ def lower_roi_align(
         coordinate = start + extent * np.expand_dims(steps, 1 - axis).astype(start.dtype)
         is_near = (coordinate >= -1) & (coordinate <= size)
         taps = _taps(hlo.clamp(0, coordinate, size - 1), "linear")
-        every.append([(pixel, where(is_near, weight, 0)) for pixel, weight in taps])
+        every.append([(where(is_near, pixel, -1), weight) for pixel, weight in taps])
     terms = _weighted(widened(x), reshape(batch, (rois.shape[0], 1, 1)), every)
     bins = (rois.shape[0], output_height, sampling_ratio, output_width, sampling_ratio, x.shape[1])
     samples = reshape(functools.reduce(hlo.add if mode == "avg" else hlo.maximum, terms), bins)
@@ -247,6 +293,7 @@ def lower_max_roi_pool(x: Value, rois: Value, *, pooled_shape: Ints, spatial_sca
     check(x.rank == 4 and rois.shape[1:] == (5,), "it needs a batch of images, and rows of five numbers")
     corners = hlo.round_nearest_afz(reshape(widened(rois) * spatial_scale, (rois.shape[0], 5, 1)))
     batch = cast(reshape(arrays.slice_axis(rois, 1, 0, 1), rois.shape[:1]), np.int64)
+    _guard_images(batch, x)
     y = arrays.take(x, batch, 0)
     for axis, count in enumerate(pooled_shape):
         start, end = (arrays.slice_axis(corners, 1, index, index + 1) for index in (2 - axis, 4 - axis))
@@ -273,18 +320,19 @@ def lower_deform_conv(
     offset_group: int,
     **sliding: Any,
 ) -> Value:
-    window, (batch, channels, *image) = Window.of(x, weights.shape[2:], **sliding), x.shape
+    window, (batch, channels, *image) = Window.of(x, kernel_of(weights, kernel_shape), **sliding), x.shape
     points = (batch * offset_group, math.prod(weights.shape[2:]), math.prod(window.output))
     offsets, every = reshape(widened(offsets), (*points[:2], len(image), points[2])), []
-    for axis, (size, regular) in enumerate(zip(image, window.coordinates())):
+    for axis, regular in enumerate(window.coordinates()):
         moved = reshape(arrays.slice_axis(offsets, 2, axis, axis + 1), points) + regular.T.astype(
             offsets.dtype
         )
-        every.append(_zero_outside(_taps(moved, "linear"), size))
+        every.append(_taps(moved, "linear"))
     grouped = reshape(widened(x), (points[0], channels // offset_group, *image))
     samples = functools.reduce(hlo.add, _weighted(grouped, arrays.iota(points, 0), every))
     samples = samples if mask is None else samples * reshape(widened(mask), (*points, 1))
-    columns = reshape(arrays.moveaxis(samples, -1, 1), (batch, group, -1, points[2]))
+    columns = reshape(
+        arrays.moveaxis(samples, -1, 1), (batch, group, channels // group * points[1], points[2])
+    )
     y = arrays.matmul(reshape(widened(weights), (group, -1, columns.shape[2])), columns)
-    y = cast(reshape(y, (batch, weights.shape[0], *window.output)), x.dtype)
-    return y if bias is None else y + per_channel(bias, y)
+    return cast(biased(reshape(y, (batch, weights.shape[0], *window.output)), bias), x.dtype)

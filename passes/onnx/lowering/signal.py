@@ -53,9 +53,11 @@ def lower_stft(
 ) -> Value:
     width = int(length.item()) if length is not None else x.shape[1] if window is None else window.shape[0]
     check(step.item() > 0, "its frame_step must be positive")
+    check(0 < width <= x.shape[1], f"a frame of {width} does not fit in a signal of {x.shape[1]}")
+    check(window is None or window.shape == (width,), f"its window must have the length {width}")
     starts = np.arange(0, x.shape[1] - width + 1, step.item())
-    frames = arrays.take(x, constant(starts[:, None] + np.arange(width)), 1)
-    frames = frames if window is None else frames * arrays.expand_dims(window, 1)
+    frames = arrays.take(widened(x), constant(starts[:, None] + np.arange(width)), 1)
+    frames = frames if window is None else frames * arrays.expand_dims(widened(window), 1)
     return cast(_transform(_complex(frames), width, 0, onesided), x.dtype)
 
 
@@ -64,6 +66,8 @@ def lower_mel_weight_matrix(
     bands: Array, length: Array, rate: Array, low: Array, high: Array, *, output_datatype: int
 ) -> Value:
     """Triangles whose corners are evenly spaced in mels, and rounded down to whole bins."""
+    top = (length.item() // 2 + 1) * rate.item() / (length.item() + 1)
+    check(all(0 <= hertz.item() < top for hertz in (low, high)), "an edge is outside the spectrum")
     first, last = (2595 * np.log10(1 + float(hertz.item()) / 700) for hertz in (low, high))
     mels = np.linspace(first, last, bands.item() + 2, endpoint=False)
     corners = (length.item() + 1) * 700 * (10 ** (mels / 2595) - 1) // rate.item()

@@ -1,5 +1,6 @@
 """Convolution and pooling."""
 
+import functools
 import math
 from dataclasses import dataclass
 from typing import Any
@@ -14,16 +15,30 @@ from ....dialects.errors import check
 from ....dialects.ops import OpDef
 from ....dialects.types import Array, Ints
 from ... import arrays
-from ...arrays import cast, reshape, where
+from ...arrays import cast, compare, reshape, where
 from ...rules import rule
 from .conversion import quantized, spread, widened
+from .guards import guard
 from .indexing import scatter_points, take_along
 from .reduction import norm
 from .shaping import ints
 
 
 def per_channel(parameter: Value, x: Value) -> Value:
+    check(parameter.shape == x.shape[1:2], f"{parameter.type} is not one number for each channel of {x.type}")
     return reshape(parameter, [-1] + [1] * (x.rank - 2))
+
+
+def biased(y: Value, bias: Value | None) -> Value:
+    return y if bias is None else y + per_channel(cast(bias, y.dtype), y)
+
+
+def kernel_of(weights: Value, kernel_shape: Ints | None) -> Ints:
+    kernel = weights.shape[2:]
+    check(
+        tuple(kernel_shape or kernel) == kernel, f"its kernel_shape does not suit weights of {weights.type}"
+    )
+    return kernel
 
 
 @dataclass(frozen=True)
@@ -37,7 +52,7 @@ class Window:
     low: Array
     high: Array
     overhang: Array
-    """The padding beyond `high` that `ceil_mode` needs."""
+    """The padding beyond `high` that a pool's last window needs."""
 
     @classmethod
     def of(
@@ -48,8 +63,9 @@ class Window:
         dilations: Ints | None = None,
         pads: Ints | None = None,
         auto_pad: str = "NOTSET",
-        ceil_mode: int = 0,
+        ceil_mode: int | None = None,
     ) -> "Window":
+        """Only pools have a `ceil_mode`."""
         image = np.array(x.shape[2:] if isinstance(x, Value) else x, int)
         ones = (1,) * len(image)
         kernel, steps, gaps = (np.array(given or ones, int) for given in (kernel_shape, strides, dilations))
@@ -69,10 +85,11 @@ class Window:
             total = np.maximum((-(-image // steps) - 1) * steps + span - image, 0)
             low = total // 2 if auto_pad == "SAME_UPPER" else total - total // 2
             high = total - low
-        overhang = np.zeros_like(image)
+        room = image + low + high - span
         if ceil_mode:  # a last window must start before the padding does
-            last = np.minimum(-(-(image + low + high - span) // steps), (image + low - 1) // steps)
-            overhang = last * steps + span - (image + low + high)
+            overhang = np.minimum(-(-room // steps), (image + low - 1) // steps) * steps - room
+        else:  # ONNX's inference and onnxruntime count a pool's window that is less than a stride too long
+            overhang = np.where((ceil_mode is not None) & (-steps < room) & (room < 0), -room, 0)
         return cls(image, kernel, steps, gaps, low, high, overhang)
 
     @property
@@ -101,7 +118,7 @@ class Window:
         grids = (
             np.broadcast_to(np.expand_dims(self.taps(axis), rest), shape) for axis, rest in enumerate(others)
         )
-        return [grid.reshape(math.prod(self.output), -1) for grid in grids]
+        return [grid.reshape(math.prod(self.output), self.kernel.prod()) for grid in grids]
 
     def positions(self, order: Any = "C") -> Array:
         """`coordinates` as indices into the flat image, with -1 for padding."""
@@ -152,10 +169,32 @@ def lower_conv(
     kernel_shape: Ints | None,
     **sliding: Any,
 ) -> Value:
-    window = Window.of(x, weights.shape[2:], **sliding)
+    window = Window.of(x, kernel_of(weights, kernel_shape), **sliding)
     steps = {"window_strides": ints(window.strides), "rhs_dilation": ints(window.dilations)}
-    y = _convolution(x, weights, group, padding=window.padding, **steps)
-    return y if bias is None else y + per_channel(bias, y)
+    check(min(window.output) > 0, f"its kernel does not fit in an image of {list(x.shape[2:])}")
+    return biased(_convolution(x, weights, group, padding=window.padding, **steps), bias)
+
+
+def _overlaid(x: Value, filters: Value, window: Window, low: Array, high: Array) -> Value:
+    """A transposed convolution, as one shifted image for each tap of filters of (group, input, output, ...)."""
+    (group, inputs, outputs, *kernel), (batch, _, *image) = filters.shape, x.shape
+    rows = arrays.transpose(reshape(filters, (group, inputs, outputs, math.prod(kernel))), (3, 0, 2, 1))
+    columns = reshape(x, (batch, group, inputs, math.prod(image)))
+
+    def shifted(index: int, tap: Ints) -> Value:
+        product, offset = (
+            arrays.matmul(arrays.slice_axis(rows, 0, index, index + 1), columns),
+            tap * window.dilations,
+        )
+        return hlo.pad(
+            reshape(product, (batch, group * outputs, *image)),
+            arrays.full((), 0, product.dtype),
+            edge_padding_low=[0, 0, *ints(offset - low)],
+            edge_padding_high=[0, 0, *ints(window.span - 1 - offset - high)],
+            interior_padding=[0, 0, *ints(window.strides - 1)],
+        )
+
+    return functools.reduce(hlo.add, (shifted(*each) for each in enumerate(np.ndindex(*kernel))))
 
 
 @rule(onnx.ConvTranspose)
@@ -171,7 +210,7 @@ def lower_conv_transpose(
     output_shape: Ints | None,
     **sliding: Any,
 ) -> Value:
-    window = Window.of(x, weights.shape[2:], **sliding)
+    window = Window.of(x, kernel_of(weights, kernel_shape), **sliding)
     low, high, extra = window.low, window.high, np.array(output_padding or 0)
     if output_shape or auto_pad.startswith("SAME"):
         wanted = np.array(output_shape[2 - x.rank :]) if output_shape else window.image * window.strides
@@ -179,14 +218,20 @@ def lower_conv_transpose(
         low = np.maximum(total // 2 if auto_pad == "SAME_UPPER" else total - total // 2, 0)
         high = total - low
     inputs, outputs, *kernel = weights.shape
-    by_group = arrays.moveaxis(reshape(weights, (group, inputs // group, outputs, *kernel)), 2, 1)
+    check(
+        inputs == x.shape[1] and group > 0, f"its weights do not suit {x.shape[1]} channels in {group} groups"
+    )
+    filters = reshape(weights, (group, inputs // group, outputs, *kernel))
+    # A convolution would multiply the zeros between the pixels, and so spread an infinite weight as NaNs.
+    if (known := weights.constant) is None or not np.isfinite(known).all():
+        return cast(biased(_overlaid(widened(x), widened(filters), window, low, high - extra), bias), x.dtype)
     flipped = hlo.reverse(
-        reshape(by_group, (group * outputs, inputs // group, *kernel)), dimensions=list(range(2, x.rank))
+        reshape(arrays.moveaxis(filters, 2, 1), (group * outputs, inputs // group, *kernel)),
+        dimensions=list(range(2, x.rank)),
     )
     padding = list(zip(ints(window.span - 1 - low), ints(window.span - 1 - high + extra)))
     dilations = {"lhs_dilation": ints(window.strides), "rhs_dilation": ints(window.dilations)}
-    y = _convolution(x, flipped, group, padding=padding, **dilations)
-    return y if bias is None else y + per_channel(bias, y)
+    return biased(_convolution(x, flipped, group, padding=padding, **dilations), bias)
 
 
 def centred(codes: Value, zero: Value | None, axis: int) -> Value:
@@ -220,7 +265,8 @@ def lower_max_pool(
     planes, area = math.prod(x.shape[:2]), math.prod(x.shape[2:])
     positions = window.positions()
     patches = arrays.take(reshape(x, (planes, area)), constant(positions), 1)
-    is_peak = constant(positions >= 0) & ~(patches < reshape(y, (planes, -1, 1)))
+    peaks = reshape(y, (planes, len(positions), 1))
+    is_peak = constant(positions >= 0) & (compare(patches, "EQ", peaks) | compare(patches, "NE", patches))
     winner = arrays.expand_dims(arrays.arg_extreme(cast(is_peak, np.int8), 2, highest=True), 2)
     numbered = arrays.broadcast_to(constant(window.positions("F" if storage_order else "C")), patches.shape)
     return y, reshape(take_along(numbered, winner, 2) + arrays.iota(winner.shape, 0) * area, y.shape)
@@ -249,14 +295,20 @@ def lower_max_unpool(x: Value, indices: Value, shape: Array | None = None, **sli
         *ints((window.image - 1) * window.strides + window.span - window.low - window.high),
     )
     wanted = natural if shape is None else ints(shape)
+    check(indices.shape == x.shape, "it needs an index for each element")
+    guard((indices >= 0) & (indices < math.prod(wanted)), "an index is out of range")
     zeros = arrays.full([math.prod(wanted)], 0, x.dtype)
     return reshape(scatter_points(zeros, reshape(indices, (-1, 1)), reshape(x, [-1])), wanted)
 
 
 @rule(onnx.Col2Im)
 def lower_col2im(columns: Value, image: Array, block: Array, **sliding: Any) -> Value:
-    positions = Window.of(tuple(ints(image)), tuple(ints(block)), **sliding).positions().T.reshape(-1, 1)
+    window = Window.of(tuple(ints(image)), tuple(ints(block)), **sliding)
+    channels, rest = divmod(columns.shape[1], math.prod(ints(block)))
+    fits = not rest and columns.shape[2:] == (math.prod(window.output),)
+    check(fits, f"{columns.type} does not hold the blocks of an image of {ints(image)}")
+    positions = window.positions().T.reshape(-1, 1)
     area, patches = math.prod(ints(image)), arrays.transpose(reshape(columns, (-1, len(positions))), (1, 0))
     points = where(constant(positions >= 0), constant(positions), area)  # out of range, and so dropped
     summed = scatter_points(arrays.full((area, patches.shape[1]), 0, columns.dtype), points, patches, "add")
-    return reshape(arrays.transpose(summed, (1, 0)), (columns.shape[0], -1, *ints(image)))
+    return reshape(arrays.transpose(summed, (1, 0)), (columns.shape[0], channels, *ints(image)))

@@ -6,7 +6,7 @@ import numpy as np
 
 from ....dialects.onnx import microsoft
 from ...draft import Draft, generates
-from .layers import conv
+from .layers.windows import conv
 from .standard import EPSILONS, Results, gemm, matmul_shapes
 
 _T = TypeVar("_T")
@@ -31,16 +31,18 @@ def default_or(d: Draft, name: str, *others: _T) -> _T:
     return d.attribute(name, options)
 
 
-def filled(d: Draft) -> tuple[int, ...]:
-    """The draft's shape, with no empty axis."""
-    return tuple(max(size, 1) for size in d.shape)
+def filled(d: Draft, spared: int = 1) -> tuple[int, ...]:
+    """The draft's shape. Only so many axes before the last, such as those of a batch, may be empty."""
+    return tuple(
+        size if axis < min(spared, d.rank - 1) else max(size, 1) for axis, size in enumerate(d.shape)
+    )
 
 
 @generates(microsoft.Gelu, microsoft.QuickGelu, kinds="f", fits=True)
 def activation(d: Draft) -> None:
     d.lead()
     if d.op is microsoft.QuickGelu:
-        default_or(d, "alpha", 1.0, 2.0)
+        default_or(d, "alpha", 1.0, 2.0, -0.5)
 
 
 @generates(microsoft.BiasGelu, microsoft.FastGelu, kinds="f", ranks=range(1, 5), fits=True)
@@ -107,9 +109,10 @@ def distances(d: Draft) -> None:
 @generates(microsoft.ConvTransposeWithDynamicPads, dtypes=SINGLE, ranks=(4, 3))
 def conv_transpose(d: Draft) -> None:
     space, groups, (channels, features) = d.rank - 2, default_or(d, "group", 2), d.sizes(2, 1)
-    d.operand((d.size(1), groups * channels, *filled(d)[2:]))
+    d.operand((d.shape[0], groups * channels, *filled(d)[2:]))
     sizes = d.operand((groups * channels, features, *(d.between(3, 4) for _ in range(space)))).shape[2:]
     d.operand([2 * space], np.int64, within=(0, 2))
+    d.attribute("auto_pad", (None, None, None, "VALID", "SAME_UPPER", "SAME_LOWER"))
     d.optional([groups * features])
     default_or(d, "kernel_shape", sizes)
     default_or(d, "dilations", [2] * space)

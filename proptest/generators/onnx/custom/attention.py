@@ -7,15 +7,16 @@ from .....dialects.onnx import microsoft
 from ....draft import Draft, generates
 from ...shapes import parts
 from ..fused import NARROW, SINGLE, default_or, filled
+from ..layers.quantization import codes, weights_for
 from ..standard import Results
-from .quantized import SCALES, codes, weights_for
+from .quantized import SCALES
 
 POSITIONS = 16
 
 
 def _mask(d: Draft, batch: int, queries: int, keys: int, has_starts: bool = True) -> None:
     """Each query sees its first key, since a row that is masked whole is all rounding error."""
-    if not d.has_operand():
+    if not keys or not d.has_operand():
         d.skip()
         return
     rng = np.random.default_rng(d.between(0, 255))
@@ -42,7 +43,12 @@ def attention_bias(d: Draft, batch: int, heads: int, queries: int, keys: int) ->
 
 @generates(microsoft.Attention, microsoft.QAttention, dtypes=SINGLE, ranks=[3])
 def attention(d: Draft) -> Results:
-    (batch, length, _), features, heads, width = filled(d), d.between(1, 4), d.between(1, 3), d.between(1, 4)
+    (batch, length, _), features, heads, width = (
+        filled(d, 2),
+        d.between(1, 4),
+        d.between(1, 3),
+        d.between(1, 4),
+    )
     before, hidden = d.pick((0, 0, d.size(1))), heads * width
     past = (2, batch, heads, before, width)
     _options(d, heads)
@@ -75,9 +81,9 @@ def attention(d: Draft) -> Results:
     return d.build(result=2 if before else d.pick((1, 2)))
 
 
-@generates(microsoft.MultiHeadAttention, dtypes=SINGLE, ranks=[3])
+@generates(microsoft.MultiHeadAttention, dtypes=NARROW, ranks=[3])
 def multi_head_attention(d: Draft) -> Results:
-    (batch, length, _), heads, width = filled(d), d.between(1, 3), d.between(1, 4)
+    (batch, length, _), heads, width = filled(d, 2), d.between(1, 3), d.between(1, 4)
     form = d.pick(("self", "cross", "cached", "projected"))
     keys = d.size(1) if form in ("cross", "projected") else length
     before, value_width = (
@@ -104,12 +110,13 @@ def angles(d: Draft, rows: int, pairs: int) -> None:
 
 @generates(microsoft.RotaryEmbedding, microsoft.MRotaryEmbedding, dtypes=NARROW, ranks=(3, 4))
 def rotary_embedding(d: Draft) -> None:
-    (batch, length), heads, pairs = filled(d)[:2], d.between(1, 3), d.between(1, 6)
+    (batch, length), heads, pairs = filled(d, 2)[:2], d.between(1, 3), d.between(1, 6)
     is_partial = default_or(d, "rotary_embedding_dim", 2 * pairs)
     width = 2 * pairs + (d.pick((0, 2)) if is_partial else 0)
     d.attribute("num_heads", [heads] if is_partial or d.op is microsoft.MRotaryEmbedding else (None, heads))
     default_or(d, "interleaved", 1)
     default_or(d, "scale", 2.0)
+    default_or(d, "is_packed_batching", 1)
     d.operand((batch, length, heads * width) if d.rank == 3 else (batch, heads, length, width))
     if d.op is microsoft.MRotaryEmbedding:
         d.operand((3, batch, length), np.int64, within=(0, POSITIONS))
@@ -122,7 +129,7 @@ def rotary_embedding(d: Draft) -> None:
 
 @generates(microsoft.EmbedLayerNormalization, microsoft.QEmbedLayerNormalization, dtypes=SINGLE, ranks=[3])
 def embed_layer_normalization(d: Draft) -> Results:
-    (batch, length, _), hidden, has_segments = filled(d), d.between(2, 6), d.flag()
+    (batch, length, _), hidden, has_segments = filled(d, 2), d.between(2, 6), d.flag()
     is_quantized = d.op is microsoft.QEmbedLayerNormalization
     d.operand((batch, length), np.int32, within=(0, 5))
     d.operand((batch, length), np.int32, within=(0, 2)) if has_segments else d.skip()
@@ -151,4 +158,9 @@ def word_conv_embedding(d: Draft) -> None:
     d.constant(rng.integers(1, 5, (words, letters)) * is_letter, np.int32)
     for shape in ((filters, 1, window, width), [filters], (5, width)):
         d.operand(shape)
-    default_or(d, "conv_window_size", window)
+    for name, value in (
+        ("conv_window_size", window),
+        ("char_embedding_size", width),
+        ("embedding_size", filters),
+    ):
+        default_or(d, name, value)

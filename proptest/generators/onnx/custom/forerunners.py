@@ -8,30 +8,31 @@ from ....draft import Draft, generates
 from ..fused import SINGLE, default_or, filled
 
 _MOVED = ("float32", "int64", "float64")
+_ANY = (*_MOVED, "float16", "bool", "uint8")
 
 
-@generates(microsoft.ExpandDims, dtypes=_MOVED)
+@generates(microsoft.ExpandDims, dtypes=_ANY)
 def expand_dims(d: Draft) -> None:
     d.operand(filled(d))
     d.operand((), np.int32, within=(-d.rank - 1, d.rank + 1))
 
 
-@generates(microsoft.GatherND, dtypes=_MOVED, ranks=range(1, 4))
+@generates(microsoft.GatherND, dtypes=_ANY, ranks=range(1, 4))
 def gather_nd(d: Draft) -> None:
-    shape, depth = d.operand(filled(d)).shape, d.between(1, d.rank)
+    shape, depth = d.operand(filled(d, 0)).shape, d.between(1, d.rank)
     bound = min(shape[:depth])
-    d.operand((*d.sizes(d.between(0, 2), 1), depth), d.pick((np.int64, np.int32)), within=(-bound, bound))
+    d.operand((*d.sizes(d.between(0, 2)), depth), d.pick((np.int64, np.int32)), within=(-bound, bound))
 
 
 @generates(microsoft.Pad, dtypes=SINGLE, ranks=range(1, 4))
 def pad(d: Draft) -> None:
-    d.operand([size + 3 for size in d.shape])
-    mode = default_or(d, "mode", "reflect", "edge")
-    d.operand(d.pick(([2 * d.rank], [1, 2 * d.rank])), np.int64, within=(-1 if mode == "constant" else 0, 3))
+    d.operand([size + 5 for size in d.shape])
+    default_or(d, "mode", "reflect", "edge")
+    d.operand(d.pick(([2 * d.rank], [1, 2 * d.rank])), np.int64, within=(-1, 3))
     d.optional(d.pick(((), [1])))
 
 
-@generates(microsoft.Range, dtypes=(*_MOVED, "int32"), ranks=[1])
+@generates(microsoft.Range, dtypes=(*_MOVED, "int32", "int16"), ranks=[1])
 def range_(d: Draft) -> None:
     shape = d.pick(((), [1]))
     d.operand(shape, within=(-5, 5))
@@ -46,7 +47,7 @@ def trilu(d: Draft) -> None:
     default_or(d, "upper", 0)
 
 
-@generates(microsoft.UnfoldTensor, dtypes=_MOVED[:2], ranks=range(1, 4))
+@generates(microsoft.UnfoldTensor, dtypes=_ANY, ranks=range(1, 4))
 def unfold_tensor(d: Draft) -> None:
     d.operand([size + 2 for size in filled(d)])
     default_or(d, "dim", d.between(-d.rank, d.rank - 1))
@@ -56,7 +57,7 @@ def unfold_tensor(d: Draft) -> None:
 
 @generates(microsoft.Unique, dtypes=SINGLE, ranks=[1])
 def unique(d: Draft) -> None:
-    d.constant([d.between(0, 3) for _ in range(d.between(1, 7))], d.dtype)
+    d.operand([d.size() + d.pick((0, 4))])
 
 
 @generates(microsoft.NGramRepeatBlock, dtypes=SINGLE, ranks=[2])
@@ -79,7 +80,7 @@ def grid_sample(d: Draft) -> None:
 
 @generates(microsoft.CropAndResize, dtypes=SINGLE, ranks=[4])
 def crop_and_resize(d: Draft) -> None:
-    batch, boxes = d.operand(filled(d)).shape[0], d.size(1)
+    batch, boxes = d.operand(filled(d, 0)).shape[0], d.size()
     d.operand((boxes, 4), within=(-0.2, 1.2))
     d.operand([boxes], np.int32, within=(0, batch))
     d.operand([2], np.int32, within=(1, 5))
@@ -107,7 +108,7 @@ def crop(d: Draft) -> None:
     default_or(d, "scale", [d.between(1, 3), d.between(1, 3)])
 
 
-@generates(onnx.DynamicSlice, dtypes=_MOVED, ranks=range(1, 4))
+@generates(onnx.DynamicSlice, dtypes=_ANY, ranks=range(1, 4))
 def dynamic_slice(d: Draft) -> None:
     d.operand(filled(d))
     count, dtype = d.between(1, d.rank), d.pick((np.int64, np.int32))

@@ -6,9 +6,10 @@ from .....dialects import onnx
 from .....dialects.onnx import microsoft
 from ....draft import Draft, generates
 from ..fused import NARROW, default_or, filled
+from ..layers.quantization import codes
 from ..standard import Results
 from .attention import POSITIONS, angles, attention_bias
-from .quantized import SCALES, codes
+from .quantized import SCALES
 
 
 def _projections(d: Draft, batch: int, length: int, heads: int, shared: int, width: int, new: int) -> None:

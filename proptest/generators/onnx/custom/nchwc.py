@@ -4,7 +4,7 @@ from .....dialects.onnx import nchwc
 from .....passes.onnx.decompose.nchwc import NATIVE_BLOCK
 from ....draft import Draft, generates
 from ..fused import SINGLE, conv_activation, default_or, filled
-from ..layers import window
+from ..layers.windows import window
 from .quantized import pool_window
 
 
@@ -40,10 +40,9 @@ def of_whole_image(d: Draft) -> None:
 
 @generates(nchwc.MaxPool, nchwc.AveragePool, dtypes=SINGLE, ranks=[4])
 def pool(d: Draft) -> None:
-    extent, sizes = pool_window(d, 2, dilates=d.op is nchwc.MaxPool)
-    d.operand((d.size(1), _channels(d), *extent))
-    if d.op is nchwc.MaxPool or not default_or(d, "count_include_pad", 1):
-        d.attribute("ceil_mode", (None, 1) if min(sizes) > 1 else [None])
+    extent = pool_window(d, 2, dilates=True)
+    d.operand((d.shape[0], _channels(d), *extent))
+    default_or(d, "storage_order" if d.op is nchwc.MaxPool else "count_include_pad", 1)
 
 
 @generates(nchwc.Conv, dtypes=SINGLE, ranks=[4])
@@ -58,4 +57,5 @@ def conv(d: Draft) -> None:
     if has_residual:
         d.operand((batch, outputs, *space))
     d.set(group=groups)
+    default_or(d, "kernel_shape", sizes)
     conv_activation(d)

@@ -4,32 +4,17 @@ from collections.abc import Sequence
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import DTypeLike
 
 from .....dialects.onnx import microsoft
 from .....dialects.types import Ints, tensor
 from ....draft import Draft, generates
 from ...shapes import replaced
 from ..fused import NARROW, SINGLE, default_or, filled
-from ..layers import window
+from ..layers.quantization import BYTES, codes, weights_for
+from ..layers.windows import window
 from ..standard import Results
 
-BYTES = ("uint8", "int8")
 SCALES = (0.01, 0.05)
-
-
-def codes(
-    d: Draft, shape: Sequence[int], dtype: DTypeLike, narrow: bool = False, optional: bool = False
-) -> None:
-    """`narrow` leaves out a bit, because sums of products of full bytes saturate in onnxruntime on AVX2."""
-    bounds = ml_dtypes.iinfo(dtype)
-    within = (bounds.min // (1 + narrow), (bounds.max + 1) // (1 + narrow))
-    (d.optional if optional else d.operand)(shape, dtype, within)
-
-
-def weights_for(d: Draft, dtype: DTypeLike) -> DTypeLike:
-    """Signed activations go only with signed weights."""
-    return d.pick(BYTES) if np.dtype(dtype).kind == "u" else dtype
 
 
 def _quantization(d: Draft, optional: bool = False, scales: tuple[float, float] = SCALES) -> None:
@@ -67,7 +52,7 @@ def dequantize_linear(d: Draft) -> None:
 @generates(microsoft.QLinearSigmoid, microsoft.QLinearLeakyRelu, dtypes=BYTES)
 def qlinear_activation(d: Draft) -> None:
     _quantized(d, filled(d), optional=True)
-    _quantization(d)
+    _quantization(d)  # without the last zero point, onnxruntime ends the process
     if d.op is microsoft.QLinearLeakyRelu:
         default_or(d, "alpha", 0.3)
 
@@ -75,8 +60,8 @@ def qlinear_activation(d: Draft) -> None:
 @generates(microsoft.QLinearSoftmax, dtypes=BYTES, ranks=range(1, 5))
 def qlinear_softmax(d: Draft) -> None:
     _quantized(d, filled(d))
-    d.constant(1 / 256, np.float32)
-    d.constant(np.iinfo(d.dtype).min, d.dtype)
+    d.constant(1 / d.pick((256, 256, 100, 512)), np.float32)
+    d.constant(np.iinfo(d.dtype).min + d.pick((0, 0, 10)), d.dtype)
     default_or(d, "axis", d.between(-d.rank, d.rank - 1))
     d.attribute("opset", (13, 11))
 
@@ -85,7 +70,7 @@ def qlinear_softmax(d: Draft) -> None:
 def qlinear_binary(d: Draft) -> None:
     shapes = [filled(d), d.broadcastable(filled(d))]
     for shape in shapes[:: d.pick((1, -1))]:
-        _quantized(d, shape)
+        _quantized(d, shape, optional=True)
     _quantization(d, optional=True, scales=(0.05, 0.2))
 
 
@@ -104,36 +89,34 @@ def qlinear_concat(d: Draft) -> None:
     axis = d.attribute("axis", range(-d.rank, d.rank))
     _quantization(d)
     for _ in range(d.between(2, 3)):
-        _quantized(d, replaced(filled(d), axis, d.size(1)))
+        _quantized(d, replaced(filled(d), axis, d.size()))
 
 
-def pool_window(d: Draft, space: int, dilates: bool) -> tuple[Ints, Ints]:
-    """No stride is longer than the window: onnxruntime's pools disagree on how SAME pads those."""
-    extent, sizes = window(d, space, dilates)
-    d.set(kernel_shape=sizes, **({"strides": None} if min(sizes) == 1 else {}))
-    return extent, sizes
+def pool_window(d: Draft, space: int, dilates: bool) -> Ints:
+    extent, sizes = window(d, space, dilates, pools=True)
+    d.set(kernel_shape=sizes)
+    default_or(d, "ceil_mode", 1)
+    return extent
 
 
 def _image(d: Draft, channels: int, extent: Sequence[int], channels_last: int) -> Sequence[int]:
-    return (d.size(1), *extent, channels) if channels_last else (d.size(1), channels, *extent)
+    return (d.shape[0], *extent, channels) if channels_last else (d.shape[0], channels, *extent)
 
 
 @generates(microsoft.QLinearAveragePool, microsoft.QLinearGlobalAveragePool, dtypes=BYTES, ranks=(4, 3, 5))
 def qlinear_pool(d: Draft) -> None:
     extent, is_windowed = filled(d)[2:], d.op is microsoft.QLinearAveragePool
     if is_windowed:
-        extent, sizes = pool_window(d, d.rank - 2, dilates=False)
-        if not default_or(d, "count_include_pad", 1):
-            d.attribute("ceil_mode", (None, 1) if min(sizes) > 1 else [None])
+        extent = pool_window(d, d.rank - 2, dilates=False)
+        default_or(d, "count_include_pad", 1)
     _quantized(d, _image(d, d.between(1, 3), extent, default_or(d, "channels_last", 1)))
     _quantization(d)
 
 
 @generates(microsoft.NhwcMaxPool, dtypes=BYTES, ranks=(4, 3))
 def nhwc_max_pool(d: Draft) -> None:
-    extent, sizes = pool_window(d, d.rank - 2, dilates=True)
+    extent = pool_window(d, d.rank - 2, dilates=True)
     codes(d, _image(d, d.between(1, 3), extent, 1), d.dtype)
-    d.attribute("ceil_mode", (None, 1) if min(sizes) > 1 else [None])
 
 
 @generates(microsoft.QLinearConv, dtypes=BYTES, ranks=(4, 3))
@@ -150,6 +133,7 @@ def qlinear_conv(d: Draft) -> None:
     codes(d, (), dtype, narrow=True)
     _quantization(d, scales=(0.2, 0.5))
     d.optional([features], np.int32, within=(-5000, 5000))
+    default_or(d, "kernel_shape", sizes)
 
 
 @generates(microsoft.QGemm, dtypes=(*BYTES, "float32"), ranks=[2])
@@ -225,6 +209,7 @@ def matmul_bnb4(d: Draft) -> None:
     codes(d, [_whole(inner * columns, 2)], np.uint8)
     d.operand([_whole(inner * columns, d.attribute("block_size", (16, 32)))], within=(0.1, 1))
     d.attribute("quant_type", (0, 1))
+    default_or(d, "training_mode", 1)
 
 
 @generates(microsoft.GatherBlockQuantized, dtypes=NARROW, ranks=range(1, 4))

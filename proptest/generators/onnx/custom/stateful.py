@@ -8,11 +8,9 @@ from .....dialects.onnx import microsoft
 from ....draft import Draft, generates
 from ...shapes import parts
 from ..fused import NARROW, SINGLE, default_or, filled
+from ..layers.attention import DECAYS, KEYS, RATES, UPDATE_RULES
+from ..layers.quantization import BYTES, codes
 from ..standard import Results
-from .quantized import BYTES, codes
-
-_UPDATE_RULES = ("linear", "gated", "delta")
-_KEYS, _DECAYS, _RATES = (-0.5, 0.5), (-1, 0), (0, 1)
 
 
 @generates(microsoft.CausalConvWithState, dtypes=SINGLE, ranks=[3])
@@ -41,17 +39,18 @@ def linear_attention_gate(d: Draft) -> Results:
 
 @generates(microsoft.LinearAttention, dtypes=SINGLE, ranks=[3])
 def linear_attention(d: Draft) -> None:
-    (batch, length, _), key_size, value_size = filled(d), d.between(1, 4), d.between(1, 4)
+    (batch, length, _), key_size, value_size = filled(d, 2), d.between(1, 4), d.between(1, 4)
     queries, heads = d.attribute("q_num_heads", (1, 2, 4)), d.attribute("kv_num_heads", (1, 2, 4))
-    update_rule = default_or(d, "update_rule", *_UPDATE_RULES)
+    update_rule = default_or(d, "update_rule", *UPDATE_RULES)
     default_or(d, "scale", 0.5)
+    default_or(d, "chunk_size", 2)
     d.operand((batch, length, queries * key_size))
-    d.operand((batch, length, d.pick((heads, min(heads, queries))) * key_size), within=_KEYS)
+    d.operand((batch, length, d.pick((heads, min(heads, queries))) * key_size), within=KEYS)
     d.operand((batch, length, heads * value_size))
     d.optional((batch, heads, key_size, value_size))
     decays, rates = (batch, length, d.pick((heads, heads * key_size))), (batch, length, d.pick((heads, 1)))
-    d.operand(decays, within=_DECAYS) if "gated" in update_rule else d.skip()
-    d.operand(rates, within=_RATES) if "delta" in update_rule else d.skip()
+    d.operand(decays, within=DECAYS) if "gated" in update_rule else d.skip()
+    d.operand(rates, within=RATES) if "delta" in update_rule else d.skip()
 
 
 @generates(microsoft.GatedDeltaNet, dtypes=NARROW, ranks=(3, 4))
@@ -64,23 +63,24 @@ def gated_delta_net(d: Draft) -> Results:
     )
     heads, tokens = shared * d.between(1, 2), (batch, length) if d.rank == 4 else (batch * length,)
     update_rule, is_packed, is_ragged = (
-        default_or(d, "update_rule", *_UPDATE_RULES),
+        default_or(d, "update_rule", *UPDATE_RULES),
         d.flag(),
         d.rank == 3 and d.flag(),
     )
     default_or(d, "scale", 0.5)
     default_or(d, "qk_l2_norm", 1)
+    default_or(d, "chunk_size", 16)
     if is_packed:
-        d.operand((*tokens, 2 * shared * key_size + heads * value_size), within=_KEYS)
+        d.operand((*tokens, 2 * shared * key_size + heads * value_size), within=KEYS)
     for shape in [(shared, key_size)] * (2 - is_packed) + [(heads, value_size)]:
-        d.skip() if is_packed else d.operand((*tokens, *shape), within=_KEYS)
+        d.skip() if is_packed else d.operand((*tokens, *shape), within=KEYS)
     if is_ragged:
         batch = d.constant(np.cumsum([0, *parts(d, tokens[0])]), np.int32).shape[0] - 1
     else:
         d.skip()
     decays, dtype = d.pick(([heads], [heads, key_size])), d.pick((np.float32, d.dtype))
-    d.operand((*tokens, *decays), dtype, within=_DECAYS) if "gated" in update_rule else d.skip()
-    d.operand((*tokens, heads), dtype, within=_RATES) if "delta" in update_rule else d.skip()
+    d.operand((*tokens, *decays), dtype, within=DECAYS) if "gated" in update_rule else d.skip()
+    d.operand((*tokens, heads), dtype, within=RATES) if "delta" in update_rule else d.skip()
     needs_state = is_packed or (d.rank == 3 and not is_ragged)
     (d.operand if needs_state else d.optional)((batch, heads, value_size, key_size), np.float32)
     if "delta" in update_rule:
@@ -115,8 +115,9 @@ def dynamic_quantize_lstm(d: Draft) -> Results:
         d.constant(np.full(shape, 64 * (dtype == "uint8")), dtype)
     d.attribute("clip", (None, None, 0.5))
     d.attribute("input_forget", (None, None, 1))
-    if d.attribute("activations", (None, None, ["HardSigmoid", "LeakyRelu", "Softsign"] * ways)):
+    if d.attribute("activations", (None, ["HardSigmoid", "LeakyRelu", "Softsign"] * ways)):
         default_or(d, "activation_alpha", [0.3, 0.1] * ways)
+        default_or(d, "activation_beta", [0.4] * ways)
     return d.build(result=d.between(1, 3))
 
 
@@ -147,6 +148,7 @@ def mixture_of_experts(d: Draft) -> None:
 def quantized_mixture_of_experts(d: Draft) -> None:
     experts, inner, fused = _router(d, hidden := d.pick((16, 32, 48)))
     bits = default_or(d, "expert_weight_bits", 8, 2)
+    default_or(d, "accuracy_level", 1)
     # onnxruntime rounds the activations of 8-bit blocks to 8 bits.
     block = d.attribute("block_size", [None] if bits == 8 else (None, 16))
     layers = ((fused * inner, hidden), (hidden, inner))

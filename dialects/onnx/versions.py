@@ -142,8 +142,8 @@ def _scan(name: str, node: Node) -> Any:
     return Node(operands, over_all, node.count, [body])
 
 
-def _logarithm(name: str, node: Node) -> Any:
-    """Opset 28 took the integers away."""
+def _on_reals(name: str, node: Node) -> Any:
+    """For an op that once took integers too."""
     x, *axes = node.operands
     if x.type.known_dtype is None or x.kind == "f":
         return node
@@ -175,10 +175,11 @@ def _without_empty_operands(name: str, node: Node) -> Node:
 _UPGRADES: dict[str, list[tuple[int, Callable[[str, Node], Any]]]] = {
     **{name: [(13, _softmax)] for name in _SOFTMAXES},
     "BatchNormalization": [(14, _batch_normalization)],
+    "Erf": [(13, _on_reals)],
     "GridSample": [(20, _grid_sample)],
     "GroupNormalization": [(21, _group_normalization)],
     "HammingWindow": [(29, lambda _, node: node.having(**_OLD_HAMMING))],
-    **{name: [(28, _logarithm)] for name in ("ReduceLogSum", "ReduceLogSumExp")},
+    **{name: [(28, _on_reals)] for name in ("ReduceLogSum", "ReduceLogSumExp")},
     "Resize": [(11, _resize), (13, _without_empty_operands)],
     "RoiAlign": [(16, _roi_align)],
     "Scan": [(9, _scan)],

@@ -52,7 +52,6 @@ def test_it_says_what_it_supports():
 
 KNOWN_FAILURES = {
     "sums are kept in 32 bits, and the tolerance is about one unit in the last place": [
-        "attention_4d_causal_fp16",
         "attention_4d_causal_fp16_expanded",
     ],
     "the result is onnxruntime's, which differs from the expected one": [

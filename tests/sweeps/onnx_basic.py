@@ -5,6 +5,7 @@ import ml_dtypes
 from passwright.dialects.onnx.domains import DEFAULT, ml, training
 from passwright.dialects.onnx.schemas import words
 from passwright.proptest.catalog import generators_of
+from passwright.proptest.contract import Comparison
 
 from .onnx_basic_known import KNOWN
 from .onnx_files import DTYPES
@@ -46,6 +47,19 @@ _FULL_NAMES = {
     name: f"{domain.dialect.name}.{name}" for domain in (DEFAULT, ml, training) for name in dir(domain)
 }
 
+_EXACT = words(
+    """Abs BitCast Cast CastLike Ceil CenterCropPad Concat ConstantOfShape DepthToSpace Expand Flatten Floor Gather
+    GatherElements GatherND Identity Mod Neg Pad Reshape ReverseSequence Round Slice SpaceToDepth Split Squeeze
+    TensorScatter Tile TopK Transpose Trilu Unsqueeze"""
+)
+
+
+def _inexact(case, theirs, ours):
+    """These ops round once or never, so a neighbouring number is wrong, and so is the other zero."""
+    found = case.definition.schema.name in _EXACT and Comparison(theirs, ours, "exact")
+    return found.describe("by the library", "by passwright") if found else ""
+
+
 SWEEP = EveryVersion(
     "onnx",
     OPS,
@@ -54,6 +68,7 @@ SWEEP = EveryVersion(
     KNOWN,
     programs=24,
     unswept={_FULL_NAMES[name]: reason for names, reason in _UNSWEPT.items() for name in names.split()},
+    difference=_inexact,
     respellings=RESPELLINGS,
     older={"ScatterElements": [9]},
     more_dtypes={"Cast": _NARROW, "CastLike": _NARROW, "IsNaN": _FLOAT8, "IsInf": _FLOAT8},

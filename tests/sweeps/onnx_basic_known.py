@@ -245,6 +245,23 @@ KNOWN = [
         "The spec is silent. Each score is divided by a sum of 0, which onnxruntime makes an infinity.",
     ),
     Known(
+        "log_sum_exp_beside_an_infinity",
+        "ReduceLogSumExp",
+        lambda c: c.has(np.isinf) and c.has(lambda x: np.isnan(x) | ((x < -80) & np.isfinite(x))),
+        "The spec's formula gives NaN, or a finite sum. onnxruntime drops the NaN, or shifts by 0 and underflows.",
+    ),
+    Known(
+        "negative_8_bit_zero_to_bool",
+        "Cast CastLike",
+        lambda c: (
+            _target(c) == np.bool_
+            and c.kind == "f"
+            and c.dtype.itemsize == 1
+            and np.signbit(_real(c)[_real(c) == 0]).any()
+        ),
+        "Both zeros are false. onnxruntime tests the bits.",
+    ),
+    Known(
         "reference_before_opset_13",
         "Hardmax LogSoftmax Softmax",
         lambda c: is_by_reference(c) and c.opset < 13,

@@ -42,7 +42,11 @@ def _carrier(port):
 
 def _ask_onnxruntime(proto, opset):
     graph = (wide := deepcopy(proto)).graph
-    before, after = [], []
+    before, after, last = [], [], graph.node[-1]
+    if last.op_type == "CastLike" and any(each.name == "round_mode" for each in last.attribute):
+        last.op_type = "Cast"  # the function body that onnxruntime runs leaves that attribute out
+        last.input.pop()
+        last.attribute.append(helper.make_attribute("to", graph.output[0].type.tensor_type.elem_type))
     for port in (*graph.input, *graph.output):
         if carrier := _carrier(port):
             own, outer = port.type.tensor_type.elem_type, f"{port.name} carried"

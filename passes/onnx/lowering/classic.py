@@ -32,6 +32,8 @@ def lower_array_feature_extractor(x: Value, indices: Value) -> Value:
 
 @rule(ml.Binarizer)
 def lower_binarizer(x: Value, *, threshold: float) -> Value:
+    if x.kind == "f":
+        guard(compare(x, "EQ", x), "a feature is NaN")
     return cast(cast(x, x.dtype if x.kind == "f" else np.float64) > threshold, x.dtype)
 
 
@@ -58,6 +60,7 @@ def lower_scaler(x: Value, *, offset: Floats | None, scale: Floats | None) -> Va
 @rule(ml.Normalizer)
 def lower_normalizer(x: Value, *, norm: str) -> Value:
     x = cast(x, np.float32)
+    check(x.rank in (1, 2), "it takes a row of features, or a batch of rows")
     require(norm in ("MAX", "L1", "L2"), f"norm = {norm!r} is not supported")
     if norm == "MAX":
         lowest = float(np.finfo(np.float32).min)  # a NaN is passed over

@@ -9,7 +9,7 @@ from xdsl.ir import Operation, Region
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
 from ....dialects.builder import Value, constant, region
-from ....dialects.errors import Declined, InvalidIR, require
+from ....dialects.errors import Declined, InvalidIR, check, require
 from ....dialects.types import Ints, Type, view
 from ... import arrays
 from ...arrays import reshape
@@ -113,7 +113,10 @@ def lower_scan(
 def _iteration(body: Region, index: Value, states: Sequence[Value]) -> list[Value]:
     """The condition is true whenever the body runs. Files declare these two as scalars or as lists of one."""
     shapes = ([1] * len(view(type).dims or ()) for type in body.block.arg_types[:2])
-    going, *results = trace(body, [*map(reshape, (index, constant(True)), shapes), *states])
+    try:
+        going, *results = trace(body, [*map(reshape, (index, constant(True)), shapes), *states])
+    except InvalidIR as error:  # the loop may never get this far
+        raise Declined(f"its body fails: {error.message}") from None
     return [reshape(going, []), *results]
 
 
@@ -158,6 +161,7 @@ def unroll_loop(trips: Value, going: Value | None = None, *states: Value, op: Op
 
 @rule(onnx.If)
 def lower_if(condition: Value, *, op: Operation) -> Sequence[Value]:
+    check(not condition.type.is_static or condition.type.size == 1, "its condition must be one value")
     if condition.constant is None:
         # A branch may suit only the shapes for which it is taken.
         with suppress(Declined, InvalidIR):

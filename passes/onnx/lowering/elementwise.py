@@ -59,7 +59,7 @@ _DIRECT: dict[str, Callable[..., Value]] = {
     "Cosh": chlo.cosh,
     "Div": lambda a, b: hlo.divide(a, _divisor(a, b)),
     "Equal": _comparison("EQ"),
-    "Erf": lambda x: chlo.erf(x) if x.kind == "f" else cast(chlo.erf(cast(x, np.float64)), x.dtype),
+    "Erf": chlo.erf,
     "Exp": hlo.exponential,
     "Expm1": hlo.exponential_minus_one,
     "Floor": hlo.floor,

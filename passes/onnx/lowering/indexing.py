@@ -118,8 +118,8 @@ def lower_gather(x: Value, indices: Value, *, axis: int) -> Value:
     require(x.kind != "O", "StableHLO has no strings")
     axis = axis_of(axis, x.rank)
     indices, is_valid = _from_start(indices, x.shape[axis])
-    if is_valid is None and indices.type.size == 1:
-        start = indices.known().item()
+    if indices.type.size == 1 and (known := indices.constant) is not None:
+        start = known.item()
         part = arrays.slice_axis(x, axis, start, start + 1)
         return reshape(part, x.shape[:axis] + indices.shape + x.shape[axis + 1 :])
     return _or_nan(arrays.take(x, indices, axis), is_valid, axis)

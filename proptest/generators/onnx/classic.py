@@ -19,7 +19,7 @@ def array_feature_extractor(d: Draft) -> None:
 
 @generates(ml.Binarizer, dtypes=_FEATURES, fits=True)
 def binarizer(d: Draft) -> None:
-    d.lead()
+    d.operand(d.shape, within=d.pick([(-2, 3), None] if d.moderate else [(-2, 3)]))  # NaN is an error
     d.attribute("threshold", (None, 0.5, -1.0))
 
 

@@ -138,7 +138,7 @@ def clip(d: Draft) -> None:
 
 @generates(onnx.Cast, onnx.CastLike, kinds="biuf", fits=True)
 def cast(d: Draft) -> None:
-    source = d.any_dtype("biuf")
+    source = d.any_dtype(d.pick(("biuf", "f", "iu")))
     if d.kind == "u" and source.kind not in "biu":  # a negative float has no defined unsigned value
         d.operand(d.shape, source, within=(0, min(1 << bit_width(d.dtype), 100) - 1))
     else:

@@ -61,8 +61,10 @@ def matmul(d: Draft) -> None:
 @generates(onnx.Gemm, dtypes=(*WIDE, "float32"), ranks=[2], fits=True)
 def gemm(d: Draft) -> None:
     (rows, columns), inner = d.shape, d.size()
-    for name, shape in (("transA", (rows, inner)), ("transB", (inner, columns))):
-        d.operand(shape[::-1] if d.attribute(name, (None, 1)) else shape)
+    # From opset 29, A may be a batch of matrices.
+    batch = d.sizes(1) if d.op is onnx.Gemm and d.is_alone and d.pick((False,) * 4 + (True,)) else ()
+    for name, outer, shape in (("transA", batch, (rows, inner)), ("transB", (), (inner, columns))):
+        d.operand(outer + (shape[::-1] if d.attribute(name, (None, 1)) else shape))
     d.optional(d.broadcastable(d.shape))
     for name in ("alpha", "beta"):
         d.attribute(name, (None, 2.0, 0.5 if d.kind == "f" else -1.0, None, 0.0))

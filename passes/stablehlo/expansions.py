@@ -131,7 +131,7 @@ def gather_along(x: Value, index: Value, *, dim: int, batch_dims: int) -> Value:
         start_indices_batching_dims=range(batch),
         start_index_map=[axis],
         index_vector_dim=index.rank,
-        slice_sizes=[1 if d < batch or d == axis else size for d, size in enumerate(x.shape)],
+        slice_sizes=[min(size, 1) if d < batch or d == axis else size for d, size in enumerate(x.shape)],
     )
 
 

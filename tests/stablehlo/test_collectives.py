@@ -81,8 +81,14 @@ def test_a_collective_agrees_with_xla(name, six_devices):
     for count in (2, 4, 6) * 4:
         op, operand, result = drawn_op(name, random, count)
         inputs = list(rng.integers(0, 9, (count, *operand.shape)).astype(operand.dtype))
-        want = six_devices(f"func.func @main(%x: {operand}) -> {result} {{ %y = {op} return %y : {result} }}", inputs)
-        other = (f"{CHANNEL}use_global_device_ids, ", count // 2, 2) if name in WITH_GLOBAL_IDS else (CHANNEL, 1, count)
+        want = six_devices(
+            f"func.func @main(%x: {operand}) -> {result} {{ %y = {op} return %y : {result} }}", inputs
+        )
+        other = (
+            (f"{CHANNEL}use_global_device_ids, ", count // 2, 2)
+            if name in WITH_GLOBAL_IDS
+            else (CHANNEL, 1, count)
+        )
         for attributes, *grid in (("", count, 1), other):
             spelled = re.sub("(?=replica_groups|source_target_pairs)", attributes, op)
             got = Runner().compile(formats.parse(on_a_grid(spelled, operand, result, *grid)))(*inputs)

@@ -120,17 +120,32 @@ def test_probe_and_print_pass_a_value_on(capsys):
     assert "17" in capsys.readouterr().out
 
 
-@pytest.mark.parametrize(("distribution", "mean", "deviation"), [("NORMAL", 2, 5), ("UNIFORM", 3.5, 0.75**0.5)])
+@pytest.mark.parametrize(
+    ("distribution", "mean", "deviation"), [("NORMAL", 2, 5), ("UNIFORM", 3.5, 0.75**0.5)]
+)
 def test_rng_has_its_distribution(distribution, mean, deviation):
     type = "tensor<1000000xf64>"
     body = f"""%shape = stablehlo.constant dense<1000000> : tensor<1xi64>
     %y = stablehlo.rng %a, %b, %shape, distribution = {distribution} : (tensor<f64>, tensor<f64>, tensor<1xi64>) -> {type}
     return %y : {type}"""
     (y,) = run(f"(%a: tensor<f64>, %b: tensor<f64>) -> {type}", body, 2, 5)
-    assert np.allclose([y.mean(), y.std()], [mean, deviation], 0, 8 * deviation / 1000)  # eight standard errors
+    assert np.allclose(
+        [y.mean(), y.std()], [mean, deviation], 0, 8 * deviation / 1000
+    )  # eight standard errors
 
 
 def test_complex_logistic_does_not_overflow():
     type = "tensor<2xcomplex<f32>>"
-    (y,) = run(f"(%x: {type}) -> {type}", f"%y = stablehlo.logistic %x : {type}\nreturn %y : {type}", [-999 + 1j, 999])
+    (y,) = run(
+        f"(%x: {type}) -> {type}",
+        f"%y = stablehlo.logistic %x : {type}\nreturn %y : {type}",
+        [-999 + 1j, 999],
+    )
     assert y.tolist() == [0, 1]
+
+
+def test_index_select_with_an_empty_batch():
+    types = "tensor<0x3xf32>", "tensor<0x2xi32>", "tensor<0x2xf32>"
+    body = f'%y = "stablehlo.torch_index_select"(%x, %i) {{dim = 1, batch_dims = 1}} : ({types[0]}, {types[1]}) -> {types[2]}\nreturn %y : {types[2]}'
+    (y,) = run("(%x: {}, %i: {}) -> {}".format(*types), body, np.zeros((0, 3), "f4"), np.zeros((0, 2), "i4"))
+    assert y.shape == (0, 2)

@@ -2,7 +2,7 @@
 
 import importlib
 
-NAMES = ("stablehlo",)
+NAMES = ("stablehlo", "onnx_basic", "onnx_layers", "onnx_custom", "tf")
 
 
 def sweep_named(name):

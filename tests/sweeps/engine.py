@@ -3,6 +3,7 @@
 Unlike `check_pass`, it also compares NaNs and infinities, and tries every element type.
 """
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -47,6 +48,8 @@ class Case:
     definition: OpDef
     inputs: Sequence
     opset: int
+    label: str = ""
+    """Of the form."""
 
     @cached_property
     def op(self):
@@ -112,6 +115,8 @@ class Sweep:
     known: Sequence[Known] = ()
     programs: int = 24
     """For each op, in the tests."""
+    costly: str = ""
+    """A pattern for the names of ops that get half as many."""
     unswept: dict = field(default_factory=dict)
     """The family's other ops, each with the reason and the test that holds it instead."""
     unset: dict = field(default_factory=dict)
@@ -119,9 +124,12 @@ class Sweep:
     difference: Callable | None = None
     """A further comparison: of a case, the library's results and ours."""
 
+    def programs_for(self, op):
+        return self.programs // (2 if re.fullmatch(self.costly, op.name) else 1)
+
     def run(self, op, programs=None, seed=0, most_faults=1):
         """Half of the programs have moderate values. The rest have empty tensors and special values too."""
-        tally, random, programs = Tally(), Random(f"{op.name} {seed}"), programs or self.programs
+        tally, random, programs = Tally(), Random(f"{op.name} {seed}"), programs or self.programs_for(op)
         dtypes = tuple(map(np.dtype, self.dtypes))
         for _ in range(programs * DRAWS_PER_PROGRAM):
             focus = Focus(
@@ -130,14 +138,19 @@ class Sweep:
             if drawn := draw_program(focus, lambda _, count: random.randrange(count)):
                 forms = list(self.forms(drawn.module, op, random))
                 tally.compared += sum(self._compare(op, drawn, form, tally) for form in forms) > 0
-            if tally.compared >= programs or len(tally.faults) >= most_faults:
+            if len(tally.faults) >= most_faults or (
+                tally.compared >= programs and not self.never_set(op, tally)
+            ):
                 break
         return tally
+
+    def never_set(self, op, tally):
+        return set(op.attribute_names) - tally.attributes - set(self.unset.get(op.name, "").split())
 
     def _compare(self, op, drawn, form, tally):
         side, is_compared, short = None, False, op.name.rpartition(".")[2]
         for inputs in drawn.trials():
-            case = Case(drawn.module, op, inputs, form.opset)
+            case = Case(drawn.module, op, inputs, form.opset, form.label)
             if known := next((k for k in self.known if short in k.ops.split() and k.when(case)), None):
                 tally.known[known.name] += 1
                 continue
@@ -179,8 +192,7 @@ def check(sweep, op):
     """The test of one op."""
     tally = sweep.run(op)
     assert not tally.faults, tally.faults[0]
-    assert tally.compared >= sweep.programs, (
+    assert tally.compared >= sweep.programs_for(op), (
         f"only {tally.compared} compared: {tally.refusals.most_common(3)}"
     )
-    never_set = set(op.attribute_names) - tally.attributes
-    assert never_set <= set(sweep.unset.get(op.name, "").split()), f"never set: {never_set}"
+    assert not sweep.never_set(op, tally)

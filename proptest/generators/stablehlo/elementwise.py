@@ -150,9 +150,11 @@ def polygamma(d: Draft) -> None:
 
 
 def broadcasting(d: Draft, dtype: DType | None = None) -> None:
-    if not d.rank or d.pick((True, True, False)):
+    if not d.rank or not d.flag():
         return broadcast_pair(d, dtype)
-    axes = d.attribute("broadcast_dimensions", [sorted(d.permutation(d.rank)[1:])])
+    axes = d.attribute(
+        "broadcast_dimensions", [range(1, d.rank), range(1, d.rank), sorted(d.permutation(d.rank)[1:])]
+    )
     for shape in d.pick((list, reversed))([d.shape, [d.shape[axis] for axis in axes]]):
         d.operand(shape, dtype)
     return None

@@ -30,9 +30,7 @@ from ..passes.tf.functions import BRANCHES, CALLS, LOOPS
 _SESSIONS = itertools.count()
 _RENAMED = {"squeeze_dims": "axis", "strtemplate": "template"}
 """From MLIR's names for attributes to Python's."""
-_CHANNELS_LAST_ONLY = {
-    *["AvgPool", "Conv2D", "Conv3D", "DepthToSpace", "DepthwiseConv2dNative", "MaxPool", "SpaceToDepth"]
-}
+_CHANNELS_LAST_ONLY = "AvgPool Conv2D Conv3D DepthToSpace DepthwiseConv2dNative MaxPool SpaceToDepth"
 """On a CPU."""
 
 
@@ -131,7 +129,7 @@ class TensorFlowSession:
             attributes |= {"container": self.prefix, "shared_name": own}
         if name == "InitializeTableFromTextFileV2":
             operands[1] = self.tf.constant(os.fsencode(asset_path(operands[1].numpy())))
-        if name in _CHANNELS_LAST_ONLY and attributes["data_format"] in ("NCHW", "NCDHW"):
+        if name in _CHANNELS_LAST_ONLY.split() and attributes["data_format"] in ("NCHW", "NCDHW"):
             return self._channels_last(op, operands, attributes)
         schema, function = self.schemas.get(name), getattr(self.tf.raw_ops, name)
         renamed = {new: attributes[old] for old, new in _RENAMED.items() if old in attributes}

@@ -1,5 +1,11 @@
 """Shared by the TensorFlow tests: short ways to write modules."""
 
+import numpy as np
+
+from passwright.dialects import build_module, tf
+from passwright.dialects.tf.ops import OPS
+from passwright.proptest.generators.tf.operands import typed
+
 LIFT, MERGE = "quant-lift-hashtable-ops-as-args", "quant-merge-duplicate-resource-ops"
 TO_EXECUTOR = "tf-functional-to-executor-conversion,tf-executor-break-up-islands"
 PIPELINE = (
@@ -8,6 +14,29 @@ PIPELINE = (
 
 HANDLE, I64 = "tensor<!tf_type.resource>", "tensor<i64>"
 CALL = 'config = "", config_proto = "", executor_type = ""'
+
+
+def f32(*values):
+    return np.array(values, np.float32)
+
+
+def i32(*values):
+    return np.array(values, np.int32)
+
+
+def i64(*values):
+    return np.array(values, np.int64)
+
+
+def text(*values):
+    return np.array([value.encode() if isinstance(value, str) else value for value in values], object)
+
+
+def one_op(name, operands, attributes, dtypes):
+    """No shape is declared, so all of them come from the operands."""
+    results = [typed(None, dtype) for dtype in dtypes]
+    types = [typed(None, x.dtype) for x in operands]
+    return build_module(types, lambda *xs: OPS[name].many(*xs, result=results, **attributes), tf.VOCABULARY)
 
 
 def table(name, value=None, container="", kind="HashTableV2", key="i64"):

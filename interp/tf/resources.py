@@ -100,16 +100,18 @@ class Table:
         )
         expect(default.shape in (self.value_shape, shape), message)
         listed, defaults = self._keys(keys), self._values(default)
-        # A static table uses only the first default, as TensorFlow's does.
-        each = defaults if self.is_mutable and default.shape == shape else repeat(next(iter(defaults), None))
+        # A static or a dense table uses only the first default, as TensorFlow's do.
+        is_for_each = self.is_mutable and not self.reserved and default.shape == shape
+        each = defaults if is_for_each else repeat(next(iter(defaults), None))
         return np.array(list(map(self.entries.get, listed, each)), default.dtype).reshape(shape)
 
     def initialize(self, keys: Array, values: Array) -> None:
         expect(not self.is_mutable, f"the table {self.name} is mutable: import into it instead")
+        listed, mapped = self._pairs(keys, values)
+        expect(listed, f"the table {self.name} is given no keys")
         if self.initialized_with is not None:
             same_size = keys.size in (self.initialized_with, len(self.entries))
             return expect(same_size, f"the table {self.name} was already initialised with different data")
-        listed, mapped = self._pairs(keys, values)
         entries = dict(zip(listed, mapped))
         for key, value in zip(listed, mapped) if len(entries) < len(listed) else ():
             if entries[key] is not value and entries[key] != value:

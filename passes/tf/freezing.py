@@ -35,7 +35,7 @@ def _key(handle: SSAValue) -> _Key | None:
 
 
 def _as_table(keys: Array, values: Array) -> tuple[Array, Array] | None:
-    if kind_of(keys.dtype) not in "iu" or keys.shape != values.shape:
+    if kind_of(keys.dtype) not in "iu" or keys.shape != values.shape or not keys.size:
         return None
     ordered, first, inverse = np.unique(keys.ravel(), return_index=True, return_inverse=True)
     kept = values.ravel()[first]
@@ -77,8 +77,6 @@ def initial_contents(module: ModuleOp) -> tuple[Contents, bool]:
 def _search(known: Array, values: Array, keys: Value, default: Value) -> Value:
     """In `tf` ops, which lower at once if the keys have a static shape, and otherwise when they have one."""
     shape = tf.Shape(keys, result=tensor([None if keys.dims is None else keys.rank], np.int32))
-    if not known.size:
-        return tf.BroadcastTo(default, shape, result=default.type.with_shape(keys.dims))
     row = tf.Reshape(keys, np.array([1, -1]), result=keys.type.with_shape([1, None]))
     places = tf.Minimum(tf.LowerBound(known[None], row, result=tensor([1, None], np.int32)), known.size - 1)
     places = tf.Reshape(places, shape, result=tensor(keys.dims, np.int32))

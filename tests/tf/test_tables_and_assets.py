@@ -101,6 +101,15 @@ def test_only_a_mutable_table_has_a_default_for_each_key(kind, wanted):
     assert Runner().compile(module)([1, 5, 6], [8, 9, 10])[0].tolist() == wanted
 
 
+def test_a_dense_table_has_one_default():
+    keys = "tensor<2xi64>"
+    module = formats.parse(f"""func.func @main(%empty: {I64}, %gone: {I64}, %k: {keys}) -> {keys} {{
+      %t = "tf.MutableDenseHashTableV2"(%empty, %gone) {{value_dtype = i64}} : ({I64}, {I64}) -> {HANDLE}
+      %r = "tf.LookupTableFindV2"(%t, %k, %k) : ({HANDLE}, {keys}, {keys}) -> {keys}
+      return %r : {keys} }}""")
+    assert Runner().compile(module)(0, 1, [5, 6])[0].tolist() == [5, 5]
+
+
 def test_a_v1_table():
     reference = "tensor<2x!tf_type.stringref>"
     text = saved_model(function("main", table("a", kind="HashTable"), find("r", "a")), kind="HashTable")

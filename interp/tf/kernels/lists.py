@@ -47,6 +47,7 @@ def _items(tensor: Array) -> tuple[Array, ...]:
 
 def _written(old: _List, indices: Sequence[int], values: Sequence[Array], may_grow: bool) -> Array:
     size = max(len(old.items), max(indices, default=-1) + 1) if may_grow else len(old.items)
+    expect(old.capacity < 0 or size <= old.capacity, f"the list has room for only {old.capacity} items")
     limits.enforce("tensor_bytes", 8 * size)
     items = [*old.items, *[None] * (size - len(old.items))]
     for index, value in zip(indices, values, strict=True):
@@ -86,8 +87,7 @@ def set_item(handle: Array, index: Array, item: Array, *, resize_if_index_out_of
 
 @kernel(tf.TensorListPushBack)
 def push_back(handle: Array, item: Array) -> Array:
-    expect(len((old := _open(handle)).items) != old.capacity, "the list is full")
-    return _written(old, [len(old.items)], [item], may_grow=True)
+    return _written(old := _open(handle), [len(old.items)], [item], may_grow=True)
 
 
 @kernel(tf.TensorListScatterIntoExistingList)
@@ -95,19 +95,24 @@ def scatter(handle: Array, tensor: Array, indices: Array) -> Array:
     return _written(_open(handle), indices.tolist(), _items(tensor), may_grow=True)
 
 
-@kernel(tf.TensorListGather)
-def gather(handle: Array, indices: Array, shape: Array, *, result_dtype: DType) -> Array:
-    held = _open(handle)
+def _picked(held: _List, indices: Array) -> list[Array | None]:
     expect(((indices >= 0) & (indices < len(held.items))).all(), f"an index is not in [0, {len(held.items)})")
-    picked, dims = [held.items[index] for index in indices.tolist()], _merged(held.dims, _dims(shape))
-    present = [item for item in picked if item is not None] or [
-        item for item in held.items if item is not None
-    ]
-    for item in present:
-        dims = _merged(dims, item.shape)
+    return [held.items[index] for index in indices.tolist()]
+
+
+def _zeros(count: int, dims: Dims | None, items: Sequence[Array | None], dtype: DType) -> Array:
+    """So many rows, of the one shape that `dims` and the items allow."""
+    for item in items:
+        dims = dims if item is None else _merged(dims, item.shape)
     if dims is None or len(sizes := [size for size in dims if size is not None]) < len(dims):
         raise ExecutionError("no item has been set, so their shape is not known")
-    stacked = filled([len(picked), *sizes], np.array(b"" if result_dtype.kind == "O" else 0, result_dtype))
+    return filled([count, *sizes], np.array(b"" if dtype.kind == "O" else 0, dtype))
+
+
+@kernel(tf.TensorListGather)
+def gather(handle: Array, indices: Array, shape: Array, *, result_dtype: DType) -> Array:
+    picked = _picked(held := _open(handle), indices)
+    stacked = _zeros(len(picked), _merged(held.dims, _dims(shape)), picked, result_dtype)
     for index, item in enumerate(picked):
         if item is not None:
             stacked[index, ...] = item
@@ -116,7 +121,12 @@ def gather(handle: Array, indices: Array, shape: Array, *, result_dtype: DType) 
 
 @kernel(tf.TensorListGetItem)
 def get_item(handle: Array, index: Array, shape: Array, *, result_dtype: DType) -> Array:
-    return gather(handle, np.reshape(index, 1), shape, result_dtype=result_dtype)[0, ...]
+    """The shape matters only for an item that was never set."""
+    [item] = _picked(held := _open(handle), np.reshape(index, 1))
+    if item is not None:
+        return item
+    dims = _merged(held.dims, _dims(shape))
+    return _zeros(1, dims, held.items if dims is None or None in dims else (), result_dtype)[0, ...]
 
 
 @kernel(tf.TensorListStack)

@@ -25,6 +25,7 @@ def filled(shape: Sequence[int], value: Any) -> Array:
 
 @kernel(tf.Where)
 def where(condition: Array) -> Array:
+    expect(np.ndim(condition), "the input must not be a scalar")
     return np.argwhere(condition).astype(np.int64)
 
 
@@ -76,6 +77,7 @@ def ragged_to_tensor(
     coordinates, least = _coordinates(levels)
     expect(len(values) == len(coordinates[0]), "the partitions do not cover the values")
     natural = [*least, *values.shape[1:]]
+    expect(np.ndim(shape) or shape == -1, "the only shape that is a scalar is -1")
     asked = shape.tolist() if np.ndim(shape) else [-1] * len(natural)
     expect(len(asked) == len(natural), f"the shape {asked} does not have rank {len(natural)}")
     dense = filled(
@@ -131,22 +133,28 @@ def ragged_range(starts: Array, stops: Array, steps: Array, *, result_dtype: DTy
 
 
 @kernel(tf.RaggedGather)
-def ragged_gather(*operands: Array) -> tuple[Array, ...]:
+def ragged_gather(*operands: Array) -> Array | tuple[Array, ...]:
     *nested, values, indices = operands
     sizes = np.cumprod(np.shape(indices)).tolist()
     results = [np.arange(count + 1) * size for count, size in zip(sizes, np.shape(indices)[1:])]
     picked = np.ravel(indices)
-    for splits in nested:
+    for splits, count in zip(nested, [*(len(inner) - 1 for inner in nested[1:]), len(values)]):
+        is_sorted = splits.ndim == 1 and splits.size and (np.diff(splits, prepend=0) >= 0).all()
+        expect(is_sorted and splits[-1] <= count, "row splits must rise, and stay within the values")
         new_splits, row, column = _ranges(rows(np.diff(splits), picked))
         results.append(new_splits)
         picked = splits[picked][row] + column
     del results[: np.ndim(indices) == 0]  # one row needs no splits of its own
-    return *(splits.astype(nested[0].dtype) for splits in results), rows(values, picked)
+    taken = rows(values, picked)
+    return (*(splits.astype(nested[0].dtype) for splits in results), taken) if results else taken
 
 
 def _count(row: Array, row_count: int, values: Array, size: Array, weights: Array, binary: bool) -> Array:
     expect((values >= 0).all(), "the input must not be negative")
-    expect(weights.size in (0, values.size), "the weights must be empty, or shaped like the input")
+    expect(
+        not weights.size or weights.shape == values.shape,
+        "the weights must be empty, or shaped like the input",
+    )
     counts, values = filled((row_count, int(size)), np.zeros((), weights.dtype)), values.ravel()
     kept = values < size
     if binary:

@@ -180,9 +180,8 @@ def reduce_join(strings: Array, axes: Array, *, keep_dims: bool, separator: str 
 
 @kernel(tf.UnsortedSegmentJoin)
 def segment_join(strings: Array, segments: Array, count: Array, *, separator: str | bytes) -> Array:
-    expect(
-        strings.shape[: segments.ndim] == segments.shape, "the segments must be shaped like the leading axes"
-    )
+    fits = segments.ndim and strings.shape[: segments.ndim] == segments.shape
+    expect(fits, "the segments must be shaped like the leading axes")
     limits.enforce("tensor_bytes", 64 * int(count) * math.prod(inner := strings.shape[segments.ndim :]))
     groups = np.fromiter(([] for _ in range(int(count) * math.prod(inner))), object).reshape(
         int(count), *inner
@@ -233,6 +232,8 @@ def ngrams(
     preserve_short_sequences: bool,
 ) -> tuple[Array, Array]:
     expect(all(width > 0 for width in ngram_widths), "the widths must be positive")
+    expect(np.ndim(tokens) == 1, "the tokens must be a vector")
+    expect(ngram_widths or pad_width >= 0 or not preserve_short_sequences, "it needs a width to pad to")
     limits.enforce("tensor_bytes", max(ngram_widths, default=0) ** 2 * splits.size)
 
     def grams(row: list[bytes], width: int) -> list[bytes]:
@@ -245,7 +246,7 @@ def ngrams(
         is_short = row and not found and preserve_short_sequences
         return grams(row, len(row) + 2 * max(pad_width, 0)) if is_short else found
 
-    if not tokens.size:
+    if not tokens.size and not splits.any():
         return tokens, np.zeros_like(splits)
     values, new_splits = flatten([of_row(row) for row in rows_of(listed(tokens), splits)], object)
     return values, new_splits.astype(splits.dtype)

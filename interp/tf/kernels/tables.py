@@ -44,6 +44,7 @@ def open_table(op: Operation) -> Kernel:
         if any(np.ndim(key) for key in reserved):
             raise Unsupported("keys that are vectors are not supported")
         marks = frozenset(np.asarray(key).item() for key in reserved)
+        expect(len(marks) == len(reserved), "the empty key and the deleted key must differ")
         fresh = Table(str(identity or "with no name"), *dtypes, "Mutable" in op.name, value_shape, marks)
         table = fresh if identity is None else shared(identity, fresh)
         if _kind(table) != _kind(fresh):
@@ -91,7 +92,12 @@ def _writer(method: Kernel) -> Kernel:
     return run
 
 
-kernel(tf.InitializeTable, tf.InitializeTableV2)(_writer(Table.initialize))
+def _initialize(table: Table, keys: Array, values: Array) -> None:
+    expect(keys.ndim == 1, "the keys must be a vector")
+    table.initialize(keys, values)
+
+
+kernel(tf.InitializeTable, tf.InitializeTableV2)(_writer(_initialize))
 kernel(tf.LookupTableImport, tf.LookupTableImportV2)(_writer(Table.replace))
 kernel(tf.LookupTableInsert, tf.LookupTableInsertV2)(_writer(Table.insert))
 kernel(tf.LookupTableRemoveV2)(_writer(Table.remove))
@@ -109,7 +115,13 @@ def _column(lines: list[bytes], index: int, dtype: DType | None, delimiter: byte
         short = next((number for number, row in enumerate(rows, 1) if len(row) <= index), None)
         expect(short is None, f"line {short} of the vocabulary has no column {index}")
         fields = [row[index] for row in rows]
-    return np.array(fields, object) if dtype.kind == "O" else parse_numbers(fields, dtype)
+    if dtype.kind == "O":
+        return np.array(fields, object)
+    expect(
+        dtype.kind in ("i" if index == _WHOLE_LINE else "if"), f"it cannot read that as {type_name(dtype)}"
+    )
+    numbers = parse_numbers(fields, dtype)
+    return numbers + offset if dtype == np.int32 else numbers  # TensorFlow offsets no other parsed type
 
 
 @kernel(tf.InitializeTableFromTextFile, tf.InitializeTableFromTextFileV2)

@@ -9,7 +9,7 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import tf
-from ....dialects.errors import ExecutionError, Unsupported
+from ....dialects.errors import ExecutionError
 from ....dialects.ops import attributes_of
 from ....dialects.tf.handles import identity_of
 from ....dialects.tf.types import subtypes_of
@@ -111,23 +111,35 @@ def rows(array: Array, indices: Array) -> Array:
 
 @kernel(tf.ResourceGather)
 def gather(handle: Array, indices: Array, *, batch_dims: int, result_dtype: DType) -> Array:
-    if batch_dims:
-        raise Unsupported(f"batch_dims = {batch_dims} is not supported")
-    return rows(_read(handle, result_dtype), indices)
+    value = _read(handle, result_dtype)
+    if not batch_dims:
+        return rows(value, indices)
+    fits = 0 < batch_dims < value.ndim and value.shape[:batch_dims] == indices.shape[:batch_dims]
+    expect(fits, "its batch dimensions do not match")
+    check_rows(np.moveaxis(value, batch_dims, 0), indices)
+    return np.asarray(value[(*np.indices(indices.shape, sparse=True)[:batch_dims], indices)], value.dtype)
 
 
 def _scatterer(apply: Callable[[Array, tuple[Array, ...], Array], Any]) -> Kernel:
     @_atomic
-    def run(handle: Array, indices: Array, updates: Array, *, op: Operation) -> tuple[()]:
-        value = _read(handle, updates.dtype).copy()
-        places = tuple(np.moveaxis(indices, -1, 0)) if "Nd" in op.name else (indices,)
-        expect(0 < len(places) <= value.ndim, f"it has {len(places)} indices for rank {value.ndim}")
-        for axis, along in enumerate(places):
-            check_rows(np.moveaxis(value, axis, 0), along)
-        wanted = places[0].shape + value.shape[len(places) :]
-        expect(
-            updates.shape in ((), wanted), f"the updates have shape {list(updates.shape)}, not {list(wanted)}"
+    def run(
+        handle: Array, indices: Array, updates: Array, *, bad_indices_policy: str = "", op: Operation
+    ) -> tuple[()]:
+        updates, is_nd = np.asarray(updates), "Nd" in op.name
+        # Even to the Nd ops, a vector of indices is one of rows.
+        value, points = (
+            _read(handle, updates.dtype).copy(),
+            indices if is_nd and indices.ndim > 1 else indices[..., None],
         )
+        expect(0 < (depth := points.shape[-1]) <= value.ndim, f"it has {depth} indices for rank {value.ndim}")
+        wanted = points.shape[:-1] + value.shape[depth:]
+        fits = updates.shape == wanted or not (is_nd or updates.ndim)
+        expect(fits, f"the updates have shape {list(updates.shape)}, not {list(wanted)}")
+        if bad_indices_policy == "IGNORE":
+            is_inside = ((points >= 0) & (points < value.shape[:depth])).all(-1)
+            points, updates = points[is_inside], updates[is_inside]
+        for axis, along in enumerate(places := tuple(np.moveaxis(points, -1, 0))):
+            check_rows(np.moveaxis(value, axis, 0), along)
         apply(value, places, updates[()])
         resolve(handle, Variable).assign(value)
         return ()
@@ -153,8 +165,9 @@ def assign_slice(
         part = slice(None if "begin_mask" in masks else start, None if "end_mask" in masks else stop, step)
         special = {"ellipsis_mask": ..., "new_axis_mask": None, "shrink_axis_mask": start}
         index.append(next((item for name, item in special.items() if name in masks), part))
+        expect(step > 0 or not isinstance(index[-1], int), "the stride of a single index must be positive")
     value = _read(handle, update.dtype).copy()
-    value[tuple(index)] = update[()]
+    value[tuple(index if ... in index else [*index, ...])] = update
     resolve(handle, Variable).assign(value)
     return ()
 

@@ -87,6 +87,7 @@ def conjugate(x: Value) -> Value:
 
 
 def _clip(x: Value, low: Value, high: Value) -> Value:
+    check({low.shape, high.shape} <= {(), x.shape}, "a bound must be a scalar, or shaped like the input")
     if x.kind == "c":
         return hlo.complex(*(_clip(part(x), part(low), part(high)) for part in (hlo.real, hlo.imag)))
     if x.kind == "f":  # a NaN is no bound
@@ -218,11 +219,13 @@ _EXPRESSIONS: dict[OpDef, Callable[..., Value]] = {
     tf.ZerosLike: partial(_like, number=0),
     tf.Zeta: chlo.zeta,
 }
+_UNBROADCAST = {tf.AddN, *(op for op in _EXPRESSIONS if op.name.endswith("Grad"))}
 
 
 def _rule_for(definition: OpDef, expression: Callable[..., Value]) -> Rule:
     def lower(*operands: Value) -> Value:
         require(all(operand.kind != "O" for operand in operands), "it does not work on numbers")
+        check(definition not in _UNBROADCAST or len({x.shape for x in operands}) == 1, "its shapes differ")
         return expression(*operands)
 
     lower.__name__ = definition.name.replace(".", "_")
@@ -245,6 +248,7 @@ def tf_lenient_equal(x: Value, y: Value, *, incompatible_shape_error: bool, op: 
 @rule(tf.ApproximateEqual)
 def tf_approximate_equal(x: Value, y: Value, *, tolerance: float) -> Value:
     require(x.kind in "fc", "it works on integers")
+    check(x.shape == y.shape, "its shapes differ")
     return hlo.abs(x - y) <= tolerance
 
 

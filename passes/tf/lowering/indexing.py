@@ -15,7 +15,7 @@ from ... import arrays
 from ...arrays import axis_of, iota, reshape
 from ...rules import rule
 from .guards import guard, guard_range
-from .shapes import ints, one_int, result_dtype
+from .shapes import result_dtype, scalar, vector
 
 _COMBINE = {
     tf.ScatterNd.name: hlo.add,
@@ -53,7 +53,7 @@ def gather(x: Value, indices: Value, axis: int, batch: int) -> Value:
 
 @rule(tf.Gather, tf.GatherV2)
 def tf_gather(x: Value, indices: Value, axis: Array | None = None, *, batch_dims: int = 0) -> Value:
-    along = axis_of(0 if axis is None else one_int(axis), x.rank)
+    along = axis_of(0 if axis is None else scalar(axis), x.rank)
     require(x.kind != "O", "it does not work on numbers")
     batch = batch_dims + indices.rank * (batch_dims < 0)
     return gather(x, guard_range(indices, x.shape[along]), along, batch)
@@ -108,6 +108,8 @@ def _scatter(x: Value, rows: Value, updates: Value, op: Operation) -> Value:
 def tf_tensor_scatter(
     x: Value, indices: Value, updates: Value, *, bad_indices_policy: str, op: Operation
 ) -> Value:
+    check(indices.rank > 1, "its indices must have rank 2 or more")
+    check(x.type.size or not updates.type.size, "it has updates for an empty tensor")
     return reshape(_scatter(*_as_rows(x, indices, bad_indices_policy), updates, op), x.shape)
 
 
@@ -116,14 +118,14 @@ def tf_scatter_nd(
     indices: Value, updates: Value, shape: Array, *, bad_indices_policy: str, op: Operation
 ) -> Value:
     require(updates.kind != "O", "it does not work on numbers")
-    zeros = arrays.full(ints(shape), 0, updates.dtype)
+    zeros = arrays.full(vector(shape), 0, updates.dtype)
     return tf_tensor_scatter(zeros, indices, updates, bad_indices_policy=bad_indices_policy, op=op)
 
 
 @rule(tf.UnsortedSegmentMax, tf.UnsortedSegmentMin, tf.UnsortedSegmentProd, tf.UnsortedSegmentSum)
 def tf_unsorted_segment(x: Value, segments: Value, count: Array, *, op: Operation) -> Value:
     segments = arrays.cast(segments, np.int64)
-    guard(segments < (size := one_int(count)), f"a segment is out of the range [0, {size})")
+    guard(segments < (size := scalar(count)), f"a segment is out of the range [0, {size})")
     start = arrays.identity_of(_COMBINE[op.name], x.dtype)
     if x.kind == "f":  # an empty segment has the most extreme finite number
         largest = float(ml_dtypes.finfo(x.dtype).max)
@@ -137,6 +139,7 @@ def tf_reverse_sequence(x: Value, lengths: Value, *, seq_dim: int, batch_dim: in
         seq_dim != batch_dim and lengths.shape == (x.shape[axis_of(batch_dim, x.rank)],),
         "it needs one length for each sequence",
     )
+    check(min(seq_dim, batch_dim) >= 0, "its axes must not be negative")
     order = [
         batch_dim,
         axis_of(seq_dim, x.rank),
@@ -150,9 +153,10 @@ def tf_reverse_sequence(x: Value, lengths: Value, *, seq_dim: int, batch_dim: in
 
 @rule(tf.OneHot)
 def tf_one_hot(indices: Value, depth: Array, on: Value, off: Value, *, axis: int) -> Value:
+    check(axis >= -1 and on.rank == off.rank == 0, "it needs an axis from -1, and two scalars")
     column = arrays.expand_dims(arrays.cast(indices, np.int64), axis)
     shape = list(column.shape)
-    shape[axis] = one_int(depth)
+    shape[axis] = scalar(depth)
     return arrays.where(arrays.compare(column, "EQ", iota(shape, axis)), on, off)
 
 

@@ -31,6 +31,7 @@ def tf_matmul(a: Value, b: Value, *, transpose_a: bool, transpose_b: bool) -> Va
 @rule(tf.BatchMatMul, tf.BatchMatMulV2, tf.BatchMatMulV3)
 def tf_batch_matmul(a: Value, b: Value, *, adj_x: bool, adj_y: bool, op: Operation) -> Value:
     check(min(a.rank, b.rank) >= 2, "it multiplies matrices")
+    check(op.name != tf.BatchMatMul.name or a.shape[:-2] == b.shape[:-2], "only V2 and V3 broadcast")
     a, b = (
         conjugate(arrays.moveaxis(x, -1, -2)) if adjoint else x for x, adjoint in ((a, adj_x), (b, adj_y))
     )
@@ -107,9 +108,15 @@ def _window_padding(
     check(len(sizes) == len(spans) == len(strides), "its window does not have the input's rank")
     check(min((*spans, *strides)) > 0, "its window sizes and strides must be positive")
     if padding == "EXPLICIT":
-        check(len(explicit) == 2 * len(sizes), "it needs two paddings for each axis")
+        check(
+            len(explicit) == 2 * len(sizes) and min(explicit) >= 0, "it needs two sizes from 0 for each axis"
+        )
         return list(zip(explicit[::2], explicit[1::2]))
     check(padding in ("SAME", "VALID"), f"{padding} is not a kind of padding")
+    fits = padding == "SAME" or all(
+        size - span + stride > -stride for size, span, stride in zip(sizes, spans, strides)
+    )
+    check(fits, "its window is larger than the input")
     totals = [max(span - ((size - 1) % stride + 1), 0) for size, span, stride in zip(sizes, spans, strides)]
     return [(total // 2, total - total // 2) if padding == "SAME" else (0, 0) for total in totals]
 
@@ -127,15 +134,18 @@ def tf_convolution(
     op: Operation,
 ) -> Value:
     check(x.rank == kernel.rank == len(data_format) == len(dilations), f"its operands are not {data_format}")
-    if op.name == tf.DepthwiseConv2dNative.name:
-        kernel = reshape(kernel, [*kernel.shape[:2], 1, kernel.shape[2] * kernel.shape[3]])
     channel = 1 if data_format.startswith("NC") else x.rank - 1
+    check(kernel.type.size, "its filter is empty")
+    if op.name == tf.DepthwiseConv2dNative.name:
+        check(kernel.shape[2] == x.shape[channel], "the input and the filter differ in depth")
+        kernel = reshape(kernel, [*kernel.shape[:2], 1, kernel.shape[2] * kernel.shape[3]])
     spatial = [axis for axis in range(1, x.rank) if axis != channel]
     spans = [1] * x.rank
     for axis, size in zip(spatial, kernel.shape):
         spans[axis] = (size - 1) * dilations[axis] + 1
     pads = _window_padding(x.shape, spans, strides, padding, explicit_paddings)
-    require(strides[0] == strides[channel] == 1, "it strides over the batch or the channels")
+    steps = {each[axis] for each in (strides, dilations) for axis in (0, channel)}
+    require(steps == {1}, "it strides or dilates over the batch or the channels")
     shape = [
         max((n + sum(pad) - span) // step + 1, 0) for n, pad, span, step in zip(x.shape, pads, spans, strides)
     ]
@@ -150,7 +160,7 @@ def tf_convolution(
         kernel_spatial_dimensions=list(range(x.rank - 2)),
         kernel_input_feature_dimension=x.rank - 2,
         kernel_output_feature_dimension=x.rank - 1,
-        feature_group_count=x.shape[channel] // max(kernel.shape[-2], 1),
+        feature_group_count=x.shape[channel] // kernel.shape[-2],
         batch_group_count=1,
         result=x.type.with_shape(shape),
         **{f"{side}_{name}": value for side in ("input", "output") for name, value in layout.items()},
@@ -170,6 +180,15 @@ def tf_pool(
 ) -> Value:
     require(data_format in ("NHWC", "NCHW"), f"the format {data_format} is not supported")
     pads = np.array(_window_padding(x.shape, ksize, strides, padding, explicit_paddings), np.int64)
+    windows, channel = list(zip(ksize, strides)), data_format.index("C")
+    over_channels = windows.pop(channel)
+    check(windows[0] == (1, 1), "it pools over the batch")
+    if over_channels != (1, 1):
+        is_whole = ksize[channel] == strides[channel] and x.shape[channel] % ksize[channel] == 0
+        is_alone = op.name == tf.MaxPool.name and set(windows) == {(1, 1)}
+        check(
+            is_whole and is_alone, "only MaxPool pools the channels, in whole groups and with no other axis"
+        )
 
     def pooled(combine: OpDef, values: Value) -> Value:
         return hlo.reduce_window(
@@ -183,7 +202,7 @@ def tf_pool(
 
     if op.name == tf.MaxPool.name:
         # Over an image TensorFlow starts from the least finite number, and skips a NaN.
-        if x.kind == "f" and ksize[data_format.index("C")] == 1:
+        if x.kind == "f" and over_channels == (1, 1):
             x = arrays.where(x > (least := float(ml_dtypes.finfo(x.dtype).min)), x, least)
         return pooled(hlo.maximum, x)
     wide = widened(x)
@@ -203,9 +222,13 @@ def tf_batch_norm(
     is_training: bool,
 ) -> tuple[Value, Value, Value]:
     require(not is_training, "training is not supported")
+    check(x.rank in (4, 5), "its input must have rank 4 or 5")
+    channel = 1 if data_format.startswith("NC") else x.rank - 1
+    shapes = {vector.shape for vector in (scale, offset, mean, variance)}
+    check(shapes == {(x.shape[channel],)}, "each vector must have one element for each channel")
 
     def spread(vector: Value) -> Value:
-        return arrays.broadcast_to(vector, x.shape, [1 if data_format.startswith("NC") else x.rank - 1])
+        return arrays.broadcast_to(vector, x.shape, [channel])
 
     factor = scale * hlo.rsqrt(variance + epsilon)
     return (

@@ -15,7 +15,7 @@ from ...arrays import cast
 from ...rules import rule
 from .elementwise import without_nan
 from .indexing import gather
-from .shapes import ints, one_int, result_dtype
+from .shapes import ints, result_dtype, scalar
 
 _COMBINE = {
     tf.All.name: hlo.and_,
@@ -62,7 +62,7 @@ def tf_l2_loss(x: Value) -> Value:
 
 @rule(tf.ArgMax, tf.ArgMin)
 def tf_arg_extreme(x: Value, axis: Array, *, op: Operation) -> Value:
-    highest, along = op.name == tf.ArgMax.name, arrays.axis_of(one_int(axis), x.rank)
+    highest, along = op.name == tf.ArgMax.name, arrays.axis_of(scalar(axis), x.rank)
     check(x.shape[along], f"axis {along} is empty")
     if x.kind == "f":  # in TensorFlow a NaN never wins
         x = without_nan(x, -math.inf if highest else math.inf)
@@ -72,7 +72,7 @@ def tf_arg_extreme(x: Value, axis: Array, *, op: Operation) -> Value:
 @rule(tf.Cumprod, tf.Cumsum)
 def tf_scan(x: Value, axis: Array, *, exclusive: bool, reverse: bool, op: Operation) -> Value:
     """In the order of the elements: in any other, a product that has met a zero could still overflow."""
-    combine, along = _COMBINE[op.name], arrays.axis_of(one_int(axis), x.rank)
+    combine, along = _COMBINE[op.name], arrays.axis_of(scalar(axis), x.rank)
     if not x.type.size:
         return x
     terms = widened(hlo.reverse(x, dimensions=[along]) if reverse else x)
@@ -102,10 +102,10 @@ def tf_log_softmax(x: Value) -> Value:
 @rule(tf.TopKV2)
 def tf_top_k(x: Value, k: Array, *, sorted: bool, op: Operation) -> tuple[Value, Value]:
     """Without `sorted` the order is open, so the sorted one serves."""
-    check(x.rank and 0 <= one_int(k) <= x.shape[-1], f"{x.type} does not have {one_int(k)} elements in a row")
+    check(x.rank and 0 <= scalar(k) <= x.shape[-1], f"{x.type} does not have {scalar(k)} elements in a row")
     # CHLO orders floats totally. In TensorFlow the two zeros are a tie, and a NaN does not win.
     keys = without_nan(arrays.where(arrays.compare(x, "EQ", 0), 0, x), -math.nan) if x.kind == "f" else x
-    values, indices = hlo.chlo.top_k.many(keys, k=one_int(k))
+    values, indices = hlo.chlo.top_k.many(keys, k=scalar(k))
     if x.kind == "f":
         values = gather(x, cast(indices, np.int64), axis=x.rank - 1, batch=x.rank - 1)
     return values, cast(indices, result_dtype(op, 1))

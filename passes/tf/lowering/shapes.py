@@ -15,6 +15,7 @@ from ....dialects.types import Array, DType, Ints, view
 from ... import arrays
 from ...arrays import axis_of, reshape, slice_axis
 from ...rules import rule
+from .guards import guard
 
 
 def ints(array: Array) -> list[int]:
@@ -24,6 +25,16 @@ def ints(array: Array) -> list[int]:
 def one_int(array: Array) -> int:
     check(np.size(array) == 1, f"expected one number, not {np.size(array)}")
     return ints(array)[0]
+
+
+def scalar(array: Array) -> int:
+    check(np.ndim(array) == 0, f"expected a scalar, not the shape {list(np.shape(array))}")
+    return one_int(array)
+
+
+def vector(array: Array) -> list[int]:
+    check(np.ndim(array) == 1, f"expected a vector, not the shape {list(np.shape(array))}")
+    return ints(array)
 
 
 def result_dtype(op: Operation, index: int = 0) -> DType:
@@ -47,17 +58,19 @@ def tf_rank(x: Value) -> Array:
 
 @rule(tf.BroadcastArgs)
 def tf_broadcast_args(a: Array, b: Array) -> Array:
-    return np.array(arrays.broadcast_shape(tuple(ints(a)), tuple(ints(b))), a.dtype)
+    return np.array(arrays.broadcast_shape(tuple(vector(a)), tuple(vector(b))), a.dtype)
 
 
 @rule(tf.InvertPermutation)
 def tf_invert_permutation(order: Array) -> Array:
-    check(sorted(ints(order)) == list(range(order.size)), "it is not given a permutation")
+    check(sorted(vector(order)) == list(range(order.size)), "it is not given a permutation")
     return np.argsort(order).astype(order.dtype)
 
 
 @rule(tf.Range)
 def tf_range(start: Array, limit: Array, delta: Array) -> Value:
+    check(np.size(start) == np.size(limit) == np.size(delta) == 1, "it needs three scalars")
+    start, limit, delta = (np.reshape(array, ()) for array in (start, limit, delta))
     first, last, step = (array.item() for array in (start, limit, delta))
     check(step != 0 and (last - first) * step >= 0, f"there is no range from {first} to {last} by {step}")
     count = len(range(first, last, step)) if isinstance(step, int) else math.ceil((limit - start) / delta)
@@ -66,7 +79,7 @@ def tf_range(start: Array, limit: Array, delta: Array) -> Value:
 
 @rule(tf.Reshape)
 def tf_reshape(x: Value, shape: Array) -> Value:
-    sizes = ints(shape)
+    sizes = vector(np.atleast_1d(shape))
     if x.type.size == 0 and 0 in sizes and -1 in sizes:  # the dimensions that are not 0 decide
         rest = -math.prod(size for size in sizes if size)
         sizes[sizes.index(-1)] = math.prod(size for size in x.shape if size) // rest
@@ -89,12 +102,12 @@ def tf_squeeze(x: Value, *, squeeze_dims: Ints) -> Value:
 
 @rule(tf.Transpose)
 def tf_transpose(x: Value, permutation: Array) -> Value:
-    return arrays.transpose(x, ints(permutation))
+    return arrays.transpose(x, vector(permutation))
 
 
 @rule(tf.BroadcastTo)
 def tf_broadcast_to(x: Value, shape: Array) -> Value:
-    sizes = tuple(ints(shape))
+    sizes = tuple(vector(np.atleast_1d(shape)))
     check(arrays.broadcast_shape(x.shape, sizes) == sizes, f"cannot broadcast {x.type} to {list(sizes)}")
     return arrays.broadcast_to(x, sizes)
 
@@ -114,7 +127,7 @@ def tf_tile(x: Value, multiples: Array) -> Value:
 
 @rule(tf.ReverseV2)
 def tf_reverse(x: Value, axes: Array) -> Value:
-    dimensions = arrays.axes_of(ints(axes), x.rank)
+    dimensions = arrays.axes_of(vector(axes), x.rank)
     check(len(dimensions) == axes.size, "its axes repeat")
     return hlo.reverse(x, dimensions=dimensions) if dimensions else x
 
@@ -144,14 +157,14 @@ def tf_unpack(x: Value, *, axis: int, op: Operation) -> list[Value]:
 
 @rule(tf.Split)
 def tf_split(axis: Array, x: Value, *, op: Operation) -> list[Value]:
-    along, count = axis_of(one_int(axis), x.rank), len(op.results)
+    along, count = axis_of(scalar(axis), x.rank), len(op.results)
     return _split(x, along, [x.shape[along] // count] * count, op)
 
 
 @rule(tf.SplitV)
 def tf_split_v(x: Value, sizes: Array, axis: Array, *, op: Operation) -> list[Value]:
     along = axis_of(one_int(axis), x.rank)
-    rest = x.shape[along] - sum(ints(sizes)) - 1
+    rest = x.shape[along] - sum(vector(sizes)) - 1
     return _split(x, along, [rest if size == -1 else size for size in ints(sizes)], op)
 
 
@@ -179,7 +192,7 @@ def tf_strided_slice(
     shrink_axis_mask: int,
 ) -> Value:
     check(begin.shape == end.shape == strides.shape, "begin, end and strides must have one shape")
-    check(ellipsis_mask.bit_count() < 2, "it has more than one ellipsis")
+    check(ellipsis_mask >= 0 and ellipsis_mask.bit_count() < 2, "it has more than one ellipsis")
     indexed = sum(not (ellipsis_mask | new_axis_mask) >> bit & 1 for bit in range(begin.size))
     check(indexed <= x.rank, f"it has {indexed} indices for rank {x.rank}")
     shape: list[int] = []
@@ -190,6 +203,7 @@ def tf_strided_slice(
         elif new_axis_mask >> bit & 1:
             shape.append(1)
         elif shrink_axis_mask >> bit & 1:
+            check(step > 0, "the stride of a single index must be positive")
             check(-x.shape[axis] <= start < x.shape[axis], f"the index {start} is outside axis {axis}")
             x, axis = slice_axis(x, axis, start, start + 1 or None), axis + 1
         else:
@@ -209,6 +223,7 @@ def _paddings(x: Value, paddings: Array) -> tuple[list[int], list[int]]:
 @rule(tf.Pad, tf.PadV2)
 def tf_pad(x: Value, paddings: Array, value: Value | None = None) -> Value:
     require(x.kind != "O", "it does not work on numbers")
+    check(value is None or value.rank == 0, "it pads with a scalar")
     return arrays.pad(x, *_paddings(x, paddings), 0 if value is None else value)
 
 
@@ -265,6 +280,7 @@ def _spatial(x: Value, block: Array, margins: Array) -> tuple[list[int], Array]:
 def tf_space_to_batch(x: Value, block: Array, paddings: Array) -> Value:
     sizes, margins = _spatial(x, block, paddings)
     x = tf_pad(x, margins)
+    check(not any(n % size for n, size in zip(x.shape[1:], sizes)), "an axis is not a whole number of blocks")
     outer, rest = [n // size for n, size in zip(x.shape[1:], sizes)], x.shape[len(sizes) + 1 :]
     split = reshape(x, [x.shape[0], *chain(*zip(outer, sizes)), *rest])
     return reshape(
@@ -293,5 +309,7 @@ def tf_roll(x: Value, shifts: Array, axes: Array) -> Value:
 
 @rule(tf.MatrixBandPart)
 def tf_band_part(x: Value, lower: Value, upper: Value) -> Value:
+    check(x.rank >= 2 and lower.rank == upper.rank == 0, "it needs matrices and two scalars")
+    guard((lower <= x.shape[-2]) & (upper <= x.shape[-1]), "the band is wider than the matrix")
     below = arrays.iota(x.shape, -2, lower.dtype) - arrays.iota(x.shape, -1, lower.dtype)
     return arrays.where(((lower < 0) | (below <= lower)) & ((upper < 0) | (-below <= upper)), x, 0)

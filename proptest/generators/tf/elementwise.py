@@ -5,7 +5,7 @@ import numpy as np
 from ....dialects import tf
 from ....dialects.types import DType, bit_width, kind_of
 from ... import values
-from ...draft import Draft, Rejected, generates
+from ...draft import Draft, generates
 from ..shapes import broadcast_pair
 from .operands import (
     ANY,
@@ -64,7 +64,7 @@ generates(tf.NextAfter, dtypes=FLOATS, fits=True)(broadcast_pair)
 
 
 def _pair(d: Draft, dtype: DType) -> None:
-    if dtype != object:
+    if kind_of(dtype) != "O":
         return broadcast_pair(d, dtype)
     for shape in d.pick([(d.shape, other := d.broadcastable(d.shape)), (other, d.shape)]):
         among(d, shape, np.array([b"a", b"", b"a\0", b"\xff"], object))
@@ -160,9 +160,9 @@ def clip(d: Draft) -> None:
         d.operand(d.pick(((), shape)))
 
 
-@generates(tf.LeakyRelu, kinds=REAL, fits=True)
+@generates(tf.LeakyRelu, kinds="f", fits=True)
 def leaky_relu(d: Draft) -> None:
-    d.attribute("alpha", (None, 0.01, 2.5, 0.0, 1.0, *[-1.5] * (d.kind != "u")))
+    d.attribute("alpha", (None, 0.01, 2.5, 0.0, 1.0, -1.5))
     d.lead()
 
 
@@ -205,8 +205,6 @@ def cast(d: Draft) -> Results:
 def bitcast(d: Draft) -> Results:
     source = d.any_dtype(NUMBERS)
     old, new = bit_width(source), bit_width(d.dtype)
-    if max(old, new) > 8 * min(old, new):
-        raise Rejected
     d.operand((*d.shape, new // old) if new > old else d.shape, source)
     return built(d, (*d.shape, old // new) if old > new else d.shape)
 

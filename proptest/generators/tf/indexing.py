@@ -24,12 +24,16 @@ from .operands import (
 )
 
 
+def _index_types(d: Draft) -> tuple[DType, ...]:
+    return (*INDICES, np.dtype(np.int16)) if d.op in (tf.GatherV2, tf.UnsortedSegmentSum) else INDICES
+
+
 @generates(tf.Gather, tf.GatherV2, kinds=ANY, fits=True)
 def gather(d: Draft) -> Results:
     axis = d.between(0, d.rank) if d.op is tf.GatherV2 else 0
     batch, end, size = d.between(0, axis), d.between(axis, d.rank), d.size(1)
     rank = data(d, (*d.shape[:axis], size, *d.shape[end:])).rank
-    indices = d.operand(d.shape[:batch] + d.shape[axis:end], d.pick((*INDICES, np.int16)), (0, size))
+    indices = d.operand(d.shape[:batch] + d.shape[axis:end], d.pick(_index_types(d)), (0, size))
     if d.op is tf.GatherV2:
         d.set(batch_dims=(signed(d, batch, indices.rank) if batch < indices.rank else batch) or None)
         integers(d, signed(d, axis, rank))
@@ -75,7 +79,7 @@ def scatter(d: Draft) -> Results:
 def unsorted_segment(d: Draft) -> Results:
     outer = d.sizes(d.pick((1, 1, 2, 0)))
     d.operand(outer + d.shape[1:])
-    d.operand(outer, d.pick((*INDICES, np.int16)), (-1, d.shape[0]))
+    d.operand(outer, d.pick(_index_types(d)), (-1, d.shape[0]))
     integers(d, d.shape[0])
     return built(d)
 

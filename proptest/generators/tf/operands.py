@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike, DTypeLike
 from ....dialects import tf
 from ....dialects.builder import Value
 from ....dialects.ops import OpDef
-from ....dialects.types import Array, DType, Ints, Type, tensor
+from ....dialects.types import Array, DType, Ints, Type, kind_of, tensor
 from ...draft import Draft
 
 Results: TypeAlias = Sequence[Value]
@@ -21,51 +21,10 @@ INDICES = (np.dtype(np.int32), np.dtype(np.int64))
 FLOATS = (np.dtype(np.float32), np.dtype(np.float64))
 COMPLEX = (np.dtype(np.complex64), np.dtype(np.complex128))
 
+_NOT_UTF8 = "80 bf c3 c080 e282 e080 eda080 f09f f09f98 f4908080 f888 ff"
 _PLAIN = [piece.encode() for piece in ("a", "b", "ab", "A", " ", ",", "1", "é")]
-_ODD = [
-    piece.encode()
-    for piece in [
-        "\t",
-        "\n",
-        "\r",
-        "\x0b",
-        "\x0c",
-        "\x00",
-        "\x1f",
-        "\x7f",
-        "\x85",
-        "\xa0",
-        "ß",
-        "İ",
-        "Σ",
-        "ǆ",
-        "日",
-        "😀",
-        "\ufeff",
-        "�",
-        "\uffff",
-        "\\",
-        '"',
-        "'",
-    ]
-]
-_BROKEN = [
-    bytes.fromhex(piece)
-    for piece in [
-        "80",
-        "bf",
-        "c3",
-        "c080",
-        "e282",
-        "e080",
-        "eda080",
-        "f09f",
-        "f09f98",
-        "f4908080",
-        "f888",
-        "ff",
-    ]
-]
+_ODD = [each.encode() for each in "\t\n\r\v\f\0\x1f\x7f\x85\xa0ßİΣǆ日😀\ufeff\ufffd\uffff\\\"'"]
+_BROKEN = list(map(bytes.fromhex, _NOT_UTF8.split()))
 
 
 def ops(names: str) -> list[OpDef]:
@@ -73,7 +32,7 @@ def ops(names: str) -> list[OpDef]:
 
 
 def typed(dims: Sequence[int | None] | None, dtype: DTypeLike) -> Type:
-    return tensor(dims, tf.STRING if np.dtype(dtype) == object else np.dtype(dtype))
+    return tensor(dims, tf.STRING if kind_of(dtype) == "O" else np.dtype(dtype))
 
 
 def built(d: Draft, dims: Sequence[int | None] | None = None) -> Results:
@@ -96,7 +55,7 @@ def texts(d: Draft, shape: Ints, pieces: Sequence[bytes] = (), longest: int = 6)
 
 def data(d: Draft, shape: Sequence[int], dtype: DTypeLike | None = None) -> Value:
     """The next operand, of numbers or of strings."""
-    if (dtype := d.dtype if dtype is None else np.dtype(dtype)) == object:
+    if kind_of(dtype := d.dtype if dtype is None else dtype) == "O":
         return d.constant(texts(d, tuple(shape)), object)
     return d.operand(shape, dtype)
 

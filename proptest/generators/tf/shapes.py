@@ -1,6 +1,7 @@
 """How to draw the ops that read a shape, or rearrange elements in a way that is known before they run."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -184,7 +185,7 @@ def _strided_index(d: Draft, shape: tuple[int, ...]) -> tuple[int, ...]:
     def bound() -> int | None:
         return d.pick((None, 1, 0, -1, 2, -2, 3, 9, -9))
 
-    index: list = [
+    index: list[Any] = [
         d.between(-size, size - 1)
         if size and d.pick((False, False, True))
         else slice(bound(), bound(), d.pick((1, 1, -1, 2, -2, 3)))

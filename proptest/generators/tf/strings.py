@@ -26,8 +26,9 @@ from .operands import (
 
 _TEXT = [object]
 _SEPARATORS = (None, ",", " ", "é-")
-_PATTERNS = r"""a (a)(b)? \s+ \w* (.)\b ^. $ .$ (?i)Ab|É [[:punct:]] [^\p{Ll}\d] \pL+ \p{Greek}|\p{Han} a*?  (?:) .* (?s).*
-    (?m)^ \B \C (?U)(a+) \Q,\E|\x{e9} []a[]|b{2} (?P<n>a)|b{,2} [^a]* (a|ab)(,|b,)? \x{fffd}|\xff [\w\s,]*é?.*"""
+_PATTERNS = r"""a (a)(b)? \s+ \w* (.)\b ^. $ .$ (?i)Ab|É [[:punct:]] [^\p{Ll}\d] \pL+ \p{Greek}|\p{Han}
+    a*? (?:) .* (?s).* (?m)^ \B \C (?U)(a+) \Q,\E|\x{e9} []a[]|b{2} (?P<n>a)|b{,2} [^a]*
+    (a|ab)(,|b,)? \x{fffd}|\xff [\w\s,]*é?.*"""
 _REWRITES = ("-", "", r"<\0>", r"\1é", r"\\", "$0")
 _ODD_REWRITES = (r"\2\1", r"a\nb", "a\\", r"\9")
 _INTEGERS = ["0", "7", "12", "007", "+5", " 3", "4 ", "\t8\n", "2147483647"]

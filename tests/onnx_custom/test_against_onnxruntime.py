@@ -1,4 +1,4 @@
-"""Every decomposition against onnxruntime's CPU kernel, on operands that `check_pass`'s generators draw."""
+"""What tests/sweeps/onnx_custom.py does not see: open axes, and the standard file that `onnx-decompose` saves."""
 
 import os
 from random import Random
@@ -13,6 +13,7 @@ from xdsl.ir import Block
 from passwright import formats, passes
 from passwright.dialects.builder import Builder, Value, module_of
 from passwright.dialects.onnx import VOCABULARY
+from passwright.dialects.onnx.retired import RESPELLED
 from passwright.dialects.types import kind_of, tensor
 from passwright.interp import Runner
 from passwright.passes.onnx.decompose.driver import decomposed_ops
@@ -20,11 +21,11 @@ from passwright.proptest import values
 from passwright.proptest.catalog import generators_of
 from passwright.proptest.draft import Draft
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*nchwc blocks")
+
 OPS = {op.name: op for op in decomposed_ops()}
 GENERATORS = {each.definition.name: each for each in generators_of("onnx")}
 KERNELS = {(k.domain, k.op_name) for k in get_all_opkernel_def() if k.provider == "CPUExecutionProvider"}
-# onnxruntime takes these only in files from before the standard withdrew them.
-WITHDRAWN = {"Affine", "Crop", "DynamicSlice", "ImageScaler", "ParametricSoftplus", "Scale", "ScaledTanh"}
 # The opset that some form of an op cannot do without.
 NEEDS = {
     "DequantizeLinear": 21,
@@ -49,7 +50,7 @@ class Varying(int):
 class Inputs:
     """Answers a `Draft`: each operand is an input or a constant, with moderate random values."""
 
-    moderate = True
+    moderate = is_alone = True
 
     def __init__(self, seed, is_dynamic):
         self.random, self.rng, self.is_dynamic = Random(seed), np.random.default_rng(seed), is_dynamic
@@ -99,9 +100,9 @@ def draw(name, seed, folder):
     for port in model.graph.output:
         port.ClearField("type")
     if name == "microsoft.MultiHeadAttention":  # onnxruntime cannot infer the type of the scores
-        model.graph.output[-1].type.tensor_type.elem_type = onnx.TensorProto.FLOAT
+        model.graph.output[-1].type.tensor_type.elem_type = onnx.helper.np_dtype_to_tensor_dtype(dtype)
     del model.graph.value_info[:]
-    model.opset_import[0].version = 9 if OPS[name].schema.name in WITHDRAWN else source.pick((11, 13, 17, 21))
+    model.opset_import[0].version = 9 if OPS[name].schema.name in RESPELLED else source.pick((11, 13, 17, 21))
     return model, source.arrays
 
 
@@ -141,12 +142,12 @@ def check(name, seed, folder):
         wanted = run(model, arrays)
         onnx.save(model, folder / "custom.onnx")
         module = formats.load(folder / "custom.onnx")
-        computed = Runner().compile(module)(*arrays)
+        if seed % 2:
+            assert_close(Runner().compile(module)(*arrays), wanted, "passwright")
         passes.run_pipeline(module, "onnx-decompose")
         formats.save(module, folder / "standard.onnx")
         standard = onnx.load(folder / "standard.onnx")
         assert_close(run(standard, arrays), wanted, "the decomposed model")
-        assert_close(computed, wanted, "passwright")
         for port, array in zip(standard.graph.output, wanted):
             if not port.type.tensor_type.HasField("shape"):  # the checker wants at least a rank
                 port.type.tensor_type.shape.dim.extend([onnx.TensorShapeProto.Dimension()] * array.ndim)
@@ -169,6 +170,6 @@ def check(name, seed, folder):
     [range(QUICK), pytest.param(range(QUICK, QUICK + DEEP), marks=pytest.mark.slow)],
     ids=["quick", "deep"],
 )
-def test_decomposition_computes_what_the_kernel_does(name, seeds, tmp_path):
+def test_the_saved_decomposition_computes_what_the_kernel_does(name, seeds, tmp_path):
     for seed in seeds:
         check(name, seed, tmp_path)

@@ -13,6 +13,7 @@ from passwright import formats, passes
 from passwright.dialects.errors import InvalidInput, Unsupported
 from passwright.formats.onnx import from_proto, to_proto
 from passwright.interp import Runner
+from passwright.passes.onnx.decompose import nchwc
 from passwright.passes.onnx.decompose.driver import decomposed_ops
 from passwright.proptest import check_pass
 from support import check_pipeline, filecheck
@@ -279,6 +280,10 @@ def test_forms_that_the_generators_do_not_draw(form):
         assert_close(found, expected)
 
 
+def ours_as_it_is(model, x):
+    return Runner().compile(from_proto(model))(x)[0]
+
+
 def blocked_convolution(filters, block):
     outputs, inputs, *window = filters.shape
     stored = filters.reshape(outputs // block, block, inputs // block, block, *window).transpose(FILTER_AXES)
@@ -304,6 +309,22 @@ def test_a_blocked_model_from_any_cpu_becomes_a_plain_convolution(block):
     assert_close(Runner().compile(module)(x)[0], theirs(plain, x))
 
 
+@pytest.mark.parametrize("use", [decomposed, lambda model: ours_as_it_is(model, normal(1, 16, 2, 2))])
+def test_a_block_size_that_is_assumed_gets_a_warning(use):
+    with pytest.warns(UserWarning, match="nchwc_block"):
+        use(blocked_convolution(normal(16, 16, 1, 1), 16))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_block_size_that_is_named_or_evident_gets_no_warning(monkeypatch):
+    monkeypatch.setattr(nchwc, "NATIVE_BLOCK", 16)
+    decomposed(blocked_convolution(normal(16, 16, 1, 1), 8), "onnx-decompose{nchwc_block=8}")
+    x, filters = normal(1, 16, 2, 2), normal(24, 16, 1, 1)
+    model, wanted = blocked_convolution(filters, 8), np.einsum("nchw,oc->nohw", x, filters[..., 0, 0])
+    assert_close(ours_as_it_is(model, x), wanted)
+    assert_close(Runner().compile(decomposed(model))(x)[0], wanted)
+
+
 def test_a_block_size_that_cannot_be_right_is_refused():
     model = blocked_convolution(normal(8, 24, 1, 1), 8)
     with pytest.raises(Unsupported, match="24 channels are not whole blocks of 16"):
@@ -312,6 +333,7 @@ def test_a_block_size_that_cannot_be_right_is_refused():
         decomposed(model, "onnx-decompose{nchwc_block=5}")
 
 
+@pytest.mark.filterwarnings("ignore:.*nchwc blocks")
 @pytest.mark.parametrize("space", [(6, 6), ("height", "width")])
 def test_a_branching_network_as_onnxruntime_blocks_it(space, tmp_path):
     shapes = {"stem": (32, 3, 3, 3), "deep": (32, 1, 3, 3), "gate": (32, 32, 1, 1), "head": (20, 96, 1, 1)}

@@ -3,7 +3,16 @@
 import numpy as np
 
 from .engine import Known
-from .onnx_layers_known import has_nan, is_cropped_by_same, is_dilated_same, is_not_finite, may_overflow
+from .onnx_layers_known import (
+    has_cell_of_no_steps,
+    has_nan,
+    is_cropped_by_same,
+    is_dilated_same,
+    is_not_finite,
+    may_overflow,
+    operand,
+    room_of,
+)
 
 KNOWN = [
     Known(
@@ -23,6 +32,24 @@ KNOWN = [
         "Attention GroupQueryAttention QAttention",
         lambda c: not c.operands[0].size,
         "The result is empty. onnxruntime divides by 0, which ends the process.",
+    ),
+    Known(
+        "blocked pool of nothing",
+        "AveragePool MaxPool",
+        lambda c: not c.operands[0].size or (room_of(c) + (c.attributes["strides"] or 1)).min() <= 0,
+        "The result is empty. onnxruntime divides by 0, which ends the process.",
+    ),
+    Known(
+        "last cell of no steps",
+        "DynamicQuantizeLSTM",
+        has_cell_of_no_steps,
+        "It is 0 for a row of length 0. With no steps at all, onnxruntime leaves it unwritten.",
+    ),
+    Known(
+        "no history times an infinity",
+        "CausalConvWithState",
+        lambda c: operand(c, 3) is None and not np.isfinite(c.operands[1]).all(),
+        "The documented history is of zeros, as for the standard op. onnxruntime skips those products.",
     ),
     Known(
         "sums of infinities",

@@ -113,7 +113,7 @@ def _old_group_normalization(graph, node, opset, random):
     return _replace_parameters(graph, node, helper.get_node_attr_value(node, "num_groups"), random)
 
 
-_OLD_FORMS = {
+OLD_FORMS = {
     **{("Resize", opset): _old_resize for opset in (7, 9, 10)},
     ("Resize", 11): _withdrawn_coordinates,
     ("BatchNormalization", 7): _old_batch_normalization,
@@ -130,7 +130,7 @@ def _in_opset(proto, opset):
 
 def _protos(module, name, opset, random):
     protos = list(onnx_files._written(module, opset))
-    if (respell := _OLD_FORMS.get((name, opset))) and protos:
+    if (respell := OLD_FORMS.get((name, opset))) and protos:
         graph = (old := copied(protos[0])).graph
         if respell(graph, graph.node[-1], opset, random):
             return [old]

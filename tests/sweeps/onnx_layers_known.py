@@ -31,6 +31,14 @@ def is_dilated_same(case):
     return case.attributes["auto_pad"].startswith("SAME") and max(case.attributes.get("dilations") or [1]) > 1
 
 
+def room_of(case):
+    """How much longer than a pool's window the padded image is, along each axis."""
+    given, image = case.attributes, np.array(case.operands[0].shape[2:])
+    spans = (np.array(given["kernel_shape"]) - 1) * (given["dilations"] or 1) + 1
+    room = image + np.reshape(given["pads"] or [0, 0], (2, -1)).sum(0) - spans
+    return room.clip(0) if given["auto_pad"].startswith("SAME") else room
+
+
 def operand(case, index):
     return case.operands[index] if index < len(case.operands) else None
 
@@ -101,6 +109,10 @@ def _truncates_inexactly(case):
     return case.kind != "f" and given["mode"] != "nearest" and (given["antialias"] or not is_exact)
 
 
+def has_cell_of_no_steps(case):
+    return len(case.op.results) == 3 and not case.operands[0].shape[case.attributes.get("layout", 0)]
+
+
 def _overflows_e5m2(case):
     is_e5m2 = view(case.op.result_types[0]).dtype == ml_dtypes.float8_e5m2
     return is_e5m2 and not case.attributes["saturate"] and case.has(lambda x: abs(x) > 250)
@@ -112,6 +124,12 @@ KNOWN = [
         POOLS,
         is_dilated_same,
         "The standard's pad_shape counts the dilations. onnxruntime pads as if there were none.",
+    ),
+    Known(
+        "average of a window longer than the image",
+        "AveragePool",
+        lambda c: c.opset < 19 and c.attributes["count_include_pad"] and room_of(c).min() < 0,
+        "Only the image and its padding count. onnxruntime's older kernel also counts what lies beyond.",
     ),
     Known(
         "SAME with gaps",
@@ -295,6 +313,12 @@ KNOWN = [
         "RNN GRU LSTM",
         may_overflow,
         "The standard's formulas keep a NaN. onnxruntime clips each activation's input, which drops it.",
+    ),
+    Known(
+        "last cell of no steps",
+        "LSTM",
+        has_cell_of_no_steps,
+        "The standard is silent. onnxruntime gives 0 for a row of length 0, and here leaves it unwritten.",
     ),
     Known(
         "no sequences",

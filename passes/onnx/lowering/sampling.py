@@ -220,8 +220,6 @@ def lower_grid_sample(x: Value, grid: Value, *, align_corners: int, mode: str, p
     require(
         padding_mode in ("zeros", "border", "reflection"), f"padding_mode = {padding_mode!r} is not supported"
     )
-    fits = grid.rank == x.rank and (grid.shape[0], grid.shape[-1]) == (x.shape[0], x.rank - 2)
-    check(fits, f"a grid of {grid.type} does not suit images of {x.type}")
     image, margin, every = _real(x), 0 if align_corners else 0.5, []
     for index, size in zip(reversed(range(x.rank - 2)), x.shape[2:]):
         unit = cast(arrays.squeeze(arrays.slice_axis(grid, -1, index, index + 1), -1), image.dtype)

@@ -47,7 +47,7 @@ def trilu(d: Draft) -> None:
     default_or(d, "upper", 0)
 
 
-@generates(microsoft.UnfoldTensor, dtypes=_ANY, ranks=range(1, 4))
+@generates(microsoft.UnfoldTensor, dtypes=_MOVED, ranks=range(1, 4))
 def unfold_tensor(d: Draft) -> None:
     d.operand([size + 2 for size in filled(d)])
     default_or(d, "dim", d.between(-d.rank, d.rank - 1))

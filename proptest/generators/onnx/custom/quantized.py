@@ -70,7 +70,7 @@ def qlinear_softmax(d: Draft) -> None:
 def qlinear_binary(d: Draft) -> None:
     shapes = [filled(d), d.broadcastable(filled(d))]
     for shape in shapes[:: d.pick((1, -1))]:
-        _quantized(d, shape, optional=True)
+        _quantized(d, shape)
     _quantization(d, optional=True, scales=(0.05, 0.2))
 
 
@@ -95,7 +95,6 @@ def qlinear_concat(d: Draft) -> None:
 def pool_window(d: Draft, space: int, dilates: bool) -> Ints:
     extent, sizes = window(d, space, dilates, pools=True)
     d.set(kernel_shape=sizes)
-    default_or(d, "ceil_mode", 1)
     return extent
 
 

@@ -24,13 +24,17 @@ def window(d: Draft, space: int, dilates: bool = True, pools: bool = False) -> t
     # Runtimes disagree on how SAME pads a window that is dilated, or shorter than its stride.
     is_same = padding in ("SAME_UPPER", "SAME_LOWER")
     is_plain = d.moderate and is_same
-    d.attribute("strides", [None, [d.between(1, size if is_plain else 4) for size in sizes]])
+    steps = d.attribute("strides", [None, [d.between(1, size if is_plain else 4) for size in sizes]])
     pads = [0] * 2 * space
     if padding == "NOTSET":
         wanted = [d.between(0, size - 1 if pools else 2) for size in sizes * 2]
         pads = d.attribute("pads", [None, wanted]) or pads
     gaps = some(d, "dilations", space, 1, 2) if dilates and not is_plain else [1] * space
     spans = [(size - 1) * gap + 1 for size, gap in zip(sizes, gaps)]
+    if pools:
+        # Before opset 22, ONNX's inference counts a last window that starts after the image.
+        may_skip = any(step + pad > span for step, pad, span in zip(steps or (), pads[space:], spans))
+        d.attribute("ceil_mode", [None] if d.moderate and may_skip else (None, 1))
     if d.between(0, 4) == 4:  # an image that it fits in only with the padding
         if is_same:
             return d.sizes(space, 1), sizes
@@ -79,7 +83,6 @@ def pool(d: Draft) -> Results:
     extent, sizes = window(d, d.rank - 2, pools=True)
     d.operand((d.shape[0], d.size(1), *extent))
     d.set(kernel_shape=sizes)
-    d.attribute("ceil_mode", (None, None, 1))
     if d.op is onnx.MaxPool:
         d.attribute("storage_order", (None, 1))
         return d.build(result=d.pick((1, 1, 2)))

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from onnx import helper
+from onnx import helper, numpy_helper
 from onnx_support import assert_same, model, onnxruntime, run, through_text
 
 from passwright import formats
@@ -40,6 +40,7 @@ RESULTS = {
     "mean_of_large_int64": ("y = ReduceMean(a)", [i64([2**62 + 1] * 4)], i64([2**62 + 1])),
     "mean_rounds_towards_0": ("y = ReduceMean(a, b)", [i64([[8, -1], [-8, 1]]), i64([1])], i64([[3], [-3]])),
     "mean_of_no_integers": ("y = ReduceMean(a)", [i32([])], i32([0])),
+    "scattered_mean_of_large_int64": ('y = ScatterND <reduction = "mean"> (a, b, a)', [i64([2**62 + 1]), i64([[0]])], i64([2**62 + 1]), 29),
     "log_sum_of_integers": ("y = ReduceLogSum(a)", [i32([10, 11])], i32([3])),
     "erf_of_integers": ("y = Erf(a)", [i32([0, 9])], i32([0, 1]), 9),
     "arg_max_beside_nan": ("y = ArgMax <axis = 1> (a)", [f32([[1, NAN, 2], [NAN, 1, 2]])], i64([[2], [0]])),
@@ -61,6 +62,26 @@ def test_result(name):
 def test_an_old_clip_keeps_its_default_bound_when_it_is_saved():
     proto = graph("y = Clip <min = 0.0> (a)", inputs := [f32([INF])], 10)
     assert_same(onnxruntime(through_text(proto), *inputs), [f32([LARGEST])])
+
+
+SPARSE = helper.make_sparse_tensor(*map(numpy_helper.from_array, (f32([5, 6]), i64([1, 3]))), [2, 2])
+CONSTANTS = {
+    "value": numpy_helper.from_array(f16([[1.5], [-2]])),
+    "value_float": 1.5,
+    "value_floats": [1.5, -2.0],
+    "value_int": 2**60 + 1,
+    "value_ints": [3, -4],
+    "value_string": "é",
+    "value_strings": ["a", ""],
+    "sparse_value": SPARSE,
+}
+
+
+@pytest.mark.parametrize("name", CONSTANTS)
+def test_each_form_of_constant(name):
+    proto = graph("c = Constant <value_int = 0> () y = Identity(c)", [])
+    proto.graph.node[0].attribute[0].CopyFrom(helper.make_attribute(name, CONSTANTS[name]))
+    assert_same(run(proto), [f32([[0, 5], [0, 6]])] if name == "sparse_value" else onnxruntime(proto))
 
 
 OUT_OF_RANGE = {

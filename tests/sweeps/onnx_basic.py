@@ -22,7 +22,7 @@ _FLOAT8 = [f"float8_{name}" for name in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz
 _NARROW = [*_FLOAT8, "bfloat16", "int4", "uint4", "int2", "uint2", "float4_e2m1fn", *["float8_e8m0fnu"] * 3]
 _PROGRAMS = {
     240: "Cast",
-    100: "CastLike Dropout Einsum Loop Pad Pow Scan ScatterElements ScatterND Slice",
+    100: "CastLike Dropout Einsum Loop Pad Pow Reshape Scan ScatterElements ScatterND Slice",
     60: "ArgMax ArgMin BitShift Clip CumSum Gemm Mod Range ReduceMean Selu Shrink Split Squeeze TensorScatter TopK",
 }
 """For the ops with many forms."""
@@ -34,7 +34,7 @@ _BY_THE_HOST_SWEEP = """CastMap CategoryMapper Compress ConcatFromSequence DictV
     TreeEnsembleRegressor Unique ZipMap"""
 _UNSWEPT = {
     _BY_THE_HOST_SWEEP: "It runs on the host: test_op_agrees_with_onnxruntime sweeps it.",
-    "Constant": "It comes with other ops' programs, and those of Concat and Identity have each of its forms.",
+    "Constant": "It comes with other ops' programs, and test_each_form_of_constant has its attributes.",
     "Scatter": "It is read as ScatterElements, whose programs are also put to the library as Scatter.",
     "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike": (
         "Its numbers are random: test_random_ops_draw_from_their_distributions, test_multinomial_draws_by_its_logits."

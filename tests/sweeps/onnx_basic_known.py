@@ -262,6 +262,14 @@ KNOWN = [
         "Both zeros are false. onnxruntime tests the bits.",
     ),
     Known(
+        "missing_bound_of_16_bit_floats",
+        "Clip",
+        lambda c: (
+            (c.dtype == ml_dtypes.bfloat16 or (c.opset, c.dtype) == (11, np.float16)) and c.has(np.isinf)
+        ),
+        "A missing bound is the type's own. Where it has no kernel for the type, onnxruntime keeps an infinity.",
+    ),
+    Known(
         "reference_before_opset_13",
         "Hardmax LogSoftmax Softmax",
         lambda c: is_by_reference(c) and c.opset < 13,

@@ -19,10 +19,13 @@ from passwright.dialects import PasswrightError
 from passwright.dialects.errors import ExecutionError
 from passwright.dialects.onnx.types import dtype_of
 from passwright.dialects.types import kind_of
+from passwright.passes import run_pipeline
 
 from .engine import Sweep
 from .onnx_files import _written, form_of, versions
 
+_LOWERED_TOO = ("CumProd", "CumSum", "Gather", "GatherElements", "GatherND", "If", "Loop")
+"""The pass lowers these in another way than the runner, which sees its arguments and has guards."""
 _NO_KERNEL = re.compile("NOT_IMPLEMENTED|official support|No Op registered")
 
 
@@ -119,6 +122,11 @@ def _form(proto, opset):
     return replace(form, ask=ask)
 
 
+def _lowered(load):
+    run_pipeline(module := load(), "onnx-to-stablehlo{partial=true}")
+    return module
+
+
 class _Turns:
     """The forms of one op's programs. Each goes to the opset that has had the fewest results."""
 
@@ -139,6 +147,8 @@ class _Turns:
     def __call__(self, module, op, random):
         for opset in sorted(self.opsets, key=lambda opset: (self.results[opset], random.random())):
             if forms := [form for proto in self._protos(module, opset) if (form := _form(proto, opset))]:
+                if op.schema.name in _LOWERED_TOO:
+                    forms.append(replace(forms[0], load=partial(_lowered, forms[0].load)))
                 return [replace(form, ask=partial(self._ask, form)) for form in forms]
         return []
 

@@ -87,9 +87,17 @@ def scatter_points(x: Value, points: Value, updates: Value, reduction: str = "no
 
 def _scatter_mean(x: Value, points: Value, updates: Value) -> Value:
     wide = widened(x).dtype if x.kind == "f" else np.dtype(f"{x.kind}8")
-    total = scatter_points(cast(x, wide), points, cast(updates, wide), "add")
     count = scatter_points(arrays.full(x.shape, 1, wide), points, arrays.full(updates.shape, 1, wide), "add")
-    return cast((total if x.kind == "f" else total - floored_remainder(total, count)) / count, x.dtype)
+    old, new = cast(x, wide), cast(updates, wide)
+    if x.kind == "f":
+        return cast(scatter_points(old, points, new, "add") / count, x.dtype)
+    # Integers are divided first, since their sum may not fit.
+    shares = gather_points(count, points)
+    whole, left = (
+        scatter_points(part(old, count), points, part(new, shares), "add")
+        for part in (hlo.divide, hlo.remainder)
+    )
+    return cast(whole + (left - floored_remainder(left, count)) / count, x.dtype)
 
 
 def stack(parts: Sequence[Value], axis: int = -1) -> Value:

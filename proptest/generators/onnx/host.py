@@ -145,7 +145,7 @@ def sequence_map(d: Draft) -> Results:
 @generates(onnx.ConcatFromSequence, dtypes=_ELEMENTS, ranks=range(1, 4))
 def concat_from_sequence(d: Draft) -> None:
     _sequence(d)
-    any_axis(d, d.rank + d.attribute("new_axis", (None, 1)))
+    any_axis(d, d.rank + bool(d.attribute("new_axis", (None, 1))))
 
 
 @generates(onnx.SplitToSequence, dtypes=_ELEMENTS, ranks=range(1, 4))

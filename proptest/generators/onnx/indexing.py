@@ -82,7 +82,7 @@ def scatter_nd(d: Draft) -> None:
 @generates(onnx.TensorScatter, dtypes=WIDE, ranks=range(3, 5), fits=True)
 def tensor_scatter(d: Draft) -> None:
     shape = d.lead().shape
-    axis = d.attribute("axis", (None, 1, -1, 2))
+    axis = d.attribute("axis", (-2, 1, -1, 2))
     count = d.operand(replaced(shape, axis, d.between(1, shape[axis]))).shape[axis]
     wraps = d.attribute("mode", (None, "circular")) == "circular"
     d.optional(shape[:1], np.int64, within=(0, 9 if wraps else shape[axis] - count + 1))
@@ -90,6 +90,6 @@ def tensor_scatter(d: Draft) -> None:
 
 @generates(onnx.ReverseSequence, kinds="biuf", ranks=range(2, 4), fits=True)
 def reverse_sequence(d: Draft) -> None:
-    shape, time = d.lead().shape, d.attribute("time_axis", (None, 1))
+    shape, time = d.lead().shape, int(bool(d.attribute("time_axis", (None, 1))))
     d.attribute("batch_axis", [0 if time else None])
     d.operand([shape[1 - time]], np.int64, within=(int(d.moderate), shape[time] + 1))

@@ -62,8 +62,11 @@ def _regrouped(d: Draft) -> list[Ints]:
 
 @generates(onnx.Reshape, fits=True)
 def reshape(d: Draft) -> Results | None:
-    x = d.operand(d.pick([same_size(d, d.shape), *_regrouped(d)]))
     target = d.shape
+    if d.is_alone and not d.moderate and d.pick((False, False, True)):  # a 0 that must not copy a size
+        x, target = d.operand((d.size(1), 0)), (0, d.between(0, 2))
+    else:
+        x = d.operand(d.pick([same_size(d, d.shape), *_regrouped(d)]))
     if 0 in target:
         d.set(allowzero=1)
     elif target and d.pick((False,) * 7 + (True,)):  # computed, as exporters write it

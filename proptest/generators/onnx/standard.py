@@ -96,7 +96,7 @@ _EQUATIONS = (
 
 @generates(onnx.Einsum, dtypes=WIDE)
 def einsum(d: Draft) -> None:
-    sizes = {label: (size,) for label, size in zip("abijklB", d.sizes(7))}
+    sizes: dict[str, Ints] = {label: (size,) for label, size in zip("abijklB", d.sizes(7))}
     hidden = d.sizes(d.pick((1, 2, 0)))
     for term in d.attribute("equation", _EQUATIONS).replace(" ", "").partition("->")[0].split(","):
         sizes["."] = tuple(d.pick((size, size, 1)) for size in hidden)

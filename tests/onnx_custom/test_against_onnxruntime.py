@@ -28,6 +28,7 @@ GENERATORS = {each.definition.name: each for each in generators_of("onnx")}
 KERNELS = {(k.domain, k.op_name) for k in get_all_opkernel_def() if k.provider == "CPUExecutionProvider"}
 # The opset that some form of an op cannot do without.
 NEEDS = {
+    "AveragePool": 19,
     "DequantizeLinear": 21,
     "DynamicSlice": 10,
     "GatherBlockQuantized": 21,

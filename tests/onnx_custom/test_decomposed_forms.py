@@ -96,11 +96,11 @@ def test_a_newer_standard_op_is_used_only_where_the_opset_has_it(opset, kept, ab
     assert kept in kinds and absent not in kinds and model.opset_import[0].version == opset
 
 
-def test_an_old_op_whose_type_newer_opsets_dropped_stays():
+def test_an_old_op_whose_type_newer_opsets_dropped_computes_in_another():
     check_pipeline(
         "onnx-decompose",
         """
-        // CHECK: onnx.ReduceLogSumV11
+        // CHECK: "onnx.ReduceLogSum"({{.*}}) : (tensor<f64>)
         func.func @main(%x: tensor<i64>) -> tensor<i64> {
           %y = "onnx.ReduceLogSumV11"(%x) : (tensor<i64>) -> tensor<i64>
           return %y : tensor<i64>

@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+import ml_dtypes
 import numpy as np
-from onnx import helper, numpy_helper
+from onnx import TensorProto, helper, numpy_helper
 
 from passwright.proptest.catalog import generators_of
 
@@ -147,7 +148,8 @@ def forms(module, op, random, opsets=()):
         asks.append(in_single_precision(proto, by_reference))
         if name.endswith("uantizeLinear"):  # whose types decide how it rounds
             asks[1:] = [by_reference(proto)]
-        if name in _SUMS_IN_16_BITS:
+        is_brain_float = proto.graph.output[0].type.tensor_type.elem_type == TensorProto.BFLOAT16
+        if name in _SUMS_IN_16_BITS or is_brain_float:  # NumPy cannot feed those to onnxruntime
             del asks[0]
         yield replace(form, ask=first_with_a_kernel(*asks, lacks=[_LACKS[name]] if name in _LACKS else []))
         if name in _BODIES:
@@ -157,7 +159,7 @@ def forms(module, op, random, opsets=()):
 SWEEP = Sweep(
     "onnx",
     OPS,
-    onnx_files.DTYPES,
+    [*onnx_files.DTYPES, ml_dtypes.bfloat16],
     forms,
     KNOWN,
     programs=40,

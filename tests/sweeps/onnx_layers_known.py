@@ -226,12 +226,6 @@ KNOWN = [
         "The standard squares in the precision of stash_type. onnxruntime uses more.",
     ),
     Known(
-        "running mean in place",
-        "BatchNormalization",
-        lambda c: c.attributes["training_mode"] and c.op.operands[3] in c.op.operands[1:3],
-        "onnxruntime updates the mean in place, and so changes another operand that is the same tensor.",
-    ),
-    Known(
         "no variance",
         "MeanVarianceNormalization",
         lambda c: (

@@ -13,7 +13,10 @@ from passwright.dialects.errors import ExecutionError
 from .onnx_files import form_of
 
 _NO_KERNEL = ("NOT_IMPLEMENTED", "official support", "is not a registered function", "support double")
-_OTHER_FLOATS = {TensorProto.DOUBLE: np.dtype("f8"), TensorProto.FLOAT16: np.dtype("f2")}
+_OTHER_FLOATS = {
+    code: helper.tensor_dtype_to_np_dtype(code)
+    for code in (TensorProto.DOUBLE, TensorProto.FLOAT16, TensorProto.BFLOAT16)
+}
 
 
 def copied(proto):
@@ -23,8 +26,8 @@ def copied(proto):
 def _narrowed(array):
     if array.dtype not in _OTHER_FLOATS.values():
         return array
-    sizes = abs(array[np.isfinite(array) & (array != 0)].astype(float))
-    if ((sizes > 1e15) | (sizes < 1e-15)).any():
+    sizes = abs((wide := array.astype(float))[np.isfinite(wide) & (wide != 0)])
+    if array.dtype == np.float64 and ((sizes > 1e15) | (sizes < 1e-15)).any():
         raise ExecutionError("32 bits cannot stand in for these numbers")
     return array.astype(np.float32)
 

@@ -172,5 +172,8 @@ def absorb_heads(
         require(isinstance(heads, int) and heads > 0, "the number of heads is dynamic")
     merged = sizes_of(result := Value(op.results[0]))
     require(result.rank == 3 and merged[:2] == sizes_of(q)[:2], "a reshape does more than merge the heads")
+    heads, size, width = splits[0][1], splits[2][3], merged[2]
+    if isinstance(heads, int) and isinstance(size, int) and isinstance(width, int):
+        require(width == heads * size, "its last reshape changes the number of elements")
     counts: dict[str, Any] = {"q_num_heads": splits[0][1], "kv_num_heads": splits[1][1]}
     return onnx.Attention(q, k, v, mask, scale=scale, result=result.type, **counts)

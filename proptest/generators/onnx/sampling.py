@@ -1,5 +1,7 @@
 """How to draw the standard ops that resample images."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from ....dialects import onnx
@@ -35,6 +37,12 @@ def _filter(d: Draft, mode: str) -> None:
         d.attribute("exclude_outside", (None, 1))
 
 
+def _usable(d: Draft, scales: Sequence[float], size: int, crops: bool) -> list[float]:
+    """onnxruntime copies an axis that keeps its size, whatever its scale or region."""
+    is_plain = {scale: int(scale * size) != size or (scale == 1 and not crops) for scale in scales}
+    return [scale for scale in scales if scale * size >= 1 and (is_plain[scale] or not d.moderate)]
+
+
 @generates(onnx.Resize, dtypes=_PIXELS, ranks=(4, 2, 3, 5, 1))
 def resize(d: Draft) -> None:
     modes = (None, "linear", "linear", "cubic")[: 4 if d.kind == "f" and d.rank in (2, 4) else 3]
@@ -46,7 +54,10 @@ def resize(d: Draft) -> None:
     axes = [axis % d.rank for axis in named] if is_named else range(d.rank)
     # Weights that are not exact leave it to rounding which integer a result is truncated to.
     is_exact = d.moderate and d.kind != "f" and mode != "nearest"
-    if d.attribute("coordinate_transformation_mode", _COORDINATES[:2] if is_exact else _COORDINATES) == _CROP:
+    coordinates = d.attribute(
+        "coordinate_transformation_mode", _COORDINATES[:2] if is_exact else _COORDINATES
+    )
+    if crops := coordinates == _CROP:
         starts = [d.pick((0, 0.25, -0.25, 0.75)) if axis in resized else 0 for axis in axes]
         ends = [d.pick((1, 0.625, 1.5)) if axis in resized else 1 for axis in axes]
         d.constant(starts + ends, np.float32)
@@ -55,12 +66,14 @@ def resize(d: Draft) -> None:
         d.skip()
     if is_exact or d.flag():
         scales = (2, 1, 0.5) if is_exact else (2, 1, 1.5, 0.5, 3, 0.75, 1.25, 0.6, 1.7)
-        usable = [[s for s in scales if s * shape[axis] >= 1] if axis in resized else [1] for axis in axes]
+        usable = (_usable(d, scales, shape[axis], crops) if axis in resized else [1] for axis in axes)
         d.constant([d.pick(each) for each in usable], np.float32)
         return
     d.skip()
-    d.constant([d.between(1, 7) if axis in resized else shape[axis] for axis in axes])
-    if len(axes) == len(resized) and not (d.moderate and is_named and min(named) < 0):
+    others = ([n for n in range(1, 8) if n != size or not (d.moderate and crops)] for size in shape)
+    sizes = [d.pick(each) if axis in resized else shape[axis] for axis, each in enumerate(others)]
+    d.constant([sizes[axis] for axis in axes])
+    if len(axes) == len(resized) and not (d.moderate and (crops or (is_named and min(named) < 0))):
         d.attribute("keep_aspect_ratio_policy", (None, "not_larger", "not_smaller"))
 
 

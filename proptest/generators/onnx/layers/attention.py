@@ -26,15 +26,16 @@ def _mask(d: Draft, scores: Ints) -> None:
 
 @generates(onnx.Attention, dtypes=_FLOATS, ranks=(4, 3), fits=True)
 def attention(d: Draft) -> Results:
-    keys, width, cache = d.size(1), d.size(1), d.pick(("none", "none", "inside", "outside"))
+    keys, width = d.sizes(2, 1)
+    cache = d.pick(("none", "none", "inside", "outside")) if d.is_free else "none"
     if d.rank == 4:
         batch, heads, queries, size = d.shape
         groups = _divisor(d, heads)
         shapes = (batch, heads, queries, width), (batch, groups, keys, width), (batch, groups, keys, size)
     else:
         batch, queries, hidden = d.shape
-        heads = d.attribute("q_num_heads", [_divisor(d, hidden)])
-        groups, size = d.attribute("kv_num_heads", [_divisor(d, heads)]), hidden // heads
+        heads = d.attribute("q_num_heads", [_divisor(d, hidden)]) or 1
+        groups, size = d.attribute("kv_num_heads", [_divisor(d, heads)]) or 1, hidden // heads
         shapes = (batch, queries, heads * width), (batch, keys, groups * width), (batch, keys, groups * size)
     for shape in shapes:
         d.operand(shape)
@@ -56,7 +57,8 @@ def attention(d: Draft) -> Results:
             d.attribute(name, (None, 0, 1))
     count = {"none": d.pick((1, 1, 1, 4)), "inside": d.pick((3, 4)), "outside": 1}[cache]
     if count == 4:
-        d.attribute("qk_matmul_output_mode", (None, 1, 2, 3))
+        # Mode 2 shows masked scores, which in onnxruntime are not -inf.
+        d.attribute("qk_matmul_output_mode", (None, 1, 3) if d.moderate else (None, 1, 2, 3))
     return d.build(result=count)
 
 

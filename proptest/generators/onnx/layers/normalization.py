@@ -36,11 +36,13 @@ def layer_normalization(d: Draft) -> Results:
 @generates(onnx.BatchNormalization, kinds="f", ranks=range(2, 6), fits=True)
 def batch_normalization(d: Draft) -> Results:
     channels = d.lead().shape[1:2]
-    for within in (None, None, None, (0.0, 2.0)):
+    trains = d.attribute("training_mode", (None, None, None, 1))
+    # Bounds give the mean a tensor of its own, which onnxruntime updates in place.
+    for within in (None, None, (-2, 2) if trains else None, (0.0, 2.0)):
         d.operand(channels, within=within)
-    d.attribute("epsilon", EPSILONS)
+    d.attribute("epsilon", (0.1, 0.5) if trains and d.moderate else EPSILONS)
     d.attribute("momentum", (None, 0.25))
-    return d.build(result=3 if d.attribute("training_mode", (None, None, None, 1)) else 1)
+    return d.build(result=3 if trains else 1)
 
 
 @generates(onnx.InstanceNormalization, onnx.GroupNormalization, kinds="f", ranks=range(3, 6), fits=True)
@@ -48,15 +50,17 @@ def instance_normalization(d: Draft) -> None:
     channels = d.lead().shape[1]
     d.operand([channels])
     d.operand([channels])
-    d.attribute("epsilon", EPSILONS)
+    # With a tiny one, onnxruntime's rounding errors swamp a slice whose numbers are all equal.
+    d.attribute("epsilon", (0.1, 0.5) if d.moderate else EPSILONS)
     if d.op is onnx.GroupNormalization:
         d.attribute("stash_type", _STASHES)
         d.attribute("num_groups", [count for count in range(1, 5) if channels % count == 0])
 
 
-@generates(onnx.MeanVarianceNormalization, kinds="f", ranks=range(1, 5), fits=True)
+@generates(onnx.MeanVarianceNormalization, kinds="f", ranks=range(1, 5))
 def mean_variance_normalization(d: Draft) -> None:
-    rank = d.lead().rank
+    # For numbers that are all equal, onnxruntime divides 0 by 0.
+    rank = (d.operand([size + 2 for size in d.shape], within=(-2, 2)) if d.moderate else d.lead()).rank
     axes = [axis - d.pick((0, rank)) for axis in d.axes(rank, 1)]
     d.attribute("axes", (None, axes) if rank == 4 else [axes])
     d.attribute("epsilon", (None, None, 0.1))

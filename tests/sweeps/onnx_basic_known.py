@@ -270,6 +270,12 @@ KNOWN = [
         "A missing bound is the type's own. Where it has no kernel for the type, onnxruntime keeps an infinity.",
     ),
     Known(
+        "reference_on_halves_that_overflow",
+        "Gemm",
+        lambda c: is_by_reference(c) and c.dtype == np.float16 and _has_large_halves(c),
+        "Only the result need fit. onnx.reference rounds the product to 16 bits before it adds C.",
+    ),
+    Known(
         "reference_before_opset_13",
         "Hardmax LogSoftmax Softmax",
         lambda c: is_by_reference(c) and c.opset < 13,

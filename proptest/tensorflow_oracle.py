@@ -140,7 +140,7 @@ class TensorFlowSession:
 
     def _channels_last(self, op: Operation, operands: list[Any], attributes: dict[str, Any]) -> list[Any]:
         order = [0, *range(2, len(layout := attributes["data_format"])), 1]
-        moved = {
+        moved: dict[str, Any] = {
             key: np.reshape(attributes[key], (len(order), -1))[order].ravel().tolist()
             for key in ("dilations", "explicit_paddings", "ksize", "strides")
             if attributes.get(key)

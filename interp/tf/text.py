@@ -49,7 +49,7 @@ def _floats(texts: Sequence[bytes], dtype: DType) -> Array:
     with np.errstate(over="ignore"):
         # Rounding twice would take a number that is only near a tie for the tie itself.
         is_tie = (doubles.view(np.int64) & _BELOW_HALF_AN_ULP == 0) & (doubles.astype(dtype) != doubles)
-        for index in np.flatnonzero(is_tie & np.isfinite(doubles)):
+        for index in np.flatnonzero(is_tie & np.isfinite(doubles)).tolist():
             if (exact := _exact(texts[index])) != (near := float(doubles[index])):
                 doubles[index] = math.nextafter(near, math.inf if exact > near else -math.inf)
         return doubles.astype(dtype)

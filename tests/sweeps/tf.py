@@ -11,6 +11,7 @@ from passwright.dialects.tf.ops import OPS
 from passwright.dialects.types import view
 from passwright.interp import Runner
 from passwright.proptest.catalog import generators_of
+from passwright.proptest.contract import Comparison
 from passwright.proptest.tensorflow_oracle import TensorFlowSession
 
 from .engine import Form, Sweep
@@ -19,7 +20,7 @@ from .tf_known import KNOWN
 DTYPES = ["f4", "f4", "f4", "f8", "f2", ml_dtypes.bfloat16, "c8", "c16", "?", object, object]
 DTYPES += ["i1", "i2", "i4", "i4", "i8", "i8", "u1", "u2", "u4", "u8"]
 LACKS_A_KERNEL = (
-    "Could not find device", "not in the list of allowed", "No OpKernel", "No WhereOp", "Cast ",
+    "Could not find device", "not in the list of allowed", "No OpKernel", "No WhereOp", "TileOp : The input data type is not supported",
     "cannot be converted to a boolean", "supports dilated rates of 1", "does not support dilations",
     "0, 0 not less than 0",  # MirrorPad of an empty axis, by nothing
 )  # fmt: skip
@@ -69,13 +70,21 @@ def forms(module, op, random):
     yield Form(label, lambda: ours, ask)
 
 
+def difference(case, theirs, ours):
+    """What these do is within a rounding, so they are held to the last bit."""
+    is_exact = case.op.name == "tf.NextAfter" or case.attributes.get("Truncate")
+    found = is_exact and Comparison(theirs, ours, "exact")
+    return found.describe("by the library", "by passwright") if found else ""
+
+
 SWEEP = Sweep(
     "tf",
     [each.definition for each in generators_of("tf") if each.definition in OPS.values()],
     DTYPES,
     forms,
     KNOWN,
-    programs=36,
+    programs=40,
+    difference=difference,
     unswept={f"tf.{name}": reason for reason, names in UNSWEPT.items() for name in names.split()},
     # AvgPool has none in TensorFlow, and only Conv2D dilates on a CPU. The three share one lowering.
     unset={

@@ -77,7 +77,7 @@ KNOWN = [
     ),
     Known(
         "sums in 16 bits",
-        "AvgPool Einsum Sum",
+        "AvgPool Conv2D Conv3D DepthwiseConv2dNative Einsum Sum",
         lambda case: _is_half(case) and case.has(lambda x: abs(x) > 8),
         "The precision of a partial sum is open. TensorFlow rounds some to 16 bits, and we keep 32.",
     ),
@@ -110,8 +110,8 @@ KNOWN = [
     Known(
         "NaN in a sort",
         "TopKV2",
-        lambda case: case.operands[1] > 1 and case.has(np.isnan),
-        "TensorFlow sorts with `<`, which does not order a NaN: [1, NaN, 3, 2] gives [3, 1, NaN, 2].",
+        lambda case: case.has(np.isnan),
+        "Its place is open. TensorFlow sorts with `<`, so [1, NaN, 3, 2] gives [3, 1, NaN, 2].",
     ),
     Known(
         "the zeros of a 16-bit float",

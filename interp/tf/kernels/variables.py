@@ -126,7 +126,7 @@ def _scatterer(apply: Callable[[Array, tuple[Array, ...], Array], Any]) -> Kerne
         handle: Array, indices: Array, updates: Array, *, bad_indices_policy: str = "", op: Operation
     ) -> tuple[()]:
         updates, is_nd = np.asarray(updates), "Nd" in op.name
-        # Even to the Nd ops, a vector of indices is one of rows.
+        # A vector of indices names rows, even for the Nd ops.
         value, points = (
             _read(handle, updates.dtype).copy(),
             indices if is_nd and indices.ndim > 1 else indices[..., None],

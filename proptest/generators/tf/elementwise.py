@@ -1,5 +1,7 @@
 """How to draw the ops that work on each element."""
 
+from itertools import product
+
 import numpy as np
 
 from ....dialects import tf
@@ -21,13 +23,13 @@ from .operands import (
     ops,
     switch,
     typed,
+    without,
 )
 
 _UNARY = {
     "f": "Ceil Digamma Elu Erf Erfc Floor Lgamma Selu Softplus Softsign",
-    "fc": """Acos Acosh Asin Asinh Atan Atanh Cos Cosh Exp Expm1 Inv Log Log1p Reciprocal Rsqrt Sigmoid Sin Sinh
-        Sqrt Tan Tanh""",
-    "if": "Abs Round",
+    "fc": "Cos Cosh Exp Expm1 Inv Log Log1p Reciprocal Rsqrt Sigmoid Sin Sinh Sqrt Tan Tanh",
+    "if": "Abs",
     "ifc": "Neg Sign",
     REAL: "Relu Relu6",
     NUMBERS: "Square",
@@ -38,7 +40,6 @@ _UNARY = {
 _BINARY = {
     "f": "Atan2",
     "fc": "DivNoNan MulNoNan RealDiv Xdivy Xlog1py Xlogy",
-    "ifc": "SquaredDifference",
     REAL: "Maximum Minimum",
     NUMBERS: "AddV2 Mul Sub",
     "iu": "BitwiseAnd BitwiseOr BitwiseXor LeftShift RightShift",
@@ -61,6 +62,22 @@ for table, function in ((_UNARY, unary), (_BINARY, broadcast_pair), (_GRADIENTS,
 generates(tf.Rint, dtypes=FLOATS, fits=True)(unary)
 generates(tf.Conj, dtypes=COMPLEX, fits=True)(unary)
 generates(tf.NextAfter, dtypes=FLOATS, fits=True)(broadcast_pair)
+
+
+@generates(*ops("Acos Acosh Asin Asinh Atan Atanh"), kinds="fc", fits=True)
+def with_branch_cuts(d: Draft) -> None:
+    if d.kind == "f" or d.moderate or d.flag():
+        return unary(d)
+    on_axes = [complex(*pair[::way]) for pair in product((2, -2, 0.5), (0.0, -0.0)) for way in (1, -1)]
+    among(d, d.shape, np.array(on_axes, d.dtype))
+    return None
+
+
+@generates(tf.Round, kinds="if", fits=True)
+@generates(tf.SquaredDifference, kinds="ifc", fits=True)
+def on_wide_integers(d: Draft) -> None:
+    without(d.dtype, "i1 i2")
+    (unary if d.op is tf.Round else broadcast_pair)(d)
 
 
 def _pair(d: Draft, dtype: DType) -> None:
@@ -110,7 +127,7 @@ def comparison(d: Draft) -> None:
 @generates(tf.Equal, tf.NotEqual, kinds="b", fits=True)
 def equality(d: Draft) -> Results:
     dtype = d.any_dtype(ANY)
-    if switch(d, "incompatible_shape_error") or d.rank or d.flag():
+    if switch(d, "incompatible_shape_error") or d.rank:
         _pair(d, dtype)
         return built(d)
     data(d, (2,), dtype)
@@ -217,5 +234,5 @@ def check_numerics(d: Draft) -> None:
 
 @generates(tf.ToBool, kinds="b")
 def to_bool(d: Draft) -> Results:
-    data(d, d.pick(((), d.shape)), d.any_dtype(ANY))
+    data(d, d.pick(((), d.shape)), without(d.any_dtype("biufO"), "f2 u2 u4 u8"))
     return d.build(result=typed((), bool))

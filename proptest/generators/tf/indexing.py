@@ -14,6 +14,7 @@ from .operands import (
     NUMBERS,
     REAL,
     Results,
+    axis_attribute,
     built,
     data,
     generator,
@@ -21,6 +22,7 @@ from .operands import (
     ops,
     signed,
     typed,
+    without,
 )
 
 
@@ -94,7 +96,7 @@ def reverse_sequence(d: Draft) -> None:
 
 @generates(tf.OneHot, kinds=ANY, ranks=range(1, 5), fits=True)
 def one_hot(d: Draft) -> Results:
-    axis = d.attribute("axis", (None, *range(d.rank))) % d.rank
+    axis = axis_attribute(d, range(d.rank), d.rank)
     dtype = d.pick((*INDICES, np.int8, np.uint8))
     d.operand(d.shape[:axis] + d.shape[axis + 1 :], dtype, (-2, d.shape[axis] + 1))
     d.constant(d.shape[axis], np.int32)
@@ -118,7 +120,7 @@ def search_sorted(d: Draft) -> Results:
 
 @generates(tf.Where, dtypes=[np.int64], ranks=range(1, 5))
 def where(d: Draft) -> Results:
-    return built(d, (None, d.lead(d.any_dtype()).rank))
+    return built(d, (None, d.lead(without(d.any_dtype(), "f2")).rank))
 
 
 @generates(tf.Unique, tf.UniqueWithCounts, kinds="biufO")

@@ -7,7 +7,7 @@ import numpy as np
 from ....dialects import tf
 from ....dialects.types import Ints
 from ...draft import Draft, generates
-from .operands import REAL, Results, built, switch, typed
+from .operands import REAL, Results, built, switch, typed, without
 
 _EQUATIONS = """ab,bc->ac ab,cb->ca abc,acd->abd abc,cda->dab a,a-> a,b->ba ab,ab->ab ab,bc-> ab,->b abc->ca ab-> ->
     aa->a aa-> aba,bc->ac a->aa ab,b->aba ...ab,...bc->...ac a...b,b...->a... ...a,a->... a...->...a Aa,a->A"""
@@ -15,6 +15,7 @@ _EQUATIONS = """ab,bc->ac ab,cb->ca abc,acd->abd abc,cda->dab a,a-> a,b->ba ab,a
 
 @generates(tf.MatMul, kinds="ifc", ranks=[2], fits=True)
 def matmul(d: Draft) -> Results:
+    without(d.dtype, "i1")
     (rows, columns), inner = d.shape, d.size()
     for name, shape in (("transpose_a", (rows, inner)), ("transpose_b", (inner, columns))):
         d.operand(shape[::-1] if switch(d, name) else shape)
@@ -23,6 +24,7 @@ def matmul(d: Draft) -> Results:
 
 @generates(tf.BatchMatMul, tf.BatchMatMulV2, tf.BatchMatMulV3, kinds="ifc", ranks=range(2, 5), fits=True)
 def batch_matmul(d: Draft) -> Results:
+    without(d.dtype, "i1 f2" if d.op is tf.BatchMatMulV3 else "i1")
     (rows, columns), inner, batch = d.shape[-2:], d.size(), d.shape[:-2]
     other = batch if d.op is tf.BatchMatMul else d.broadcastable(batch)
     is_mixed = d.op is tf.BatchMatMulV3 and d.dtype == np.int32 and d.flag()
@@ -36,6 +38,7 @@ def batch_matmul(d: Draft) -> Results:
 
 @generates(tf.Einsum, kinds="ifc", ranks=range(3))
 def einsum(d: Draft) -> Results:
+    without(d.dtype, "i1 i2")
     left, right = d.attribute("equation", _EQUATIONS.split()).split("->")
     sizes = {label: (d.size(),) for label in "abcdA"}
 
@@ -81,6 +84,10 @@ def convolution(d: Draft) -> Results:
     order, window = _laid_out(d, count), [d.between(1, 3) for _ in range(count)]
     strides = [d.between(1, 3)] * 2 if is_depthwise else [d.between(1, 3) for _ in window]
     dilations = [d.pick((1, 1, 2)) for _ in window] if d.flag() else [1] * count
+    if (
+        d.moderate and d.op is not tf.Conv2D
+    ):  # on a CPU these do not dilate, and Conv3D misplaces long strides
+        dilations, strides = [1] * count, [min(stride, 2) for stride in strides]
     d.set(dilations=[[1, *dilations, 1][axis] for axis in order] if max(dilations) > 1 else None)
     before, after = _slide(
         d, order, [(size - 1) * step + 1 for size, step in zip(window, dilations)], strides

@@ -1,7 +1,7 @@
 """The operands and result types that TensorFlow's generators share."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,7 +11,7 @@ from ....dialects import tf
 from ....dialects.builder import Value
 from ....dialects.ops import OpDef
 from ....dialects.types import Array, DType, Ints, Type, kind_of, tensor
-from ...draft import Draft
+from ...draft import Draft, Rejected
 
 Results: TypeAlias = Sequence[Value]
 ANY = "biufcO"
@@ -78,6 +78,19 @@ def signed(d: Draft, axis: int, rank: int) -> int:
 def switch(d: Draft, name: str) -> Any:
     """A boolean attribute, which may be left out."""
     return d.attribute(name, (None, not d.op.defaults[name]))
+
+
+def without(dtype: DType, lacking: str) -> DType:
+    """Rejects a draw of a type that TensorFlow's CPU kernel lacks."""
+    if dtype in map(np.dtype, lacking.split()):
+        raise Rejected
+    return dtype
+
+
+def axis_attribute(d: Draft, options: Iterable[int], rank: int) -> int:
+    """Sets `axis`, or leaves it out. Returns it as counted from the front."""
+    axis: Any = d.attribute("axis", (None, *options))
+    return axis % rank
 
 
 def row_splits(d: Draft, rows: int) -> Array:

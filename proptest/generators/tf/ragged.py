@@ -89,14 +89,14 @@ def ragged_range(d: Draft) -> Results:
     if dtype.kind == "f":
         options = [(0, 1, -0.7, 0.1), (0.3, 0.9, 2, -1, 1.1), (0.1, 0.3, 1, -0.2, 1 / 3)]
     elif not d.moderate and d.flag():
-        far = int(np.iinfo(dtype).max)
+        far = int(np.iinfo(dtype.name).max)
         options = [(0, -far, far, 1), (far, -far, far - 1), (far // 2, -far // 3, far)]
     for numbers in options:
         among(d, d.pick([(rows,), (rows,), ()]), np.array(numbers, dtype))
     return d.build(result=[typed([None], d.dtype), typed([None], dtype)])
 
 
-@generates(tf.Bincount, tf.DenseBincount, tf.RaggedBincount, kinds=NUMBERS, ranks=range(3))
+@generates(tf.Bincount, tf.DenseBincount, tf.RaggedBincount, dtypes=FLOATS + INDICES, ranks=range(3))
 def bincount(d: Draft) -> Results:
     dtype, size, shape, rows = np.int32 if d.op is tf.Bincount else d.pick(INDICES), d.size(), d.shape, ()
     if d.op is tf.RaggedBincount:

@@ -4,7 +4,7 @@ import numpy as np
 
 from ....dialects import tf
 from ...draft import Draft, generates
-from ..shapes import before_reduction
+from ..shapes import before_reduction, replaced
 from .operands import INDICES, NUMBERS, REAL, Results, built, integers, signed, switch, typed
 
 
@@ -50,10 +50,11 @@ def l2_loss(d: Draft) -> Results:
     return built(d, ())
 
 
-@generates(tf.TopKV2, kinds=REAL, ranks=range(1, 4), fits=True)
+@generates(tf.TopKV2, kinds=REAL, ranks=range(1, 4))
 def top_k(d: Draft) -> Results:
-    if d.shape[-1] < 2:  # for more, the order of unsorted results is open
+    if (count := d.pick((1, d.shape[-1]))) < 2:  # for more, the order of unsorted results is open
         switch(d, "sorted")
-    d.operand((*d.shape[:-1], d.shape[-1] + d.pick((2, 0, 1, 17))))
-    integers(d, d.shape[-1])
-    return d.build(result=[typed(d.shape, dtype) for dtype in (d.dtype, d.pick((*INDICES, np.int16)))])
+    d.operand(replaced(d.shape, -1, count + d.pick((2, 0, 5, 17))))
+    integers(d, count)
+    dtypes = d.dtype, d.pick((*INDICES, np.int16))
+    return d.build(result=[typed(replaced(d.shape, -1, count), dtype) for dtype in dtypes])

@@ -8,7 +8,7 @@ import numpy as np
 from ....dialects import tf
 from ...draft import Draft, generates
 from ..shapes import before_transpose, parts, replaced, same_size
-from .operands import ANY, INDICES, REAL, Results, built, data, integers, signed, typed
+from .operands import ANY, INDICES, REAL, Results, axis_attribute, built, data, integers, signed, typed
 
 _WITH_AXES = range(1, 5)
 
@@ -135,7 +135,7 @@ def concat(d: Draft) -> Results:
 
 @generates(tf.Pack, kinds=ANY, ranks=range(4))
 def pack(d: Draft) -> Results:
-    axis = d.attribute("axis", (None, *range(-d.rank - 1, d.rank + 1))) % (d.rank + 1)
+    axis = axis_attribute(d, range(-d.rank - 1, d.rank + 1), d.rank + 1)
     for _ in range(count := d.between(1, 3)):
         data(d, d.shape)
     return built(d, (*d.shape[:axis], count, *d.shape[axis:]))
@@ -143,7 +143,7 @@ def pack(d: Draft) -> Results:
 
 @generates(tf.Unpack, kinds=ANY, ranks=range(4), fits=True)
 def unpack(d: Draft) -> Results:
-    axis = d.attribute("axis", (None, *range(-d.rank - 1, d.rank + 1))) % (d.rank + 1)
+    axis = axis_attribute(d, range(-d.rank - 1, d.rank + 1), d.rank + 1)
     data(d, (*d.shape[:axis], count := d.between(1, 3), *d.shape[axis:]))
     return d.build(result=[typed(d.shape, d.dtype)] * count)
 

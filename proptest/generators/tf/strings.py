@@ -139,7 +139,7 @@ def segment_join(d: Draft) -> Results:
 def format_(d: Draft) -> Results:
     mark, count = d.attribute("placeholder", (None, "{}")), d.pick((1, 2, 1, 0))
     d.attribute("summarize", (None, 1, -1, 2, 0))
-    d.set(strtemplate="é%d<" + " and ".join([mark] * count) + ">")  # pyright: ignore[reportArgumentType]
+    d.set(strtemplate="é%d<" + " and ".join([str(mark)] * count) + ">")
     for shape in [d.shape, (d.pick((7, 6, 2)),)][:count]:
         data(d, shape, d.any_dtype("biufO"))
     return built(d, ())
@@ -188,7 +188,7 @@ def ngrams(d: Draft) -> Results:
     )
     widths = d.attribute("ngram_widths", ([2], [1, 2, 3], [4, 3], [7], []))
     d.attribute("pad_width", (0, 1, 2, -1)[: 3 + bool(widths)])
-    data(d, splits[-1:])
+    data(d, [splits[-1]])
     return d.build(result=[typed([None], object), typed(splits.shape, integers(d, splits))])
 
 

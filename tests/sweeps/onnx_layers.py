@@ -47,6 +47,10 @@ _LACKS = {
 """The words with which onnxruntime refuses a valid form."""
 
 
+_PROGRAMS = {"Resize": 400, "QuantizeLinear": 200, "DequantizeLinear": 200} | dict.fromkeys(
+    ["Attention", "AveragePool", "ConvTranspose", "GridSample", "MaxPool", "RoiAlign"], 100
+)
+"""For the ops with many forms."""
 UNSWEPT = {
     "onnx.Upsample": "It is read as a Resize. Resize's forms for opsets 7 and 9 are files of it.",
     "onnx.DequantizePacked": "onnxruntime lacks it, and we run the reference; ONNX's node tests hold it.",
@@ -156,7 +160,12 @@ def forms(module, op, random, opsets=()):
             yield replace(form, label=f"{form.label}, by onnx.reference", ask=asks[-1])
 
 
-SWEEP = Sweep(
+class Weighted(Sweep):
+    def run(self, op, programs=None, seed=0, most_faults=1):
+        return super().run(op, programs or _PROGRAMS.get(op.schema.name), seed, most_faults)
+
+
+SWEEP = Weighted(
     "onnx",
     OPS,
     [*onnx_files.DTYPES, ml_dtypes.bfloat16],

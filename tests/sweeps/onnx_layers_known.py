@@ -166,6 +166,16 @@ KNOWN = [
         "The standard adds -inf to a score, which may give NaN. onnxruntime overwrites or skips some.",
     ),
     Known(
+        "one causal query of several new keys",
+        "Attention",
+        lambda c: (
+            c.attributes["is_causal"]
+            and operand(c, 4) is not None
+            and c.operands[0].shape[-2] == 1 < c.operands[1].shape[-2]
+        ),
+        "The query sees the past and the first new key. onnxruntime lets a lone query see them all.",
+    ),
+    Known(
         "masked scores",
         "Attention",
         lambda c: c.attributes["qk_matmul_output_mode"] == 2 and _is_masked(c),
@@ -317,8 +327,11 @@ KNOWN = [
     Known(
         "no sequences",
         "GRU LSTM",
-        lambda c: not c.operands[0].shape[1 - c.attributes["layout"]],
-        "The results are empty. onnxruntime ends the process.",
+        lambda c: (
+            not c.operands[0].shape[1 - c.attributes["layout"]]
+            or (c.op.name == "onnx.GRU" and not c.operands[0].size)
+        ),
+        "The results are empty, or 0. onnxruntime ends the process.",
     ),
     Known(
         "half spectrum of another length",

@@ -119,7 +119,7 @@ def lower_resize(
         check(sizes.shape == old.shape and (scales is None or not scales.size), "it needs scales or sizes")
         check(keep_aspect_ratio_policy in _POLICIES, f"there is no policy {keep_aspect_ratio_policy!r}")
         check(np.array_equal(sizes > 0, old > 0) and sizes.min() >= 0, f"it cannot resize {old} to {sizes}")
-        factors = sizes / np.maximum(old, 1)
+        factors = np.maximum(sizes, 1) / np.maximum(old, 1)
         if keep_aspect_ratio_policy != "stretch":
             factors[:] = factors.min() if keep_aspect_ratio_policy == "not_larger" else factors.max()
             sizes = np.floor(factors * old + 0.5)
@@ -140,7 +140,7 @@ def lower_resize(
     outside: list[Value] = []
     for axis, count, scale, box in zip(chosen, ints(sizes), factors, boxes):
         size = x.shape[axis]
-        if scale == 1 and tuple(box) == (0, 1):
+        if not size or (scale == 1 and tuple(box) == (0, 1)):
             continue
         sources = _sources(coordinate_transformation_mode, size, count, *map(precision, (scale, *box)))
         if mode == "nearest":

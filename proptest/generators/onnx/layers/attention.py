@@ -28,6 +28,8 @@ def _mask(d: Draft, scores: Ints) -> None:
 def attention(d: Draft) -> Results:
     keys, width = d.sizes(2, 1)
     cache = d.pick(("none", "none", "inside", "outside")) if d.is_free else "none"
+    if d.moderate and cache == "inside":  # or onnxruntime may leave out the causal mask
+        keys = d.shape[-2]
     if d.rank == 4:
         batch, heads, queries, size = d.shape
         groups = _divisor(d, heads)

@@ -1,5 +1,7 @@
 """Where ONNX's libraries are not the oracle for the basic ops."""
 
+import re
+
 import ml_dtypes
 import numpy as np
 
@@ -274,6 +276,42 @@ KNOWN = [
         "Gemm",
         lambda c: is_by_reference(c) and c.dtype == np.float16 and _has_large_halves(c),
         "Only the result need fit. onnx.reference rounds the product to 16 bits before it adds C.",
+    ),
+    Known(
+        "reference_rounding_partial_sums",
+        "Mean Sum",
+        lambda c: is_by_reference(c) and c.dtype.itemsize == 2 and len(c.operands) > 2,
+        "The spec has no order or precision. onnx.reference rounds each partial sum to 16 bits.",
+    ),
+    Known(
+        "diagonal_of_nothing",
+        "Einsum",
+        lambda c: not c.operands[0].size and re.match(r"[^,>]*(\w)\w*\1", c.attributes["equation"]),
+        "Empty tensors are valid. onnxruntime divides by zero, and ends the process.",
+    ),
+    Known(
+        "empty_sum_times_an_infinity",
+        "Einsum",
+        lambda c: not all(x.size for x in c.operands) and c.has(lambda x: ~np.isfinite(x)),
+        "The spec has no order of contraction. An empty sum that is taken first is a 0, and makes a NaN.",
+    ),
+    Known(
+        "order_of_products_that_overflow",
+        "Einsum",
+        lambda c: len(c.operands) > 2 and c.has(lambda x: abs(x) > 1e18),
+        "The spec has no order of contraction, and that decides which infinity comes out.",
+    ),
+    Known(
+        "order_of_factors_that_underflow",
+        "ReduceProd",
+        lambda c: c.has(lambda x: abs(x) > 1e18) and c.has(lambda x: (x != 0) & (abs(x) < 1e-18)),
+        "The spec has no order of factors, and that decides between 0, NaN and an infinity.",
+    ),
+    Known(
+        "reference_with_a_missing_bound",
+        "Clip",
+        lambda c: is_by_reference(c) and c.has(np.isinf) and any(x is None for x in (*c.operands, None)[1:3]),
+        "A missing bound is the type's own. onnx.reference keeps an infinity.",
     ),
     Known(
         "reference_before_opset_13",

@@ -44,6 +44,12 @@ KNOWN = [
         "No op says what a complex infinity gives, and Eigen's vector code overflows in |z|^2: log(1e23) is NaN.",
     ),
     Known(
+        "a complex exponential that overflows",
+        "Exp Expm1 Sigmoid",
+        lambda case: case.kind == "c" and case.has(lambda z: z.real > np.log(np.finfo(case.dtype).max)),
+        "The parts of the result may still fit. Eigen forms exp(z.real) first, so sigmoid(90 + 1j) is NaN.",
+    ),
+    Known(
         "complex zero to a power",
         "Pow",
         lambda case: case.kind == "c" and (case.operands[0] == 0).any(),

@@ -52,7 +52,7 @@ def _points(d: Draft, outer: Ints, sizes: Ints, are_distinct: bool = False) -> D
 
 @generates(tf.GatherNd, kinds=ANY, fits=True)
 def gather_nd(d: Draft) -> Results:
-    sizes = d.sizes(d.pick((1, 2, 3, 0)[: 3 + (d.rank > 0)]), 1)
+    sizes = d.sizes(d.pick((1, 2, 3, 0)[: 3 + (min(d.shape, default=0) > 0)]), 1)
     cut = d.between(0, d.rank - (not sizes))
     data(d, sizes + d.shape[cut:])
     _points(d, d.shape[:cut], sizes)

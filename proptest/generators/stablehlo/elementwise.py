@@ -137,16 +137,24 @@ def arcsine_kernel(d: Draft) -> None:
     d.lead()
 
 
+def _place(d: Draft) -> None:
+    """The second operand of a series. It stays clear of the poles where other ops would magnify them."""
+    is_spread = "broadcast" in d.op.name and d.rank > 0 and d.flag()
+    d.operand(d.shape[is_spread:], within=None if d.is_alone and d.flag() else (0.25, 9.0))
+    if is_spread:
+        d.set(broadcast_dimensions=range(1, d.rank))
+
+
 @generates(hlo.chlo.zeta, hlo.chlo.broadcast_zeta, kinds="f", fits=True)
 def zeta(d: Draft) -> None:
     d.operand(d.shape, within=None if d.is_alone and d.flag() else (1.5, 6.0))
-    d.operand(d.shape, within=None if d.is_alone and d.flag() else (0.25, 9.0))
+    _place(d)
 
 
 @generates(hlo.chlo.polygamma, hlo.chlo.broadcast_polygamma, kinds="f", fits=True)
 def polygamma(d: Draft) -> None:
     d.constant(np.full(d.shape, d.between(0, 3)), d.dtype)
-    d.operand(d.shape, within=None if d.is_alone and d.flag() else (0.25, 9.0))
+    _place(d)
 
 
 def broadcasting(d: Draft, dtype: DType | None = None) -> None:

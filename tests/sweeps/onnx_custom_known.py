@@ -77,9 +77,9 @@ KNOWN = [
     ),
     Known(
         "amplified activation",
-        "GatedRMSNorm",
-        lambda c: (abs(c.operands[1]) > 10).any(),
-        "onnxruntime's sigmoid is off by 1e-7 where it saturates, and a large scale magnifies that.",
+        "GatedRMSNorm LinearAttentionGate",
+        lambda c: (abs(c.operands[1 if "Norm" in c.op.name else 2]) > 10).any(),
+        "onnxruntime's sigmoid and softplus are off by 1e-7 near 0, and a large scale magnifies that.",
     ),
     Known(
         "code of NaN",

@@ -161,8 +161,8 @@ def forms(module, op, random, opsets=()):
 
 
 class Weighted(Sweep):
-    def run(self, op, programs=None, seed=0, most_faults=1):
-        return super().run(op, programs or _PROGRAMS.get(op.schema.name), seed, most_faults)
+    def programs_for(self, op):
+        return _PROGRAMS.get(op.schema.name, self.programs)
 
 
 SWEEP = Weighted(

@@ -100,6 +100,12 @@ def _keeps_size(case):
     return is_cropped or ((is_kept.all() or case.attributes["antialias"]) and (is_kept & is_scaled).any())
 
 
+def _smooths_a_crop_with_channels_last(case):
+    x, roi, *_ = case.operands
+    is_last = x.ndim == 4 and view(case.op.result_types[0]).dims[1] != x.shape[1]
+    return case.attributes["antialias"] and roi is not None and is_last
+
+
 def _truncates_inexactly(case):
     (x, _, scales, *_), given = case.operands, case.attributes
     is_exact = (
@@ -204,6 +210,12 @@ KNOWN = [
         "Resize",
         _keeps_size,
         "The standard's coordinates follow the scale and the region. onnxruntime copies what keeps its size.",
+    ),
+    Known(
+        "antialiased crop with channels last",
+        "Resize",
+        _smooths_a_crop_with_channels_last,
+        "What lies outside the image gets extrapolation_value. onnxruntime writes it as if channels were first.",
     ),
     Known(
         "integers from inexact weights",

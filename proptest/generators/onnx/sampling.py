@@ -18,7 +18,9 @@ def _resized_axes(d: Draft, mode: str) -> Ints:
     """onnxruntime interpolates along only some."""
     if mode == "nearest":
         return tuple(range(d.rank))
-    return {4: d.pick(((2, 3), (2, 3), (1, 2))), 5: (2, 3, 4)}.get(d.rank, tuple(range(d.rank)))
+    # With channels last, its antialiasing misplaces the border of a crop.
+    image = (2, 3) if d.moderate else d.pick(((2, 3), (1, 2)))
+    return {4: image, 5: (2, 3, 4)}.get(d.rank, tuple(range(d.rank)))
 
 
 def _image(d: Draft, axes: Ints) -> Ints:

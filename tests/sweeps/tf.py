@@ -23,6 +23,7 @@ LACKS_A_KERNEL = (
     "Could not find device", "not in the list of allowed", "No OpKernel", "No WhereOp", "TileOp : The input data type is not supported",
     "cannot be converted to a boolean", "supports dilated rates of 1", "does not support dilations",
     "0, 0 not less than 0",  # MirrorPad of an empty axis, by nothing
+    "but params is empty",  # GatherNd of slices that are empty
 )  # fmt: skip
 UNSWEPT = {
     "It works on a tensor list: tests/tf/test_state_against_tensorflow.py": """EmptyTensorList TensorListFromTensor

@@ -50,6 +50,12 @@ KNOWN = [
         "The parts of the result may still fit. Eigen forms exp(z.real) first, so sigmoid(90 + 1j) is NaN.",
     ),
     Known(
+        "a large complex exponent",
+        "Pow",
+        lambda case: case.dtype == np.complex64 and (abs(case.operands[1]) > 8).any(),
+        "In exp(y * log(x)) the rounding of the logarithm grows with y, past any fixed tolerance.",
+    ),
+    Known(
         "complex zero to a power",
         "Pow",
         lambda case: case.kind == "c" and (case.operands[0] == 0).any(),
@@ -83,9 +89,9 @@ KNOWN = [
     ),
     Known(
         "sums in 16 bits",
-        "AvgPool Conv2D Conv3D DepthwiseConv2dNative Einsum Sum",
+        "AvgPool Conv2D Conv3D DepthwiseConv2dNative Einsum Prod Sum",
         lambda case: _is_half(case) and case.has(lambda x: abs(x) > 8),
-        "The precision of a partial sum is open. TensorFlow rounds some to 16 bits, and we keep 32.",
+        "The precision of a partial result is open. TensorFlow rounds some to 16 bits, and we keep 32.",
     ),
     Known(
         "infinite weights on padding",

@@ -218,6 +218,12 @@ KNOWN = [
         "What lies outside the image gets extrapolation_value. onnxruntime writes it as if channels were first.",
     ),
     Known(
+        "cubic weights of large numbers",
+        "Resize",
+        lambda c: c.attributes["mode"] == "cubic" and c.has(lambda x: abs(x) > 50),
+        "onnxruntime's polynomials cancel in 32 bits, so a weight is off by 1e-6. A large pixel magnifies that.",
+    ),
+    Known(
         "integers from inexact weights",
         "Resize",
         _truncates_inexactly,

@@ -13,7 +13,7 @@ from ..dialects.builder import Builder, Value, Vocabulary, current_builder, modu
 from ..dialects.errors import PasswrightError
 from ..dialects.locations import unchecked
 from ..dialects.ops import OpDef
-from ..dialects.types import Array, DType, Ints, kind_of, tensor
+from ..dialects.types import Array, DType, Ints, Type, kind_of, tensor
 from ..passes.patterns import Capture, Node, Result
 from . import values
 from .catalog import DTYPES, generator_for, generators_of
@@ -242,10 +242,16 @@ class _Program:
             self.pool += [made := self._constant(array)] * (not within)
             return made
         self.inputs[self.path] = Input(array, within)
-        argument = Value(self.block.insert_arg(tensor(shape, dtype).attribute, len(self.block.args)))
+        argument = Value(self.block.insert_arg(self._type_of(array).attribute, len(self.block.args)))
         if not within:
             self.pool.append(argument)
         return argument
+
+    def _type_of(self, array: Array) -> Type:
+        if array.dtype != object:
+            return tensor(array.shape, array.dtype)
+        with Builder(Block(), self.vocabulary).active():  # each dialect has its own type for strings
+            return self.vocabulary.constant(array).type
 
     def _maker(self, shape: Ints, dtype: DType, exact: bool) -> Generator | None:
         # A pattern is usually made of the ops that its author names, each about once.

@@ -54,7 +54,14 @@ def ulps_between(a: Array, b: Array) -> Array:
 
 @kernel("check.expect_eq")
 @custom_call("check.expect_eq")
-def expect_eq(actual: Array, expected: Array) -> None:
+def expect_eq(actual: Array, expected: Array, *, backend_config: Any = None) -> None:
+    """As a lowering's guard, its `backend_config` says what is wrong."""
+    if (
+        backend_config
+        and isinstance(backend_config, str)
+        and (differs := np.asarray(actual != expected)).any()
+    ):
+        raise ExecutionError(f"{backend_config}, at {np.argwhere(differs)[0].tolist()}")
     _expect(actual, expected, _within(0), "exactly")
 
 

@@ -27,6 +27,14 @@ def _power_integers(base: Array, exponent: Array) -> Array:
     return np.where(negative & (np.abs(base) != 1), base.dtype.type(0), power)
 
 
+def _power_floats(base: Array, exponent: Array, out: Array | None = None) -> Array:
+    """NumPy takes a square root for one exponent of 0.5, which is wrong for -inf and -0.0."""
+    is_one = exponent.size == 1 or not all(exponent.strides)
+    if is_one and (exponent == 0.5).any():
+        base = np.where((exponent == 0.5) & ((base == 0) | np.isinf(base)), abs(base), base)
+    return np.power(base, exponent, out=out)
+
+
 def _extreme(highest: bool, a: Array, b: Array, out: Array | None = None) -> Array:
     """IEEE's maximum or minimum: NumPy's lets either zero win a tie."""
     choose = np.maximum if highest else np.minimum
@@ -107,7 +115,7 @@ _ARITHMETIC: dict[str, dict[str, Kernel]] = {
     "stablehlo.multiply": {"biufc": np.multiply},
     "stablehlo.divide": {"iu": _divide_integers, "fc": np.divide},
     "stablehlo.remainder": {"iu": lambda a, b: np.where(b == 0, a, np.fmod(a, b)), "f": np.fmod},
-    "stablehlo.power": {"iu": _power_integers, "f": np.power, "c": _in_double(np.power)},
+    "stablehlo.power": {"iu": _power_integers, "f": _power_floats, "c": _in_double(np.power)},
     "stablehlo.maximum": {"biuc": np.maximum, "f": partial(_extreme, True)},
     "stablehlo.minimum": {"biuc": np.minimum, "f": partial(_extreme, False)},
     "stablehlo.atan2": {"f": _in_double(np.arctan2), "c": _in_double(_complex_atan2)},

@@ -46,7 +46,7 @@ def _horner(coefficients: Sequence[float], t: Any) -> Any:
 def erf(x: Array, out: Array | None = None) -> Array:
     if x.dtype != np.float32:
         return _scipy("erf", x)
-    x = x.clip(-4, 4)
+    x = x.clip(-4.5, 4.5)  # from here it rounds to 1
     argument = _horner(_ERF, np.square(x))
     argument *= x
     return np.tanh(argument, out=out)

@@ -101,7 +101,9 @@ WRITTEN = {
           %n = func.call @negate(%v) : ({T}) -> {T}
           %no = stablehlo.not %go : tensor<i1>
           stablehlo.return %n, %no : {T}, tensor<i1> }}
-        %y = "stablehlo.if"(%w#1) ({{ stablehlo.return %x : {T} }}, {{ stablehlo.return %w#0 : {T} }}) : (tensor<i1>) -> {T}""",
+        %z = "stablehlo.if"(%w#1) ({{ stablehlo.return %x : {T} }}, {{ stablehlo.return %w#0 : {T} }}) : (tensor<i1>) -> {T}
+        %i = stablehlo.convert %w#1 : (tensor<i1>) -> tensor<i32>
+        %y = "stablehlo.case"(%i) ({{ stablehlo.return %z : {T} }}, {{ stablehlo.return %x : {T} }}) : (tensor<i32>) -> {T}""",
         -X,
     ),
 }  # fmt: skip
@@ -141,5 +143,6 @@ def test_rule_holds_on_a_written_program(names):
         LOWERING.lower_function(lowered, functions_of(lowered)["main"])
     verify(lowered)
     assert all(session.fired[name] for name in names)
+    np.testing.assert_allclose(Runner().compile(lowered)(X)[0], want, 1e-6)
     for backend in ("numpy", "xla"):
         np.testing.assert_allclose(Runner(backend).compile(module)(X)[0], want, 1e-6)

@@ -149,3 +149,21 @@ def test_index_select_with_an_empty_batch():
     body = f'%y = "stablehlo.torch_index_select"(%x, %i) {{dim = 1, batch_dims = 1}} : ({types[0]}, {types[1]}) -> {types[2]}\nreturn %y : {types[2]}'
     (y,) = run("(%x: {}, %i: {}) -> {}".format(*types), body, np.zeros((0, 3), "f4"), np.zeros((0, 2), "i4"))
     assert y.shape == (0, 2)
+
+
+def test_erf_reaches_one():
+    type = "tensor<3xf32>"
+    (y,) = run(
+        f"(%x: {type}) -> {type}",
+        f"%y = chlo.erf %x : {type} -> {type}\nreturn %y : {type}",
+        [-1e6, 4.1, np.inf],
+    )
+    assert y.tolist() == [-1, 1, 1]
+
+
+@pytest.mark.parametrize("count", [1, 5000])
+def test_a_power_of_one_half_is_no_square_root(count):
+    type = f"tensor<{count}x3xf32>"
+    body = f"%h = stablehlo.constant dense<0.5> : {type}\n%y = stablehlo.power %x, %h : {type}\nreturn %y : {type}"
+    (y,) = run(f"(%x: {type}) -> {type}", body, np.tile(np.float32([-np.inf, -0.0, 4]), (count, 1)))
+    assert y[-1].tolist() == [np.inf, 0, 2] and not np.signbit(y).any()

@@ -203,18 +203,6 @@ KNOWN = [
         "Y is X / sqrt(sum(X^2)). onnxruntime takes the root of X^2 / sum(X^2), with squares in the operand's type.",
     ),
     Known(
-        "erf_kernel_short_of_one",
-        "Gelu GeGLU",
-        lambda c: (_real(c) < -4).any(),
-        "Ours is at fault until the kernel of chlo.erf reaches -1 in 32 bits.",
-    ),
-    Known(
-        "power_kernel_takes_a_root",
-        "Pow",
-        lambda c: (_real(c) == -np.inf).any() and (_real(c, 1) == 0.5).all(),
-        "Ours is at fault until the kernel of stablehlo.power stops taking NumPy's square root.",
-    ),
-    Known(
         "reference_rounding_to_packed_integers",
         "Cast CastLike",
         lambda c: is_by_reference(c) and _is_packed(c) and (_real(c) % 1).any(),

@@ -1,0 +1,1 @@
+"""What `mutate.py` spoils, how, and which survivors are understood."""

@@ -1,0 +1,78 @@
+"""Every kernel, lowering, decomposition and rule, found by discovery."""
+
+import importlib
+import pkgutil
+from dataclasses import dataclass
+
+import passwright.passes
+from passwright.dialects.ops import OpDef
+from passwright.interp import registry
+from passwright.passes import Rule, RuleSet
+from passwright.proptest.catalog import find_op
+
+DIALECTS = ("stablehlo", "onnx", "tf")
+
+
+@dataclass(frozen=True)
+class Target:
+    """The kernel of an op, or what one rule does with one op."""
+
+    op: OpDef
+    module: str
+    rule: Rule | None = None
+
+    @property
+    def is_for_any_op(self):
+        """A lowering often has a table, with code for each op. Other rules have the same for all."""
+        return self.role == "rule" or self.module.endswith(
+            ("stablehlo.quantized", "decompose.functions", "decompose.reorders")
+        )
+
+    @property
+    def name(self):
+        return (
+            self.rule.name
+            if self.is_for_any_op
+            else f"{self.rule.name if self.rule else 'kernel'}({self.op.name})"
+        )
+
+    @property
+    def role(self):
+        if self.rule is None:
+            return "kernel"
+        if ".decompose" in self.module:
+            return "decomposition"
+        return "lowering" if self.rule in _LOWERING_RULES else "rule"
+
+    @property
+    def family(self):
+        return self.module.removeprefix("passwright.")
+
+
+def _lowering(dialect):
+    return importlib.import_module(f"passwright.passes.{dialect}.lowering").LOWERING
+
+
+_LOWERING_RULES = {rule for dialect in DIALECTS for rule in _lowering(dialect)}
+
+
+def _kernels():
+    for dialect in DIALECTS:
+        registry._load(dialect)
+    for name, bind in registry._BINDERS.items():
+        function = bind.args[0] if getattr(bind, "func", None) is registry._bind_keywords else bind
+        if "." in name and (op := find_op(name)):
+            yield Target(op, getattr(function, "func", function).__module__)
+
+
+def _rules():
+    for found in pkgutil.walk_packages(passwright.passes.__path__, "passwright.passes."):
+        for value in vars(importlib.import_module(found.name)).values():
+            for rule in value if isinstance(value, RuleSet | list | tuple) else [value]:
+                for pattern in rule.patterns if isinstance(rule, Rule) else ():
+                    yield Target(getattr(pattern, "definition", pattern), rule.function.__module__, rule)
+
+
+def targets():
+    found = {(each.family, each.name): each for each in reversed([*_kernels(), *_rules()])}
+    return sorted(found.values(), key=lambda target: (target.family, target.name))

@@ -1,0 +1,136 @@
+"""Spoils each kernel, lowering, decomposition and rule in turn, and runs the tests that guard it.
+
+Exits 1 if a mutant survives that `mutants/survivors.py` does not explain.
+"""
+
+import argparse
+import os
+import re
+import sys
+from collections import Counter
+from functools import cache
+from pathlib import Path
+from random import Random
+from unittest.mock import patch
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+sys.path.append(str(Path(__file__).parents[1] / "tests"))
+import pytest
+from _pytest.runner import runtestprotocol
+from mutants.spoiling import mutants_of
+from mutants.survivors import EQUIVALENT
+from mutants.targets import targets
+
+from sweeps import NAMES, sweep_named
+
+TESTS = Path(__file__).parents[1] / "tests"
+UNSWEPT = {op: text for name in NAMES for op, text in sweep_named(name).unswept.items()}
+UNSWEPT |= {
+    "upgrade_old_version": "test_onnx_mlir_spelling",
+    "inline_composite": "test_refine_shapes",
+    "onnx_ml.LabelEncoderV1": "test_op_agrees_with_onnxruntime",
+    **dict.fromkeys(("tf_executor.graph", "tf_executor.island"), "test_resource_passes"),
+}
+
+
+def guards(target, items):
+    """The tests that have its rule or its op as a parameter, and those that its sweep leaves it to."""
+
+    def having(word, candidates):
+        return [item for item in candidates if re.search(rf"[\[+-]{re.escape(word)}[\]+-]", item.name)]
+
+    def named(text):
+        names = re.findall(r"test_\w+", text)
+        return [item for item in items if any(re.search(rf"\b{name}\b", item.nodeid) for name in names)]
+
+    short, others = (
+        target.op.name.rpartition(".")[2],
+        named(UNSWEPT.get(target.name) or UNSWEPT.get(target.op.name, "")),
+    )
+    of_rule = having(target.rule.name, items) if target.rule else []
+    of_op = having(target.op.name, items) + having(short, named("test_op_agrees_with_onnxruntime"))
+    if target.is_for_any_op and of_rule:
+        return of_rule + named(UNSWEPT.get(target.name, ""))
+    return of_op + of_rule + (having(short, others) or others)
+
+
+def passes(item):
+    return not any(report.failed for report in runtestprotocol(item, log=False))
+
+
+passes_unspoilt = cache(passes)
+
+
+def sampled(chosen, count, random):
+    """One from each family in turn."""
+    taken, turns = Counter(), {}
+    for target in random.sample(chosen, len(chosen)):
+        turns[target] = taken[target.family]
+        taken[target.family] += 1
+    return sorted(turns, key=turns.get)[:count]
+
+
+class Mutation:
+    """A pytest plugin, so that the tests are collected once."""
+
+    def __init__(self, chosen, seed):
+        self.chosen, self.seed, self.tally, self.unexplained = chosen, seed, Counter(), []
+
+    def pytest_configure(self, config):
+        config.option.tbstyle = "native"  # the quickest to make
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtestloop(self, session):
+        assert not session.testsfailed, "the tests cannot be collected"
+        for target in self.chosen:
+            name, kind, outcome = self.outcome(target, guards(target, session.items))
+            self.tally.update((key, outcome) for key in ("all", target.role, kind, target.family))
+            print(f"{outcome}: {name}", flush=True)
+        return True
+
+    def outcome(self, target, tests):
+        """Of the first mutant whose kind suits the target."""
+        for mutant in mutants_of(target, Random(f"{target.name} {self.seed}")):
+            with mutant.active():
+                objector = next((test for test in tests if not passes(test)), None)
+            if objector and mutant.has_acted and passes_unspoilt(objector):
+                return mutant.name, mutant.kind, "died"
+            if objector:
+                self.unexplained.append(f"{objector.nodeid} fails without a mutant")
+                return mutant.name, "", "not judged"
+            # One that raises wherever it matters would die of that, which shows nothing about a comparison.
+            if not mutant.is_reached or (mutant.has_acted and not mutant.has_raised):
+                is_explained = any(re.fullmatch(pattern, mutant.name) for pattern in EQUIVALENT)
+                self.unexplained += [mutant.name] * (not is_explained)
+                return mutant.name + " (never reached)" * (not mutant.is_reached), mutant.kind, "survived"
+        return target.name, "", "no kind suits"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", default="", metavar="REGEX", help="of 'family name(op)'")
+    parser.add_argument("--sample", type=int, help="how many targets; by default all")
+    parser.add_argument("--part", default="1/1", metavar="K/N", help="to share the work among processes")
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    chosen = [each for each in targets() if re.search(args.only, f"{each.family} {each.name}")]
+    chosen = sampled(chosen, args.sample, Random(args.seed)) if args.sample else chosen
+    part, parts = map(int, args.part.split("/"))
+    mutation = Mutation(chosen[part - 1 :: parts], args.seed)
+    options = ["-m", "", "-s", "-p", "no:terminal", "-p", "no:cacheprovider", "-W", "ignore"]
+    # Only whether there is a counterexample matters here, and shrinking one takes longer than finding it.
+    with (
+        patch("passwright.proptest.search.shrink", lambda judge, drawn, failure: failure),
+        patch("passwright.proptest.checking.reduced", lambda _, failure: failure),
+    ):
+        status = pytest.main([str(TESTS), *options], [mutation])
+    for key in sorted({key for key, _ in mutation.tally if key}):
+        died = mutation.tally[key, "died"]
+        print(f"{died:5} of {died + mutation.tally[key, 'survived']:4} died: {key}")
+    print(*(f"not explained: {name}" for name in mutation.unexplained), sep="\n")
+    return int(bool(status or mutation.unexplained))
+
+
+if __name__ == "__main__":
+    sys.exit(main())

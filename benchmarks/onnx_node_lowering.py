@@ -62,8 +62,6 @@ def xla_agrees(module, case, inputs):
     backend, options = get_backend("cpu"), xla_client.CompileOptions()
     options.executable_build_options.debug_options.xla_backend_optimization_level = 0
     devices = xla_client.DeviceList(tuple(backend.devices()[:1]))
-    for guard in [op for op in module.walk() if op.name == "stablehlo.custom_call" and not op.results]:
-        guard.parent.erase_op(guard)
     compiled = backend.compile_and_load(formats.to_text(module), devices, options)
     assert_expected(compiled.execute(jax.device_put(inputs)), case)
 

@@ -22,7 +22,7 @@ from ..dialects.errors import InvalidInput, Unsupported
 from ..dialects.structure import reachable, reachable_functions, symbols_of, walk
 from ..dialects.types import Array, kind_of
 from ..dialects.work import long_work
-from ..passes.lowering import set_body
+from ..passes.lowering import erase_guards, set_body
 from .backends import Buffer, Call, backend_named
 from .blame import blamed
 from .execution import Execution
@@ -218,6 +218,7 @@ class Executable:
             entry = clone(self.function)
             if lowered is not None:
                 set_body(entry, lowered.body.clone())
+                erase_guards(entry.body)  # other compilers do not know them
             attributes = self.program.module.attributes.items()
             kept = {name: value for name, value in attributes if not name.startswith("tf_saved_model")}
             module, functions = ModuleOp([entry], kept), self.program.functions | {self._name: entry}

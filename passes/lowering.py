@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import FunctionType, ModuleOp
+from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ..dialects import stablehlo as hlo
@@ -19,7 +19,7 @@ from ..dialects.builder import Builder, Operand, Results, Value, current_builder
 from ..dialects.cloning import clone, new_op
 from ..dialects.errors import Declined, PassError, PasswrightError, Unsupported, require
 from ..dialects.ops import Op, OpDef
-from ..dialects.structure import erase_dead, functions_of, is_terminator
+from ..dialects.structure import erase_dead, functions_of, is_terminator, walk
 from ..dialects.types import Array, Type, view
 from ..dialects.work import count_op, long_work
 from .constants import Constants
@@ -28,6 +28,8 @@ from .rules import Rule, Withheld
 from .session import current_session
 
 _DEEPEST_CALL = 40
+GUARD = "passwright.guard"
+"""The target of a custom call that fails unless its operand is all true. Its `backend_config` says why."""
 
 
 @dataclass
@@ -213,6 +215,15 @@ def set_body(function: func.FuncOp, body: Region) -> None:
     assert body.block.last_op is not None
     signature = FunctionType.from_lists(body.block.arg_types, body.block.last_op.operand_types)
     function.properties["function_type"] = signature
+
+
+def erase_guards(body: Region) -> None:
+    targets = ((op, op.properties.get("call_target_name")) for op in walk(body))
+    if guards := [op for op, target in targets if target == StringAttr(GUARD)]:
+        for op in guards:
+            op.detach()
+            op.erase()
+        erase_dead(body)
 
 
 def _tracer() -> Tracer:

@@ -7,6 +7,7 @@ import numpy as np
 
 from ...dialects.errors import ExecutionError
 from ...dialects.types import Array, bit_width, kind_of
+from ...passes.lowering import GUARD
 from ..custom_calls import custom_call
 from ..registry import kernel
 from .numerics import unsigned_bits
@@ -54,14 +55,7 @@ def ulps_between(a: Array, b: Array) -> Array:
 
 @kernel("check.expect_eq")
 @custom_call("check.expect_eq")
-def expect_eq(actual: Array, expected: Array, *, backend_config: Any = None) -> None:
-    """As a lowering's guard, its `backend_config` says what is wrong."""
-    if (
-        backend_config
-        and isinstance(backend_config, str)
-        and (differs := np.asarray(actual != expected)).any()
-    ):
-        raise ExecutionError(f"{backend_config}, at {np.argwhere(differs)[0].tolist()}")
+def expect_eq(actual: Array, expected: Array) -> None:
     _expect(actual, expected, _within(0), "exactly")
 
 
@@ -92,6 +86,12 @@ def expect_close(
 def eq(actual: Array, expected: Array) -> Any:
     expect_almost_eq(actual, expected, tolerance=1e-4)
     return np.True_
+
+
+@custom_call(GUARD)
+def guard(holds: Array, *, backend_config: str) -> None:
+    if not holds.all():
+        raise ExecutionError(f"{backend_config}, at {np.argwhere(~holds)[0].tolist()}")
 
 
 @kernel("interpreter.probe")

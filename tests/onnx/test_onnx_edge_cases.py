@@ -140,6 +140,7 @@ LOOKUP = model("g (float[2,3] table, int64[1] ids) => (float[1,3] y) { y = Gathe
 def test_one_guarded_program_serves_every_index(backend):
     lookup = Runner(backend).compile(from_proto(LOOKUP))
     assert formats.to_text(lookup.lower(X, i64([0]))) == formats.to_text(lookup.lower(X, i64([1])))
+    assert "custom_call" not in formats.to_text(lookup.lower(X, i64([0])))
     assert_same(lookup(X, i64([-1])), [X[1:]])
     with pytest.raises(ExecutionError):
         lookup(X, i64([2]))

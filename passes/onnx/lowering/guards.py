@@ -4,11 +4,9 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
-import numpy as np
-
 from ....dialects import stablehlo as hlo
 from ....dialects.builder import Value
-from ... import arrays
+from ...lowering import GUARD
 
 _IS_GUARDED = ContextVar("is_guarded", default=True)
 
@@ -30,11 +28,6 @@ def guard(holds: Value, message: str) -> Value | None:
     if not _IS_GUARDED.get():
         return holds
     hlo.custom_call.many(
-        holds,
-        arrays.full(holds.shape, True, np.bool_),
-        call_target_name="check.expect_eq",
-        has_side_effect=True,
-        backend_config=message,
-        result=(),
+        holds, call_target_name=GUARD, has_side_effect=True, backend_config=message, result=()
     )
     return None

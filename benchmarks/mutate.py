@@ -28,17 +28,33 @@ TESTS = Path(__file__).parents[1] / "tests"
 UNSWEPT = {op: text for name in NAMES for op, text in sweep_named(name).unswept.items()}
 UNSWEPT |= {
     "upgrade_old_version": "test_onnx_mlir_spelling",
+    **{
+        f"kernel({name})": "test_planned_equals_op_by_op"  # the planner has its own way with these
+        for name in (
+            "stablehlo.broadcast_in_dim",
+            "stablehlo.constant",
+            "stablehlo.reshape",
+            "stablehlo.while",
+            "onnx.Constant",
+        )
+    },
+    "kernel(onnx.CastLike)": "test_strings_are_cast_like_a_number",
+    "kernel(onnx.NoValue)": "test_onnx_host_ops",
     "inline_composite": "test_refine_shapes",
     "onnx_ml.LabelEncoderV1": "test_op_agrees_with_onnxruntime",
-    **dict.fromkeys(("tf_executor.graph", "tf_executor.island"), "test_resource_passes"),
+    **dict.fromkeys(("tf_executor.graph", "tf_executor.island"), "test_results"),
+    "kernel(tf.ToBool)": "test_the_truth_of_strings",
+    "kernel(tf.AddV2)": "test_either_sum_joins_strings",
 }
 
 
 def guards(target, items):
     """The tests that have its rule or its op as a parameter, and those that its sweep leaves it to."""
 
-    def having(word, candidates):
-        return [item for item in candidates if re.search(rf"[\[+-]{re.escape(word)}[\]+-]", item.name)]
+    def having(word, candidates, repeat=""):
+        return [
+            item for item in candidates if re.search(rf"[\[+-]{re.escape(word)}{repeat}[\]+-]", item.name)
+        ]
 
     def named(text):
         names = re.findall(r"test_\w+", text)
@@ -48,8 +64,10 @@ def guards(target, items):
         target.op.name.rpartition(".")[2],
         named(UNSWEPT.get(target.name) or UNSWEPT.get(target.op.name, "")),
     )
-    of_rule = having(target.rule.name, items) if target.rule else []
-    of_op = having(target.op.name, items) + having(short, named("test_op_agrees_with_onnxruntime"))
+    of_rule = having(target.rule.name, items, r"_?\d?") if target.rule else []
+    of_op = having(target.op.name, items) + having(
+        short, named("test_op_agrees_with_onnxruntime test_a_copy_on_the_host")
+    )
     if target.is_for_any_op and of_rule:
         return of_rule + named(UNSWEPT.get(target.name, ""))
     return of_op + of_rule + (having(short, others) or others)
@@ -76,6 +94,7 @@ class Mutation:
 
     def __init__(self, chosen, seed):
         self.chosen, self.seed, self.tally, self.unexplained = chosen, seed, Counter(), []
+        self.last_objector = None
 
     def pytest_configure(self, config):
         config.option.tbstyle = "native"  # the quickest to make
@@ -91,9 +110,13 @@ class Mutation:
 
     def outcome(self, target, tests):
         """Of the first mutant whose kind suits the target."""
-        for mutant in mutants_of(target, Random(f"{target.name} {self.seed}")):
-            with mutant.active():
+        mutants = mutants_of(target, Random(f"{target.name} {self.seed}"))
+        tests.sort(key=lambda test: test is not self.last_objector)  # it often guards a whole family
+        while mutants:
+            with (mutant := mutants.pop(0)).active():
                 objector = next((test for test in tests if not passes(test)), None)
+            self.last_objector = objector or self.last_objector
+            mutants = [each for each in mutants if (each.attribute or each.kind) in mutant.suitable]
             if objector and mutant.has_acted and passes_unspoilt(objector):
                 return mutant.name, mutant.kind, "died"
             if objector:

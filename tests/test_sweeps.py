@@ -1,10 +1,15 @@
 """Every op against its own library. `benchmarks/sweep.py` runs the same for longer."""
 
+from dataclasses import replace
+
 import pytest
 
+from passwright.dialects import onnx
 from passwright.dialects import stablehlo as hlo
-from sweeps import NAMES, sweep_named
-from sweeps.engine import check
+from passwright.dialects.onnx.schemas import words
+from passwright.passes.onnx.lowering import LOWERING
+from sweeps import NAMES, onnx_files, sweep_named
+from sweeps.engine import Sweep, check
 
 SWEEPS = {name: sweep_named(name) for name in NAMES}
 CASES = [
@@ -18,6 +23,33 @@ CASES = [
 @pytest.mark.parametrize(("sweep", "op"), CASES)
 def test_an_op_computes_what_its_library_does(sweep, op):
     check(sweep, op)
+
+
+def on_the_host(name, **changes):
+    op = getattr(onnx, name)
+    return pytest.param(replace(SWEEPS["onnx_basic"], **changes), op, id=op.name)
+
+
+def without_its_lowering(name):
+    rules = LOWERING.candidates(f"onnx.{name}")
+    return on_the_host(name, withheld=frozenset(rule.function for rule in rules))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("sweep", "op"),
+    [
+        *map(without_its_lowering, words("Dropout Identity If Loop OptionalGetElement OptionalHasElement Scan")),
+        *(on_the_host(name, dtypes=[object], known=()) for name in words("DepthToSpace SpaceToDepth TensorScatter Trilu")),
+    ],
+)  # fmt: skip
+def test_a_host_kernel_beside_a_lowering_computes_what_its_library_does(sweep, op):
+    """Such a kernel runs on strings, and where shapes depend on data."""
+    tally = Sweep.run(
+        replace(sweep, forms=onnx_files.forms, unset={op.name: " ".join(op.attribute_names)}), op
+    )
+    assert not tally.faults, tally.faults[0]
+    assert tally.compared >= sweep.programs, tally.refusals
 
 
 @pytest.mark.parametrize("name", SWEEPS)

@@ -1,7 +1,8 @@
 """Spoils a target in this process. Where the spoilt code raises, the right code runs: no mutant dies of a crash."""
 
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, field
 from unittest.mock import patch
 
 import numpy as np
@@ -38,6 +39,8 @@ class Mutant:
     has_acted: bool = False
     """False if the kind does not suit the target, as an error of 1e-3 does not suit integers."""
     has_raised: bool = False
+    suitable: set = field(default_factory=set)
+    """The kinds and the attributes that would have had something to act on."""
 
     @property
     def name(self):
@@ -69,8 +72,10 @@ class Mutant:
             if (right := bind(op)) is None:
                 return None
             wrong, is_changed, pair = right, False, self._pair(op)
+            misread = copy(op)  # some kernels read their op as they run
             with suppress(Exception), self._misread(op) as is_misread:
-                wrong, is_changed = bind(op) or right, is_misread
+                misread.properties, misread.attributes = dict(op.properties), dict(op.attributes)
+                wrong, is_changed = (is_misread and bind(misread)) or right, is_misread
 
             def spoilt(*operands):
                 self.is_reached, given = True, list(operands)
@@ -91,12 +96,12 @@ class Mutant:
 
     def _pair(self, op):
         """The first two operands of one type."""
-        if self.kind != "swapped operands":
-            return None
         operands = list(enumerate(op.operands))
-        return next(
+        pair = next(
             ((i, j) for j, b in operands for i, a in operands[:j] if a.type == b.type and a is not b), None
         )
+        self.suitable |= {*op.properties, *op.attributes, pair and "swapped operands"}
+        return pair if self.kind == "swapped operands" else None
 
     @contextmanager
     def _swapped(self, op):
@@ -124,14 +129,16 @@ class Mutant:
 
     def _results(self, results):
         """The first result that the kind suits is changed."""
-        changed = list(results)
-        for index, y in enumerate(changed if not self.attribute else ()):
-            kind = kind_of(y.dtype) if isinstance(y, np.ndarray | np.generic | Value) else "-"
-            for kinds, function in _ON_RESULTS.get(self.kind, {}).items():
-                if kind in kinds:
-                    changed[index] = function(y) if isinstance(y, Value) else np.asarray(function(y), y.dtype)
-                    self.has_acted = True
-                    return changed
+        changed, is_due = list(results), not self.attribute
+        for index, y in enumerate(changed):
+            element = kind_of(y.dtype) if isinstance(y, np.ndarray | np.generic | Value) else "-"
+            suited = {
+                kind: f for kind, table in _ON_RESULTS.items() for key, f in table.items() if element in key
+            }
+            self.suitable.update(suited)
+            if is_due and (function := suited.get(self.kind)):
+                changed[index] = function(y) if isinstance(y, Value) else np.asarray(function(y), y.dtype)
+                self.has_acted, is_due = True, False
         return changed
 
 

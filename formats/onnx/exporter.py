@@ -92,11 +92,19 @@ class _Names:
         return name
 
 
+def _declared_opsets(module: ModuleOp) -> dict[str, int]:
+    """A module that no file gave an opset gets the last one that has its retired ops."""
+    declared = opsets_of(module)
+    if "" not in declared and any(is_stranded(op, REMOVED_IN - 1, REMOVED_IN) for op in walk(module)):
+        declared[""] = REMOVED_IN - 1
+    return declared
+
+
 class _Exporter:
     def __init__(self, module: ModuleOp) -> None:
         module = with_padded_attention(without_legacy_ops(module))
         self._plan(module)
-        if opsets_of(module).get("", REMOVED_IN) < REMOVED_IN <= self.opsets[""]:
+        if _declared_opsets(module).get("", REMOVED_IN) < REMOVED_IN <= self.opsets[""]:
             self._plan(module := without_retired_ops(module))
         self._refuse_stranded(opsets_of(module).get("", self.opsets[""]))
         self.weights: list[Weight] = []
@@ -122,7 +130,7 @@ class _Exporter:
         self.functions, self.main = functions_of(module), entry_function(module)
         self.called = self._called_from(self.main)
         self.ops = [op for function in (self.main, *self.called) for op in walk(function)]
-        self.opsets = self._opsets(opsets_of(module), self.ops, self.called)
+        self.opsets = self._opsets(_declared_opsets(module), self.ops, self.called)
 
     def _refuse_stranded(self, declared: int) -> None:
         raised = self.opsets[""]

@@ -160,3 +160,18 @@ def test_multinomial_draws_by_its_logits():
     [drawn] = run(proto, np.log(chances) + 3)
     assert drawn.dtype == np.int32
     np.testing.assert_allclose([np.bincount(row) / 4000 for row in drawn], chances, atol=0.03)
+
+
+@pytest.mark.parametrize(
+    ("name", "sizes", "want"),
+    [("onnx.Pad", [1, -1], [b"", b"a", b"b"]), ("onnx.CenterCropPad", [5], [b"", b"a", b"b", b"c", b""])],
+)
+def test_strings_are_padded_with_empty_ones(name, sizes, want):
+    """onnxruntime cannot pad strings."""
+    graph = f"g (string[3] x, int64[{len(sizes)}] n) => (string[?] y) {{ y = {name[5:]}(x, n) }}"
+    assert run(model(graph), np.array([b"a", b"b", b"c"], object), np.int64(sizes))[0].tolist() == want
+
+
+def test_strings_are_cast_like_a_number():
+    proto = model("g (string[2] x, float like) => (float[2] y) { y = CastLike(x, like) }")
+    assert run(proto, np.array([b"2.5", b"-3"], object), np.float32(0))[0].tolist() == [2.5, -3]

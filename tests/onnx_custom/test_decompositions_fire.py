@@ -25,10 +25,10 @@ RULES = {
 }
 
 
-def written(shape, body, opset=21):
+def written(shape, body):
     def make(seed):
         module = build_module([tensor(shape, np.float32)], body, onnx.VOCABULARY)
-        module.attributes["onnx.opsets"] = DictionaryAttr({"ai.onnx": IntegerAttr(opset, 64)})
+        module.attributes["onnx.opsets"] = DictionaryAttr({"ai.onnx": IntegerAttr(21, 64)})
         return module, [np.random.default_rng(seed).standard_normal(shape, np.float32)]
 
     return st.integers(0, 99).map(make)
@@ -48,7 +48,6 @@ def in_four_bits(x):
 # These match what no generator draws: a declared opset, or ops in onnxruntime's blocked layout.
 PROGRAMS = {
     "matmul_nbits_in_blocks": written((3, 32), in_four_bits),
-    "retired_op": written((2, 3), lambda x: onnx.ScaledTanh(x, alpha=2.0, beta=0.5), opset=9),
     "cancel_reorders": between_reorders(lambda x: x),
     "activate_before_reorder": between_reorders(onnx.Tanh),
     "combine_before_reorder": between_reorders(lambda x: x * x),

@@ -51,8 +51,13 @@ WRITTEN = {
     ("drop_sharding", "drop_sharding_group", "token_after_nothing"): (
         f"""%t = stablehlo.create_token : !stablehlo.token
         sdy.sharding_group %x group_id=0 : {T}
-        %y = sdy.sharding_constraint %x <@mesh, [{{"a"}}]> : {T}""",
-        X,
+        %c = sdy.constant dense<[1.0, 2.0]> : {T}
+        %d = chlo.constant dense<[4.0, 8.0]> : {T}
+        %e = stablehlo.add %c, %d : {T}
+        %s = stablehlo.add %x, %e : {T}
+        %r = sdy.reshard %s <@mesh, [{{}}]> : {T}
+        %y = sdy.sharding_constraint %r <@mesh, [{{"a"}}]> : {T}""",
+        X + np.float32([5, 10]),
     ),
     ("spell_out_meshes",): (
         f"""%y = sdy.manual_computation(%x) in_shardings=[<@mesh, [{{"a"}}]>] out_shardings=[<@mesh, [{{"a"}}]>] manual_axes={{"a"}} (%a: tensor<1xf32>) {{

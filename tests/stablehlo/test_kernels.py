@@ -1,10 +1,15 @@
 """What the sweep cannot draw: narrow and quantized types, tuples, and the checks that programs hold."""
 
+import re
+from functools import partial
+
 import ml_dtypes
 import numpy as np
 import pytest
 
 from passwright import formats
+from passwright.dialects import build_module, tensor
+from passwright.dialects import stablehlo as hlo
 from passwright.dialects.errors import ExecutionError
 from passwright.interp import Runner
 
@@ -167,3 +172,23 @@ def test_a_power_of_one_half_is_no_square_root(count):
     body = f"%h = stablehlo.constant dense<0.5> : {type}\n%y = stablehlo.power %x, %h : {type}\nreturn %y : {type}"
     (y,) = run(f"(%x: {type}) -> {type}", body, np.tile(np.float32([-np.inf, -0.0, 4]), (count, 1)))
     assert y[-1].tolist() == [np.inf, 0, 2] and not np.signbit(y).any()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [name for name, op in hlo.OPS.items() if "broadcast_dimensions" in op.attribute_names and "chlo" in name],
+)
+def test_broadcast_dimensions_place_an_operand(name):
+    """XLA takes only trailing ones, so the sweep cannot show this."""
+    op, settings = hlo.OPS[name], {"comparison_direction": "LT"} if "compare" in name else {}
+    dtype = np.int32 if re.search("and|or$|shift", name) else np.float32
+    x, y = np.array([[2, 7], [5, 3]], dtype), np.array([6, 1], dtype)
+
+    def result(y, **placed):
+        types = [tensor(each.shape, dtype) for each in (x, y)]
+        return Runner().compile(build_module(types, partial(op, **settings, **placed), hlo.VOCABULARY))(x, y)[
+            0
+        ]
+
+    np.testing.assert_array_equal(result(y, broadcast_dimensions=[0]), result(y[:, None]))
+    assert not np.array_equal(result(y), result(y[:, None]))

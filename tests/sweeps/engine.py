@@ -115,17 +115,21 @@ class Sweep:
     known: Sequence[Known] = ()
     programs: int = 24
     """For each op, in the tests."""
-    costly: str = ""
-    """A pattern for the names of ops that get half as many."""
+    shares: dict = field(default_factory=dict)
+    """For a pattern of ops' names, a factor for that: some ops are costly, and some have many forms."""
     unswept: dict = field(default_factory=dict)
     """The family's other ops, each with the reason and the test that holds it instead."""
     unset: dict = field(default_factory=dict)
     """For an op's name, the attributes that no compared program spells out, between spaces."""
+    withheld: frozenset = frozenset()
+    """The functions of rules to do without, so that a host kernel runs."""
     difference: Callable | None = None
     """A further comparison: of a case, the library's results and ours."""
 
     def programs_for(self, op):
-        return self.programs // (2 if re.fullmatch(self.costly, op.name) else 1)
+        return round(
+            self.programs * next((n for key, n in self.shares.items() if re.search(key, op.name)), 1)
+        )
 
     def run(self, op, programs=None, seed=0, most_faults=1):
         """Half of the programs have moderate values. The rest have empty tensors and special values too."""
@@ -160,7 +164,7 @@ class Sweep:
                 tally.refusals[error.message[:200]] += 1
                 continue
             try:
-                side = side or Side(form.load())
+                side = side or Side(form.load(), withheld=self.withheld)
                 problem = self._problem(case, side, theirs)
             except PasswrightError as error:
                 problem = f"the library runs it, and we do not: {error}"

@@ -180,7 +180,11 @@ SWEEP = Sweep(
     ],
     forms,
     KNOWN,
-    costly=r"chlo\..*|.*(triangular_solve|rng_bit_generator|cholesky|batch_norm).*",
+    shares={
+        "zeta|polygamma": 0.3,
+        "chlo|triangular_solve|rng_bit|cholesky|batch_norm": 0.5,
+        "compare|dot_general": 5,
+    },
     difference=signs_of_zeros,
     unswept=UNSWEPT,
     unset=dict.fromkeys(hlo.OPS, _HINTS),

@@ -5,7 +5,9 @@ import pytest
 
 from passwright import formats, passes
 from passwright.interp import Runner
-from tf_support import STRUCTURE, TO_EXECUTOR
+from passwright.passes.session import Session
+from passwright.passes.tf.lowering import LOWERING
+from tf_support import STRUCTURE, TO_EXECUTOR, one_op
 
 INPUTS = [np.int64(x) for x in (-4, 0, 1, 12)]
 RESULTS = {
@@ -30,6 +32,33 @@ def test_results(op, pipeline):
     for planned in (True, False):
         run = Runner(planned=planned).compile(formats.parse(text))
         assert [run(x)[0] for x in INPUTS] == wanted(op)
+
+
+def without_a_lowering(op):
+    return Session(withheld=frozenset(rule.function for rule in LOWERING.candidates(f"tf.{op}"))).active()
+
+
+@pytest.mark.parametrize("op", STRUCTURE)
+def test_results_on_the_host(op):
+    """Where an op stays if it works on strings or resources, or its shapes change."""
+    with without_a_lowering(op):
+        run = Runner().compile(formats.parse(STRUCTURE[op]))
+        assert [run(x)[0] for x in INPUTS] == wanted(op)
+
+
+@pytest.mark.parametrize(
+    "op", ["Cast", "EnsureShape", "Identity", "IdentityN", "PreventGradient", "Snapshot", "StopGradient"]
+)
+def test_a_copy_on_the_host(op):
+    x, attributes = np.float32([2, -3]), {"EnsureShape": {"shape": [2]}}.get(op, {})
+    with without_a_lowering(op):
+        assert Runner().compile(one_op(op, [x], attributes, [x.dtype]))(x)[0].tolist() == [2, -3]
+
+
+@pytest.mark.parametrize(("x", "want"), [(b"", False), (b"a", True), ([b""], True), ([], False)])
+def test_the_truth_of_strings(x, want):
+    x = np.array(x, object)
+    assert Runner().compile(one_op("ToBool", [x], {}, [np.dtype(bool)]))(x)[0] == want
 
 
 @pytest.mark.tensorflow
@@ -62,3 +91,9 @@ def test_tensorflows_own_op_gives_those_results(op):
         for function in (up, down, small):
             function.add_to_graph(graph)
         assert session.run([run(tf.constant(x)) for x in INPUTS]) == wanted(op)
+
+
+def test_either_sum_joins_strings():
+    a, b = np.array([b"a"], object), np.array([b"b"], object)
+    for op in ("Add", "AddV2"):
+        assert Runner().compile(one_op(op, [a, b], {}, [a.dtype]))(a, b)[0].tolist() == [b"ab"]

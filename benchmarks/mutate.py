@@ -32,19 +32,18 @@ UNSWEPT |= {
         f"kernel({name})": "test_planned_equals_op_by_op"  # the planner has its own way with these
         for name in (
             "stablehlo.broadcast_in_dim",
-            "stablehlo.constant",
             "stablehlo.reshape",
             "stablehlo.while",
-            "onnx.Constant",
         )
     },
     "kernel(onnx.CastLike)": "test_strings_are_cast_like_a_number",
     "kernel(onnx.NoValue)": "test_onnx_host_ops",
     "inline_composite": "test_refine_shapes",
     "onnx_ml.LabelEncoderV1": "test_op_agrees_with_onnxruntime",
-    **dict.fromkeys(("tf_executor.graph", "tf_executor.island"), "test_results"),
+    **dict.fromkeys(("tf_executor.graph", "tf_executor.island"), "test_executor_form_on_a_stock_interpreter"),
     "kernel(tf.ToBool)": "test_the_truth_of_strings",
-    "kernel(tf.AddV2)": "test_either_sum_joins_strings",
+    **dict.fromkeys(("kernel(tf.AddV2)", "kernel(tf.Equal)", "kernel(tf.NotEqual)"), "test_pairs_of_strings"),
+    "fix_reshape_target": "test_fusion_holds_on_dynamic_axes",
 }
 
 
@@ -123,7 +122,7 @@ class Mutation:
                 self.unexplained.append(f"{objector.nodeid} fails without a mutant")
                 return mutant.name, "", "not judged"
             # One that raises wherever it matters would die of that, which shows nothing about a comparison.
-            if not mutant.is_reached or (mutant.has_acted and not mutant.has_raised):
+            if not mutant.is_reached or (mutant.has_acted and not (mutant.has_raised and mutant.misreads)):
                 is_explained = any(re.fullmatch(pattern, mutant.name) for pattern in EQUIVALENT)
                 self.unexplained += [mutant.name] * (not is_explained)
                 return mutant.name + " (never reached)" * (not mutant.is_reached), mutant.kind, "survived"

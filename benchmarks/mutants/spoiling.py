@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from unittest.mock import patch
 
 import numpy as np
-from xdsl.dialects.builtin import IntegerAttr
+from xdsl.dialects.builtin import IntegerAttr, NoneType
 
+from passwright.dialects import PasswrightError
 from passwright.dialects.builder import Value
 from passwright.dialects.ops import attributes_of
 from passwright.dialects.types import kind_of
@@ -46,6 +47,10 @@ class Mutant:
     def name(self):
         return f"{self.target.name}: {self.kind} {self.attribute}".strip()
 
+    @property
+    def misreads(self):
+        return bool(self.attribute) or self.kind == "swapped operands"
+
     def active(self):
         if rule := self.target.rule:
             return patch.object(rule, "expand", self._expander(rule.expand))
@@ -63,6 +68,8 @@ class Mutant:
                 return self._results(results)
             results = expand(op, *arguments, **settings)
             self.is_reached = self.has_raised = True
+            with suppress(PasswrightError):  # its type may be unknown
+                self._results(results, is_due=False)
             return results
 
         return spoilt
@@ -88,6 +95,7 @@ class Mutant:
                     return self._results([results])[0] if len(op.results) == 1 else self._results(results)
                 results = right(*operands)
                 self.has_raised = True
+                self._results([results] if len(op.results) == 1 else results or (), is_due=False)
                 return results
 
             return spoilt
@@ -96,9 +104,10 @@ class Mutant:
 
     def _pair(self, op):
         """The first two operands of one type."""
-        operands = list(enumerate(op.operands))
+        operands = [(index, x) for index, x in enumerate(op.operands) if not isinstance(x.type, NoneType)]
         pair = next(
-            ((i, j) for j, b in operands for i, a in operands[:j] if a.type == b.type and a is not b), None
+            ((i, j) for j, b in operands for i, a in operands if i < j and a.type == b.type and a is not b),
+            None,
         )
         self.suitable |= {*op.properties, *op.attributes, pair and "swapped operands"}
         return pair if self.kind == "swapped operands" else None
@@ -127,16 +136,26 @@ class Mutant:
                 holder[self.attribute] = IntegerAttr(before + (-1 if before > 0 else 1), value.type)
             yield not np.array_equal(before, attributes_of(op)[self.attribute])
 
-    def _results(self, results):
+    def _functions_for(self, y):
+        """By the kinds that suit this result."""
+        if not isinstance(y, np.ndarray | np.generic | Value):
+            return {}
+        found = {
+            kind: f
+            for kind, table in _ON_RESULTS.items()
+            for key, f in table.items()
+            if kind_of(y.dtype) in key
+        }
+        if y.dtype.itemsize < 4:  # their rounding is about as large
+            found.pop("error of 1e-3", None)
+        self.suitable.update(found)
+        return found
+
+    def _results(self, results, is_due=True):
         """The first result that the kind suits is changed."""
-        changed, is_due = list(results), not self.attribute
+        changed, is_due = list(results), is_due and not self.attribute
         for index, y in enumerate(changed):
-            element = kind_of(y.dtype) if isinstance(y, np.ndarray | np.generic | Value) else "-"
-            suited = {
-                kind: f for kind, table in _ON_RESULTS.items() for key, f in table.items() if element in key
-            }
-            self.suitable.update(suited)
-            if is_due and (function := suited.get(self.kind)):
+            if (function := self._functions_for(y).get(self.kind)) and is_due:
                 changed[index] = function(y) if isinstance(y, Value) else np.asarray(function(y), y.dtype)
                 self.has_acted, is_due = True, False
         return changed

@@ -49,7 +49,9 @@ def test_a_rewrite_keeps_results(rule):
         RuleSet(FOLLOWS.get(rule, ()), rule),
         "fast-math" if rule in attention.FINITE else "rounding",
     )
-    assert check_pass(rules, max_examples=8, seed=0, contract=contract).fired[rule.name]
+    assert check_pass(rules, max_examples=8 + 4 * len(rule.patterns), seed=0, contract=contract).fired[
+        rule.name
+    ]
 
 
 def programs_for(rule):

@@ -34,4 +34,6 @@ _UNSET = {
     "microsoft.QMoE": """fc1_expert_weight_bits fc2_expert_weight_bits fc3_expert_weight_bits quant_type
         swiglu_limit_after_activation use_sparse_mixer weights_prepacked""",
 }
-SWEEP = Sweep("onnx", decomposed_ops(), onnx_files.DTYPES, forms, KNOWN, programs=36, unset=_UNSET)
+SWEEP = Sweep(
+    "onnx", decomposed_ops(), onnx_files.DTYPES, forms, KNOWN, programs=36, shares={"Pool": 3}, unset=_UNSET
+)

@@ -48,7 +48,8 @@ _LACKS = {
 
 
 _PROGRAMS = {"Resize": 400, "QuantizeLinear": 200, "DequantizeLinear": 200} | dict.fromkeys(
-    ["Attention", "AveragePool", "ConvTranspose", "GridSample", "MaxPool", "RoiAlign"], 100
+    ["Attention", "AveragePool", "CausalConvWithState", "ConvTranspose", "GridSample", "MaxPool", "RoiAlign"],
+    100,
 )
 """For the ops with many forms."""
 UNSWEPT = {

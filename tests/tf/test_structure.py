@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from xdsl.interpreter import Interpreter
 
 from passwright import formats, passes
-from passwright.interp import Runner
+from passwright.interp import Kernels, Runner
 from passwright.passes.session import Session
 from passwright.passes.tf.lowering import LOWERING
-from tf_support import STRUCTURE, TO_EXECUTOR, one_op
+from tf_support import I64, STRUCTURE, TO_EXECUTOR, function, one_op
 
 INPUTS = [np.int64(x) for x in (-4, 0, 1, 12)]
 RESULTS = {
@@ -34,6 +35,14 @@ def test_results(op, pipeline):
         assert [run(x)[0] for x in INPUTS] == wanted(op)
 
 
+def test_executor_form_on_a_stock_interpreter():
+    copy = f'%r = "tf.Identity"(%x) : ({I64}) -> {I64}'
+    passes.run_pipeline(module := formats.parse(function("f", copy)), TO_EXECUTOR)
+    assert "tf_executor.island" in formats.to_text(module)
+    (interpreter := Interpreter(module)).register_implementations(Kernels(module))
+    assert interpreter.call_op("f", (np.int64(7),)) == (7,)
+
+
 def without_a_lowering(op):
     return Session(withheld=frozenset(rule.function for rule in LOWERING.candidates(f"tf.{op}"))).active()
 
@@ -41,9 +50,10 @@ def without_a_lowering(op):
 @pytest.mark.parametrize("op", STRUCTURE)
 def test_results_on_the_host(op):
     """Where an op stays if it works on strings or resources, or its shapes change."""
-    with without_a_lowering(op):
-        run = Runner().compile(formats.parse(STRUCTURE[op]))
-        assert [run(x)[0] for x in INPUTS] == wanted(op)
+    for planned in (True, False):
+        with without_a_lowering(op):
+            run = Runner(planned=planned).compile(formats.parse(STRUCTURE[op]))
+            assert [run(x)[0] for x in INPUTS] == wanted(op)
 
 
 @pytest.mark.parametrize(
@@ -88,12 +98,21 @@ def test_tensorflows_own_op_gives_those_results(op):
             return tf.identity(x)
 
     with tf.Graph().as_default() as graph, tf.compat.v1.Session() as session:
-        for function in (up, down, small):
-            function.add_to_graph(graph)
+        for each in (up, down, small):
+            each.add_to_graph(graph)
         assert session.run([run(tf.constant(x)) for x in INPUTS]) == wanted(op)
 
 
-def test_either_sum_joins_strings():
-    a, b = np.array([b"a"], object), np.array([b"b"], object)
-    for op in ("Add", "AddV2"):
-        assert Runner().compile(one_op(op, [a, b], {}, [a.dtype]))(a, b)[0].tolist() == [b"ab"]
+@pytest.mark.parametrize(
+    ("op", "want"),
+    [
+        ("Add", [b"ab", b"bb"]),
+        ("AddV2", [b"ab", b"bb"]),
+        ("Equal", [False, True]),
+        ("NotEqual", [True, False]),
+    ],
+)
+def test_pairs_of_strings(op, want):
+    a, b = np.array([b"a", b"b"], object), np.array([b"b"], object)
+    dtype = a.dtype if "Add" in op else np.dtype(bool)
+    assert Runner().compile(one_op(op, [a, b], {}, [dtype]))(a, b)[0].tolist() == want

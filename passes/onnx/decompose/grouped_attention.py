@@ -127,6 +127,7 @@ def group_query_attention(
     kv_cache_bit_width: int = 0,
 ) -> tuple[Value, Value, Value, Value | None]:
     assert last_positions is not None and total_length is not None
+    require(query.dims is None or query.dims[0] != 0, "an empty batch is not supported")
     is_borrowed = key is not None and key.dims is not None and key.dims[1] == 0  # from another layer's cache
     if key is None or value is None:
         heads = [num_heads, kv_num_heads, kv_num_heads]

@@ -62,8 +62,8 @@ def _samples(boxes: Value, axis: int, extent: Value, crop_size: Value) -> tuple[
     spread = onnx.Where(steps < count - 1, spread, last * edge)
     places = onnx.Where(count > 1, spread, (first + last) * 0.5 * edge)
     is_inside = ~((places < 0.0) | (places > edge))
-    shape = (0, -1, 1, 1) if axis == 0 else (0, 1, -1, 1)
-    return reshape(onnx.Where(is_inside, places, 0.0), *shape), reshape(is_inside, *shape)
+    added = [2, 3] if axis == 0 else [1, 3]
+    return onnx.Unsqueeze(onnx.Where(is_inside, places, 0.0), added), onnx.Unsqueeze(is_inside, added)
 
 
 @rule(microsoft.CropAndResize)

@@ -38,6 +38,7 @@ UNSWEPT |= {
     },
     "kernel(onnx.CastLike)": "test_strings_are_cast_like_a_number",
     "kernel(onnx.NoValue)": "test_onnx_host_ops",
+    "drop_guard": "test_every_rule_fires_under_check_pass",
     "inline_composite": "test_refine_shapes",
     "onnx_ml.LabelEncoderV1": "test_op_agrees_with_onnxruntime",
     **dict.fromkeys(("tf_executor.graph", "tf_executor.island"), "test_executor_form_on_a_stock_interpreter"),
@@ -116,11 +117,11 @@ class Mutation:
                 objector = next((test for test in tests if not passes(test)), None)
             self.last_objector = objector or self.last_objector
             mutants = [each for each in mutants if (each.attribute or each.kind) in mutant.suitable]
-            if objector and mutant.has_acted and passes_unspoilt(objector):
-                return mutant.name, mutant.kind, "died"
-            if objector:
+            if objector and not passes_unspoilt(objector):
                 self.unexplained.append(f"{objector.nodeid} fails without a mutant")
                 return mutant.name, "", "not judged"
+            if objector and mutant.has_acted:
+                return mutant.name, mutant.kind, "died"
             # One that raises wherever it matters would die of that, which shows nothing about a comparison.
             if not mutant.is_reached or (mutant.has_acted and not (mutant.has_raised and mutant.misreads)):
                 is_explained = any(re.fullmatch(pattern, mutant.name) for pattern in EQUIVALENT)

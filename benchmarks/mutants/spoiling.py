@@ -1,5 +1,6 @@
 """Spoils a target in this process. Where the spoilt code raises, the right code runs: no mutant dies of a crash."""
 
+import re
 from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass, field
@@ -28,6 +29,11 @@ _ON_RESULTS = {
     "error of 1e-3": {"fc": lambda y: y * 1.001},
 }
 KINDS = (*_ON_RESULTS, "swapped operands", "ignored attribute")
+_COMMUTES = re.compile(
+    r"\.(broadcast_|logical|bitwise)?(add|addn|addv2|and|max|maximum|mean|min|minimum|mul|mulhi|multiply|or|sum|xor"
+    r"|(not|approximate)?equal|squareddifference|shapen)$",
+    re.IGNORECASE,
+)
 
 
 @dataclass
@@ -171,6 +177,6 @@ def mutants_of(target, random):
             ]
         elif kind == "off by one" and attributes:
             found += [Mutant(target, kind, random.choice(attributes)), Mutant(target, kind)]
-        elif kind != "swapped operands" or not target.op.is_commutative:
+        elif kind != "swapped operands" or not (target.op.is_commutative or _COMMUTES.search(target.op.name)):
             found.append(Mutant(target, kind))
     return found

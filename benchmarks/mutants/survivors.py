@@ -1,7 +1,6 @@
 """Mutants that compute what the right code does. Each pattern is of a mutant's whole name."""
 
 EQUIVALENT = {
-    r".*\(chlo\.(mulhi|broadcast_(add|and|maximum|minimum|multiply|or|xor))\): swapped operands": "it commutes",
     r"(cancel_to_zero|iota_along_unit_axis): (another function|error of 1e-3)": "the result is 0, and stays so",
     r".*\(sdy\.\w+\): .* (group_id|sharding)": "it only says where a tensor lies",
     r"kernel\(onnx\.SequenceEmpty\): .* dtype": "an empty list has no element type",

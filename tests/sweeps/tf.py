@@ -85,6 +85,7 @@ SWEEP = Sweep(
     forms,
     KNOWN,
     programs=40,
+    shares={"Nd$|Scatter": 3},
     difference=difference,
     unswept={f"tf.{name}": reason for reason, names in UNSWEPT.items() for name in names.split()},
     # AvgPool has none in TensorFlow, and only Conv2D dilates on a CPU. The three share one lowering.

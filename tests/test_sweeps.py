@@ -26,21 +26,17 @@ def test_an_op_computes_what_its_library_does(sweep, op):
 
 
 def on_the_host(name, **changes):
-    op = getattr(onnx, name)
-    return pytest.param(replace(SWEEPS["onnx_basic"], **changes), op, id=op.name)
-
-
-def without_its_lowering(name):
-    rules = LOWERING.candidates(f"onnx.{name}")
-    return on_the_host(name, withheld=frozenset(rule.function for rule in rules))
+    withheld = frozenset(rule.function for rule in LOWERING.candidates(f"onnx.{name}"))
+    sweep = replace(SWEEPS["onnx_basic"], withheld=withheld, **changes)
+    return pytest.param(sweep, getattr(onnx, name), id=f"onnx.{name}")
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("sweep", "op"),
     [
-        *map(without_its_lowering, words("Dropout Identity If Loop OptionalGetElement OptionalHasElement Scan")),
-        *(on_the_host(name, dtypes=[object], known=()) for name in words("DepthToSpace SpaceToDepth TensorScatter Trilu")),
+        *map(on_the_host, words("Dropout Identity If Loop OptionalGetElement OptionalHasElement Scan")),
+        *(on_the_host(name, dtypes=[object], known=()) for name in words("DepthToSpace SpaceToDepth")),
     ],
 )  # fmt: skip
 def test_a_host_kernel_beside_a_lowering_computes_what_its_library_does(sweep, op):

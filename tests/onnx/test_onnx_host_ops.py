@@ -2,6 +2,7 @@
 
 import locale
 import re
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from passwright.dialects.onnx.domains import DOMAINS
 from passwright.interp.onnx.reference import DELEGATED
 from passwright.interp.registry import has_kernel
 from passwright.passes.onnx.lowering import LOWERING
+from passwright.passes.session import Session
 
 X = floats((4, 3))[0]
 IDS, WORDS = np.array([2, 0, 2, 7]), np.array(["b", "The", "b", "a c"], object)
@@ -162,16 +164,41 @@ def test_multinomial_draws_by_its_logits():
     np.testing.assert_allclose([np.bincount(row) / 4000 for row in drawn], chances, atol=0.03)
 
 
+def without_a_lowering(name):
+    return Session(withheld=frozenset(rule.function for rule in LOWERING.candidates(name))).active()
+
+
+@pytest.mark.parametrize("context", [nullcontext, without_a_lowering])
 @pytest.mark.parametrize(
     ("name", "sizes", "want"),
     [("onnx.Pad", [1, -1], [b"", b"a", b"b"]), ("onnx.CenterCropPad", [5], [b"", b"a", b"b", b"c", b""])],
 )
-def test_strings_are_padded_with_empty_ones(name, sizes, want):
+def test_strings_are_padded_with_empty_ones(name, sizes, want, context):
     """onnxruntime cannot pad strings."""
     graph = f"g (string[3] x, int64[{len(sizes)}] n) => (string[?] y) {{ y = {name[5:]}(x, n) }}"
-    assert run(model(graph), np.array([b"a", b"b", b"c"], object), np.int64(sizes))[0].tolist() == want
+    with context(name):
+        assert run(model(graph), np.array([b"a", b"b", b"c"], object), np.int64(sizes))[0].tolist() == want
 
 
-def test_strings_are_cast_like_a_number():
+@pytest.mark.parametrize("context", [nullcontext, without_a_lowering])
+def test_strings_are_cast_like_a_number(context):
     proto = model("g (string[2] x, float like) => (float[2] y) { y = CastLike(x, like) }")
-    assert run(proto, np.array([b"2.5", b"-3"], object), np.float32(0))[0].tolist() == [2.5, -3]
+    with context("onnx.CastLike"):
+        assert run(proto, np.array([b"2.5", b"-3"], object), np.float32(0))[0].tolist() == [2.5, -3]
+
+
+@pytest.mark.parametrize("context", [nullcontext, without_a_lowering])
+@pytest.mark.parametrize(
+    ("name", "call", "want"),
+    [
+        ("onnx.Trilu", "Trilu<upper = 0>(x)", [[b"a", b""], [b"c", b"d"]]),
+        ("onnx.TensorScatter", "TensorScatter(x, row, one)", [[b"a", b"b"], [b"y", b"z"]]),
+    ],
+)
+def test_strings_are_overwritten(name, call, want, context):
+    proto = model(
+        f"g (string[1,2,2] x, string[1,1,2] row, int64[1] one) => (string[1,2,2] y) {{ y = {call} }}", 24
+    )
+    x, row = np.array([[[b"a", b"b"], [b"c", b"d"]]], object), np.array([[[b"y", b"z"]]], object)
+    with context(name):
+        assert run(proto, x, row, np.int64([1]))[0].tolist() == [want]

@@ -95,10 +95,12 @@ def test_a_collective_agrees_with_xla(name, six_devices):
             np.testing.assert_array_equal(got, want, spelled, strict=True)
 
 
-@pytest.mark.parametrize(("name", "want"), [("replica_id", [0, 0, 1, 1, 2, 2]), ("partition_id", [0, 1] * 3)])
+@pytest.mark.parametrize(
+    ("name", "want"), [("replica_id", [0, 0, 0, 1, 1, 1, 2, 2, 2]), ("partition_id", [0, 1, 2] * 3)]
+)
 def test_a_process_knows_its_place(name, want):
-    text = on_a_grid(f"stablehlo.{name} : tensor<ui32>", "tensor<i1>", "tensor<ui32>", 3, 2)
-    assert list(Runner().compile(formats.parse(text))(*[True] * 6)) == want
+    text = on_a_grid(f"stablehlo.{name} : tensor<ui32>", "tensor<i1>", "tensor<ui32>", 3, 3)
+    assert list(Runner().compile(formats.parse(text))(*[True] * 9)) == want
 
 
 def test_collective_reduce_leaves_the_total_with_the_root():

@@ -192,3 +192,14 @@ def test_broadcast_dimensions_place_an_operand(name):
 
     np.testing.assert_array_equal(result(y, broadcast_dimensions=[0]), result(y[:, None]))
     assert not np.array_equal(result(y), result(y[:, None]))
+
+
+@pytest.mark.parametrize("dtype", [np.float16, np.float32, np.float64])
+@pytest.mark.parametrize("op", [hlo.compare, hlo.chlo.broadcast_compare], ids=lambda op: op.name)
+def test_the_total_order_of_floats(op, dtype):
+    ordered = np.array([-np.nan, -np.inf, -1, -0.0, 0, 1, np.inf, np.nan], dtype)
+    less = partial(op, comparison_direction="LT", compare_type="TOTALORDER")
+    module = build_module([tensor((8, 8), dtype)] * 2, less, hlo.VOCABULARY)
+    np.testing.assert_array_equal(
+        Runner().compile(module)(*np.meshgrid(ordered, ordered))[0], np.tri(8, k=-1)
+    )

@@ -8,7 +8,9 @@ import numpy as np
 from passwright.dialects import stablehlo as hlo
 from passwright.dialects.builder import constant_of
 from passwright.dialects.types import kind_of, view
+from passwright.interp import Runner
 from passwright.proptest.catalog import generators_of
+from passwright.proptest.contract import Comparison
 
 from .engine import Form, Known, Sweep
 from .stablehlo_libraries import FORMULAS, formula, made_static, reference, xla
@@ -171,6 +173,14 @@ def signs_of_zeros(case, theirs, ours):
     return "a zero has the other sign" * differs
 
 
+def op_by_op(case, ours):
+    """The planner has its own way with these, so only xDSL's interpreter reaches their kernels."""
+    if case.definition not in (hlo.broadcast_in_dim, hlo.reshape, hlo.while_):
+        return ""
+    found = Comparison(ours, Runner(planned=False).compile(case.drawn)(*case.inputs), "exact")
+    return found.describe("when planned", "op by op") if found else ""
+
+
 SWEEP = Sweep(
     "stablehlo",
     [each.definition for each in generators_of("stablehlo")],
@@ -185,7 +195,7 @@ SWEEP = Sweep(
         "chlo|triangular_solve|rng_bit|cholesky|batch_norm": 0.5,
         "compare|dot_general": 5,
     },
-    difference=signs_of_zeros,
+    difference=lambda case, theirs, ours: signs_of_zeros(case, theirs, ours) or op_by_op(case, ours),
     unswept=UNSWEPT,
     unset=dict.fromkeys(hlo.OPS, _HINTS),
 )

@@ -169,3 +169,17 @@ def test_the_verifier_names_the_line(line, message):
 def test_a_folder_that_is_no_saved_model(tmp_path):
     with pytest.raises(InvalidInput, match=r"no saved_model\.pb"):
         formats.load(tmp_path)
+
+
+@pytest.mark.parametrize("kind", ["HashTable", "HashTableV2", "MutableHashTable", "MutableHashTableV2"])
+@pytest.mark.parametrize(("name", "container", "size"), [("a", "", 1), ("b", "", 0), ("a", "other", 0)])
+def test_a_shared_name_opens_one_table(kind, name, container, size):
+    one = "tensor<1xi64>"
+    lines = [
+        table("a", "first", kind=kind),
+        constant("k", 5, one),
+        f'"tf.LookupTableImportV2"(%first, %k, %k) : ({HANDLE}, {one}, {one}) -> ()',
+        table(name, "second", container, kind),
+        f'%r = "tf.LookupTableSizeV2"(%second) : ({HANDLE}) -> {I64}',
+    ]
+    assert Runner().compile(formats.parse(function("main", *lines)))(0)[0] == size

@@ -28,8 +28,8 @@ TESTS = Path(__file__).parents[1] / "tests"
 UNSWEPT = {op: text for name in NAMES for op, text in sweep_named(name).unswept.items()}
 UNSWEPT |= {
     "upgrade_old_version": "test_onnx_mlir_spelling",
-    "kernel(onnx.CastLike)": "test_strings_are_cast_like_a_number",
     "kernel(onnx.NoValue)": "test_onnx_host_ops",
+    "kernel(tf.VarHandleOp)": "test_containers_keep_variables_apart test_state_against_tensorflow",
     "drop_guard": "test_every_rule_fires_under_check_pass",
     "inline_composite": "test_refine_shapes",
     "onnx_ml.LabelEncoderV1": "test_op_agrees_with_onnxruntime",
@@ -59,7 +59,7 @@ def guards(target, items):
     of_rule = having(target.rule.name, items, r"_?\d?") if target.rule else []
     of_op = having(target.op.name, items) + having(
         short,
-        named("test_op_agrees_with_onnxruntime test_a_copy_on_the_host test_a_shared_name_opens_one_table"),
+        named("test_op_agrees_with_onnxruntime test_a_copy_on_the_host test_tables_and_assets"),
     )
     if target.is_for_any_op and of_rule:
         return of_rule + named(UNSWEPT.get(target.name, ""))

@@ -2,7 +2,6 @@
 
 import locale
 import re
-from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +15,6 @@ from passwright.dialects.onnx.domains import DOMAINS
 from passwright.interp.onnx.reference import DELEGATED
 from passwright.interp.registry import has_kernel
 from passwright.passes.onnx.lowering import LOWERING
-from passwright.passes.session import Session
 
 X = floats((4, 3))[0]
 IDS, WORDS = np.array([2, 0, 2, 7]), np.array(["b", "The", "b", "a c"], object)
@@ -164,41 +162,25 @@ def test_multinomial_draws_by_its_logits():
     np.testing.assert_allclose([np.bincount(row) / 4000 for row in drawn], chances, atol=0.03)
 
 
-def without_a_lowering(name):
-    return Session(withheld=frozenset(rule.function for rule in LOWERING.candidates(name))).active()
+STRINGS = np.array([[[b"1", b"2"], [b"3", b"4"]]], object)
 
 
-@pytest.mark.parametrize("context", [nullcontext, without_a_lowering])
+@pytest.mark.parametrize("operand", ["x", "of_unknown_size"])
 @pytest.mark.parametrize(
-    ("name", "sizes", "want"),
-    [("onnx.Pad", [1, -1], [b"", b"a", b"b"]), ("onnx.CenterCropPad", [5], [b"", b"a", b"b", b"c", b""])],
-)
-def test_strings_are_padded_with_empty_ones(name, sizes, want, context):
-    """onnxruntime cannot pad strings."""
-    graph = f"g (string[3] x, int64[{len(sizes)}] n) => (string[?] y) {{ y = {name[5:]}(x, n) }}"
-    with context(name):
-        assert run(model(graph), np.array([b"a", b"b", b"c"], object), np.int64(sizes))[0].tolist() == want
-
-
-@pytest.mark.parametrize("context", [nullcontext, without_a_lowering])
-def test_strings_are_cast_like_a_number(context):
-    proto = model("g (string[2] x, float like) => (float[2] y) { y = CastLike(x, like) }")
-    with context("onnx.CastLike"):
-        assert run(proto, np.array([b"2.5", b"-3"], object), np.float32(0))[0].tolist() == [2.5, -3]
-
-
-@pytest.mark.parametrize("context", [nullcontext, without_a_lowering])
-@pytest.mark.parametrize(
-    ("name", "call", "want"),
+    ("name", "rest", "type", "want"),
     [
-        ("onnx.Trilu", "Trilu<upper = 0>(x)", [[b"a", b""], [b"c", b"d"]]),
-        ("onnx.TensorScatter", "TensorScatter(x, row, one)", [[b"a", b"b"], [b"y", b"z"]]),
+        ("onnx.Pad", ", pads, , last", "string", [[b"", b"1"], [b"", b"3"]]),
+        ("onnx.CenterCropPad", ", box", "string", [[b"", b"1", b"2", b""], [b"", b"3", b"4", b""]]),
+        ("onnx.Trilu", "", "string", [[b"1", b"2"], [b"", b"4"]]),
+        ("onnx.TensorScatter", ", row, one", "string", [[b"1", b"2"], [b"y", b"z"]]),
+        ("onnx.CastLike", ", one", "int64", [[1, 2], [3, 4]]),
     ],
 )
-def test_strings_are_overwritten(name, call, want, context):
+def test_what_onnxruntime_cannot_do_with_strings(name, rest, type, want, operand):
     proto = model(
-        f"g (string[1,2,2] x, string[1,1,2] row, int64[1] one) => (string[1,2,2] y) {{ y = {call} }}", 24
+        f"""g (string[1,2,2] x, string[1,1,2] row, bool[1] kept) => ({type}[?,?,?] y)
+        <int64[2] pads = {{1, -1}}, int64[1] last = {{2}}, int64[1] one = {{1}}, int64[3] box = {{1, 2, 4}}> {{
+          of_unknown_size = Compress<axis = 0>(x, kept)  y = {name[5:]}({operand}{rest}) }}""",
+        24,
     )
-    x, row = np.array([[[b"a", b"b"], [b"c", b"d"]]], object), np.array([[[b"y", b"z"]]], object)
-    with context(name):
-        assert run(proto, x, row, np.int64([1]))[0].tolist() == [want]
+    assert run(proto, STRINGS, np.array([[[b"y", b"z"]]], object), np.array([True]))[0].tolist() == [want]

@@ -183,3 +183,42 @@ def test_a_shared_name_opens_one_table(kind, name, container, size):
         f'%r = "tf.LookupTableSizeV2"(%second) : ({HANDLE}) -> {I64}',
     ]
     assert Runner().compile(formats.parse(function("main", *lines)))(0)[0] == size
+
+
+PAIR = "tensor<2xi64>"
+VARIABLE = f"tensor<!tf_type.resource<{PAIR}>>"
+
+
+def variable_after(*lines):
+    """`%v` and `%w` are variables of one name in two containers, and start as [10, 20] and [1, 0]."""
+    start = [constant("a", [10, 20], PAIR), constant("b", [1, 0], PAIR)]
+    for name, container, value in (("v", "", "a"), ("w", "other", "b")):
+        start += [
+            f'%{name} = "tf.VarHandleOp"() {{container = "{container}", shared_name = "v"}} : () -> {VARIABLE}',
+            f'"tf.AssignVariableOp"(%{name}, %{value}) : ({VARIABLE}, {PAIR}) -> ()',
+        ]
+    end = [f'%r = "tf.ReadVariableOp"(%v) : ({VARIABLE}) -> {PAIR}', f"return %r : {PAIR}", "}"]
+    module = formats.parse("\n".join([f"func.func @main() -> {PAIR} {{", *start, *lines, *end]))
+    return Runner().compile(module)()[0].tolist()
+
+
+def test_containers_keep_variables_apart():
+    assert variable_after() == [10, 20]
+
+
+@pytest.mark.parametrize(
+    ("op", "want"),
+    [
+        ("ResourceScatterNdAdd", [11, 20]),
+        ("ResourceScatterNdSub", [9, 20]),
+        ("ResourceScatterNdUpdate", [1, 20]),
+    ],
+)
+def test_a_scatter_may_skip_what_is_outside(op, want):
+    one, column = "tensor<1xi64>", "tensor<2x1xi64>"
+    skipping = (
+        f'"tf.{op}"(%v, %at, %b) {{bad_indices_policy = "IGNORE"}} : ({VARIABLE}, {column}, {PAIR}) -> ()'
+    )
+    assert variable_after(constant("at", [[0], [5]], column), skipping) == want
+    single = f'"tf.{op}"(%v, %zero, %one) : ({VARIABLE}, {one}, {one}) -> ()'
+    assert variable_after(constant("zero", 0, one), constant("one", 1, one), single) == want

@@ -133,12 +133,15 @@ def fuse_attention_without_nans(
     k: Value,
     v: Value,
     axis: int,
+    op: Operation,
     mask: Value | None = None,
     f: Array | None = None,
     g: Array | None = None,
     d: Array | None = None,
 ) -> Value:
     """PyTorch zeroes the NaNs of a blank row, as the op does, but with them any other NaN."""
+    zeros, weights = map(Value, op.operands[0].owner.operands[1:])  # pyright: ignore[reportAttributeAccessIssue]
+    require(fits(sizes_of(zeros), sizes_of(weights)), "its zeros may be wider than its weights")
     return _attention(q, k, v, axis, None if mask is None else _above_lowest(mask), scale_of(q, [f, g], d))
 
 

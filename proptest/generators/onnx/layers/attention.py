@@ -111,9 +111,9 @@ def linear_attention(d: Draft) -> Results:
 
 @generates(onnx.CausalConvWithState, dtypes=_FLOATS, ranks=[3])
 def causal_conv_with_state(d: Draft) -> None:
-    (batch, _, length), channels, taps = d.shape, d.size(1), d.between(1, 4)
+    (batch, _, length), channels, taps = d.shape, d.size(1), d.pick((2, 1, 3, 4, 2, 3))
     d.operand((batch, channels, length))
     d.operand((channels, 1, taps))
     d.optional([channels])
-    d.optional((batch, channels, (taps - 1) * (d.attribute("dilation", (None, 2)) or 1)))
+    d.optional((batch, channels, (taps - 1) * (d.attribute("dilation", (None, 2, 3)) or 1)))
     d.attribute("activation", (None, "silu", "swish"))

@@ -18,52 +18,12 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import pytest
 from _pytest.runner import runtestprotocol
+from mutants.guards import guards
 from mutants.spoiling import mutants_of
 from mutants.survivors import EQUIVALENT
 from mutants.targets import targets
 
-from sweeps import NAMES, sweep_named
-
 TESTS = Path(__file__).parents[1] / "tests"
-UNSWEPT = {op: text for name in NAMES for op, text in sweep_named(name).unswept.items()}
-UNSWEPT |= {
-    "upgrade_old_version": "test_onnx_mlir_spelling",
-    "kernel(onnx.NoValue)": "test_onnx_host_ops",
-    "kernel(tf.VarHandleOp)": "test_containers_keep_variables_apart test_state_against_tensorflow",
-    "drop_guard": "test_every_rule_fires_under_check_pass",
-    "inline_composite": "test_refine_shapes",
-    "onnx_ml.LabelEncoderV1": "test_op_agrees_with_onnxruntime",
-    **dict.fromkeys(("tf_executor.graph", "tf_executor.island"), "test_executor_form_on_a_stock_interpreter"),
-    "kernel(tf.ToBool)": "test_the_truth_of_strings",
-    **dict.fromkeys(("kernel(tf.AddV2)", "kernel(tf.Equal)", "kernel(tf.NotEqual)"), "test_pairs_of_strings"),
-    "fix_reshape_target": "test_fusion_holds_on_dynamic_axes",
-}
-
-
-def guards(target, items):
-    """The tests that have its rule or its op as a parameter, and those that its sweep leaves it to."""
-
-    def having(word, candidates, repeat=""):
-        return [
-            item for item in candidates if re.search(rf"[\[+-]{re.escape(word)}{repeat}[\]+-]", item.name)
-        ]
-
-    def named(text):
-        names = re.findall(r"test_\w+", text)
-        return [item for item in items if any(re.search(rf"\b{name}\b", item.nodeid) for name in names)]
-
-    short, others = (
-        target.op.name.rpartition(".")[2],
-        named(UNSWEPT.get(target.name) or UNSWEPT.get(target.op.name, "")),
-    )
-    of_rule = having(target.rule.name, items, r"_?\d?") if target.rule else []
-    of_op = having(target.op.name, items) + having(
-        short,
-        named("test_op_agrees_with_onnxruntime test_a_copy_on_the_host test_tables_and_assets"),
-    )
-    if target.is_for_any_op and of_rule:
-        return of_rule + named(UNSWEPT.get(target.name, ""))
-    return of_op + of_rule + (having(short, others) or others)
 
 
 def passes(item):

@@ -120,7 +120,7 @@ class Observer(Session):
                 raise PassError(f"{frame.f_code.co_qualname} never ends")
         elif event == "return" and frame.f_code.co_name == "match_and_rewrite":
             if (match := _plain_match(frame)) and match[1].has_done_action:
-                self.rewrote(name_of(match[0]), match[1]._current_operation, [], [])
+                self.rewrote(name_of(match[0]), match[1]._current_operation, [], [])  # pyright: ignore[reportArgumentType]
             if len(self.rewrites) > self._most_rewrites:
                 names = ", ".join(sorted({rewrite.rule for rewrite in self.rewrites[-50:]}))
                 raise PassError(f"the rules never converge: {names} still fire")

@@ -25,25 +25,20 @@ def test_an_op_computes_what_its_library_does(sweep, op):
     check(sweep, op)
 
 
-def on_the_host(name, **changes):
-    withheld = frozenset(rule.function for rule in LOWERING.candidates(f"onnx.{name}"))
-    sweep = replace(SWEEPS["onnx_basic"], withheld=withheld, **changes)
-    return pytest.param(sweep, getattr(onnx, name), id=f"onnx.{name}")
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("sweep", "op"),
+    "op",
     [
-        *map(on_the_host, words("Dropout Identity If Loop OptionalGetElement OptionalHasElement Scan")),
-        *(on_the_host(name, dtypes=[object], known=()) for name in words("DepthToSpace SpaceToDepth")),
+        getattr(onnx, name)
+        for name in words("Dropout Identity If Loop OptionalGetElement OptionalHasElement Scan")
     ],
-)  # fmt: skip
-def test_a_host_kernel_beside_a_lowering_computes_what_its_library_does(sweep, op):
-    """Such a kernel runs on strings, and where shapes depend on data."""
-    tally = Sweep.run(
-        replace(sweep, forms=onnx_files.forms, unset={op.name: " ".join(op.attribute_names)}), op
-    )
+    ids=lambda op: op.name,
+)
+def test_a_host_kernel_beside_a_lowering_computes_what_its_library_does(op):
+    """Such a kernel runs on sequences, and where shapes depend on data."""
+    withheld = frozenset(rule.function for rule in LOWERING.candidates(op.name))
+    sweep = replace(SWEEPS["onnx_basic"], withheld=withheld, forms=onnx_files.forms, unset={op.name: "seed"})
+    tally = Sweep.run(sweep, op)
     assert not tally.faults, tally.faults[0]
     assert tally.compared >= sweep.programs, tally.refusals
 

@@ -73,8 +73,8 @@ def _logistic(x: Array, out: Array | None = None) -> Array:
 
 
 def _complex_logistic(z: Array) -> Array:
-    small = np.exp(np.where(z.real < 0, z, -z))  # an infinite one would divide to NaN
-    return np.where(z.real < 0, small, 1) / (1 + small)
+    small = np.exp(np.where(np.real(z) < 0, z, -z))  # an infinite one would divide to NaN
+    return np.where(np.real(z) < 0, small, 1) / (1 + small)
 
 
 def _rsqrt(x: Array) -> Array:

@@ -184,3 +184,23 @@ def test_what_onnxruntime_cannot_do_with_strings(name, rest, type, want, operand
         24,
     )
     assert run(proto, STRINGS, np.array([[[b"y", b"z"]]], object), np.array([True]))[0].tolist() == [want]
+
+
+@pytest.mark.parametrize("operand", ["x", "of_unknown_size"])
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [("onnx.DepthToSpace", ', mode = "CRD"'), ("onnx.DepthToSpace", ""), ("onnx.SpaceToDepth", "")],
+)
+def test_strings_move_between_depth_and_space_as_numbers_do(name, settings, operand):
+    def proto(type):
+        return model(
+            f"""g ({type}[1,8,2,2] x, bool[1] kept) => ({type}[?,?,?,?] y) {{
+              of_unknown_size = Compress<axis = 0>(x, kept)  y = {name[5:]}<blocksize = 2{settings}>({operand}) }}"""
+        )
+
+    def spelt(numbers):
+        return numbers.astype("S").astype(object)
+
+    x, kept = np.arange(32, dtype=np.float32).reshape(1, 8, 2, 2), np.array([True])
+    (want,) = onnxruntime(proto("float"), x, kept)
+    assert run(proto("string"), spelt(x), kept)[0].tolist() == spelt(want).tolist()

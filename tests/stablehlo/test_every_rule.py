@@ -126,7 +126,7 @@ def test_discovery_finds_the_rules_of_the_passes():
 @pytest.mark.parametrize("rule", DRAWN, ids=lambda rule: rule.name)
 def test_rule_holds_on_drawn_programs(rule):
     contract = "fast-math" if rule in NEED_FAST_MATH else "rounding"
-    examples = 12 + 2 * len(rule.patterns)
+    examples = (12 if rule in set(LOWERING) else 24) + 2 * len(rule.patterns)
     report = check_pass(rule, FAVOURED.get(rule.name), examples, seed=0, contract=contract)
     assert report.fired[rule.name] >= examples
 

@@ -23,7 +23,8 @@ _NARROW = [*_FLOAT8, "bfloat16", "int4", "uint4", "int2", "uint2", "float4_e2m1f
 _PROGRAMS = {
     240: "Cast",
     100: "CastLike Dropout Einsum Loop Pad Pow Reshape Scan ScatterElements ScatterND Slice",
-    60: "ArgMax ArgMin BitShift Clip CumSum Gemm Mod Range ReduceMean Selu Shrink Split Squeeze TensorScatter TopK",
+    60: "ArgMax ArgMin BitShift Clip CumSum Gemm Hardmax LogSoftmax Softmax Mod Range ReduceMean"
+    " Selu Shrink Split Squeeze TensorScatter TopK",
 }
 """For the ops with many forms."""
 

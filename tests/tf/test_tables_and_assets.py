@@ -11,13 +11,15 @@ from tf_support import HANDLE, I64, constant, find, function, saved_model, table
 STRING, WORDS, IDS = "tensor<!tf_type.string>", "tensor<?x!tf_type.string>", "tensor<?xi64>"
 
 
-def vocabulary_model(filename="vocab.txt", columns="key_index = -2, value_index = -1"):
+def vocabulary_model(
+    filename="vocab.txt", columns="key_index = -2, value_index = -1", op="InitializeTableFromTextFileV2"
+):
     return formats.parse(f"""
     "tf_saved_model.session_initializer"() {{initializers = [@init]}} : () -> ()
     "tf_saved_model.asset"() {{filename = "{filename}", sym_name = "file"}} : () -> ()
     func.func @init(%path: {STRING} {{tf_saved_model.bound_input = @file}}) {{
       {table("t", key="!tf_type.string")}
-      "tf.InitializeTableFromTextFileV2"(%t, %path) {{{columns}}} : ({HANDLE}, {STRING}) -> ()
+      "tf.{op}"(%t, %path) {{{columns}}} : ({HANDLE}, {STRING}) -> ()
       return
     }}
     func.func @main(%words: {WORDS}) -> {IDS} {{
@@ -40,14 +42,15 @@ def test_line_ends_and_a_bom_change_nothing(text, tmp_path):
     assert ids(tmp_path, text.encode()) == [0, 1, -1]
 
 
-def test_columns_size_and_offset(tmp_path):
+@pytest.mark.parametrize("op", ["InitializeTableFromTextFile", "InitializeTableFromTextFileV2"])
+def test_columns_size_and_offset(op, tmp_path):
     assert ids(tmp_path, b"7,b\r\n9,z\r\n", columns='key_index = 1, value_index = 0, delimiter = ","') == [
         -1,
         7,
         9,
     ]
     assert ids(
-        tmp_path, b"b\nz\n", columns="key_index = -2, value_index = -1, vocab_size = 1, offset = 4"
+        tmp_path, b"b\nz\n", columns="key_index = -2, value_index = -1, vocab_size = 1, offset = 4", op=op
     ) == [-1, 4, -1]
 
 

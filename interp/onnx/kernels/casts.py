@@ -67,13 +67,13 @@ def _integers(x: Array, dtype: np.dtype) -> Array:
     return _each(bits, x, np.uint64).view(np.int64).astype(dtype)
 
 
-@binder(onnx.Cast, onnx.CastLike)
+@binder(onnx.Cast)
 def cast_strings(op: Operation) -> Kernel | None:
     if may_be_strings(op.results[0]):
-        return lambda x, *like: _written(x)
+        return _written
     if not may_be_strings(op.operands[0]):
         return None
     if kind_of(dtype := Value(op.results[0]).dtype) != "f":
-        return lambda x, *like: _integers(x, dtype)
+        return lambda x: _integers(x, dtype)
     narrow = on_numbers(op, np.float64)
-    return lambda x, *like: narrow(_each(read_float, x, np.float64), *like)
+    return lambda x: narrow(_each(read_float, x, np.float64))

@@ -14,9 +14,8 @@ from ...registry import Kernel, binder
 from .stand_in import may_be_strings, on_numbers
 
 _MOVERS = words(
-    """CenterCropPad Concat DepthToSpace Expand Flatten Gather GatherElements GatherND OneHot Pad Reshape
-    ReverseSequence ScatterElements ScatterND Slice SpaceToDepth Split Squeeze TensorScatter Tile Transpose Trilu
-    Unsqueeze Where"""
+    """Concat Expand Flatten Gather GatherElements GatherND OneHot Pad Reshape ReverseSequence ScatterElements
+    ScatterND Slice Split Squeeze TensorScatter Tile Transpose Trilu Unsqueeze Where"""
 )
 
 

@@ -1,0 +1,43 @@
+"""Which tests guard a target."""
+
+import re
+
+from sweeps import NAMES, sweep_named
+
+_BY_SHORT_NAME = "test_op_agrees_with_onnxruntime test_a_copy_on_the_host test_tables_and_assets"
+"""These have an op's name without its dialect as a parameter."""
+_FURTHER = {op: text for name in NAMES for op, text in sweep_named(name).unswept.items()} | {
+    "drop_guard": "test_every_rule_fires_under_check_pass",
+    "fix_reshape_target": "test_fusion_holds_on_dynamic_axes",
+    "inline_composite": "test_refine_shapes",
+    "kernel(onnx.Dropout)": "test_onnx_runs_its_own_node_tests_through_it",
+    "kernel(onnx.NoValue)": "test_onnx_host_ops",
+    "kernel(tf.ToBool)": "test_the_truth_of_strings",
+    "kernel(tf.VarHandleOp)": "test_containers_keep_variables_apart test_state_against_tensorflow",
+    "onnx_ml.LabelEncoderV1": "test_op_agrees_with_onnxruntime",
+    "upgrade_old_version": "test_onnx_mlir_spelling",
+    **dict.fromkeys(("kernel(tf.AddV2)", "kernel(tf.Equal)", "kernel(tf.NotEqual)"), "test_pairs_of_strings"),
+    **dict.fromkeys(("tf_executor.graph", "tf_executor.island"), "test_executor_form_on_a_stock_interpreter"),
+}
+"""For a target or an op, a text that names tests or their files."""
+
+
+def _having(word, items, suffix=""):
+    return [item for item in items if re.search(rf"[\[+-]{re.escape(word)}{suffix}[\]+-]", item.name)]
+
+
+def _named(text, items):
+    names = re.findall(r"test_\w+", text)
+    return [item for item in items if any(re.search(rf"\b{name}\b", item.nodeid) for name in names)]
+
+
+def guards(target, items):
+    """The tests that have its rule or its op as a parameter, and those that its sweep leaves it to."""
+    # pytest numbers the parameters of two rules with one name.
+    of_rule = _having(target.rule.name, items, r"_?\d?") if target.rule else []
+    if target.is_for_any_op and of_rule:
+        return of_rule + _named(_FURTHER.get(target.name, ""), items)
+    short = target.op.name.rpartition(".")[2]
+    of_op = _having(target.op.name, items) + _having(short, _named(_BY_SHORT_NAME, items))
+    others = _named(_FURTHER.get(target.name) or _FURTHER.get(target.op.name, ""), items)
+    return of_op + of_rule + (_having(short, others) or others)

@@ -30,7 +30,7 @@ def test_an_op_computes_what_its_library_does(sweep, op):
     "op",
     [
         getattr(onnx, name)
-        for name in words("Dropout Identity If Loop OptionalGetElement OptionalHasElement Scan")
+        for name in sorted(words("Dropout Identity If Loop OptionalGetElement OptionalHasElement Scan"))
     ],
     ids=lambda op: op.name,
 )

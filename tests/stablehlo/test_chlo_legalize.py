@@ -167,3 +167,12 @@ def test_what_cannot_be_legalized_is_refused_with_the_reason():
     }""")
     with pytest.raises(Unsupported, match=r"2:7: 'chlo.broadcast_add'.*not static"):
         passes.run_pipeline(module, PASS)
+
+
+@pytest.mark.parametrize("name", ["atan", "atanh"])
+def test_a_complex_tangent_at_infinity(name):
+    z = np.array(
+        [complex(*pair[::way]) for pair in [(np.inf, 2), (-np.inf, -1), (np.inf, -np.inf)] for way in (1, -1)]
+    )
+    for got in both_ways(name, z):
+        np.testing.assert_allclose(got, REAL_FUNCTIONS[name][0](z), 1e-15)

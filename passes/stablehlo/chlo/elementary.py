@@ -108,7 +108,9 @@ def area_cosine(x: Value) -> Value:
 def area_tangent(z: Value) -> Value:
     if z.kind == "f":
         return hlo.sign(z) * hlo.log_plus_one(2 * hlo.abs(z) / (1 - hlo.abs(z))) / 2
-    x, y = _parts(z)
+    # Towards infinity it tends to ±πi/2, which any huge number gives.
+    x, y = (hlo.select(chlo.is_inf(part), hlo.sign(part) * _HUGE**3, part) for part in _parts(z))
+    x = hlo.select(chlo.is_inf(hlo.imag(z)), 0, x)
     size = hlo.abs(x)
     distance = hlo.abs(hlo.complex(1 - size, y))
     # At the pole's own x, the square of a small distance may underflow.

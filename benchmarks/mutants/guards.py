@@ -7,6 +7,7 @@ from sweeps import NAMES, sweep_named
 _BY_SHORT_NAME = "test_op_agrees_with_onnxruntime test_a_copy_on_the_host test_tables_and_assets"
 """These have an op's name without its dialect as a parameter."""
 _FURTHER = {op: text for name in NAMES for op, text in sweep_named(name).unswept.items()} | {
+    "absorb_heads": "test_a_layer_is_fused",
     "drop_guard": "test_every_rule_fires_under_check_pass",
     "fix_reshape_target": "test_fusion_holds_on_dynamic_axes",
     "inline_composite": "test_refine_shapes",
@@ -14,6 +15,7 @@ _FURTHER = {op: text for name in NAMES for op, text in sweep_named(name).unswept
     "kernel(onnx.NoValue)": "test_onnx_host_ops",
     "kernel(tf.ToBool)": "test_the_truth_of_strings",
     "kernel(tf.VarHandleOp)": "test_containers_keep_variables_apart test_state_against_tensorflow",
+    "onnx_ml.LabelEncoder": "test_an_unknown_key_gets_the_default",
     "onnx_ml.LabelEncoderV1": "test_op_agrees_with_onnxruntime",
     "upgrade_old_version": "test_onnx_mlir_spelling",
     **dict.fromkeys(("kernel(tf.AddV2)", "kernel(tf.Equal)", "kernel(tf.NotEqual)"), "test_pairs_of_strings"),

@@ -265,3 +265,13 @@ def test_the_spec_holds_where_onnxruntime_is_at_fault(name):
     if not fault.crashes:
         with pytest.raises(AssertionError):
             assert_same(onnxruntime(proto, *feed), fault.expected)
+
+
+@pytest.mark.parametrize(
+    ("kind", "value", "default"), [("string", "a", "?"), ("int64", 1, 9), ("float", 1.0, 9.0)]
+)
+def test_an_unknown_key_gets_the_default(kind, value, default):
+    case = Case(
+        [np.array([5, 6])], {"keys_int64s": [5], f"values_{kind}s": [value], f"default_{kind}": default}
+    )
+    assert compare("LabelEncoder", case, 2, True)

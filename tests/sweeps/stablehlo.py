@@ -191,7 +191,8 @@ SWEEP = Sweep(
     forms,
     KNOWN,
     shares={
-        "zeta|polygamma": 0.3,
+        "polygamma": 0.3,
+        "zeta": 1,
         "chlo|triangular_solve|rng_bit|cholesky|batch_norm": 0.5,
         "compare|dot_general": 5,
     },

@@ -174,7 +174,10 @@ def test_a_folder_that_is_no_saved_model(tmp_path):
         formats.load(tmp_path)
 
 
-@pytest.mark.parametrize("kind", ["HashTable", "HashTableV2", "MutableHashTable", "MutableHashTableV2"])
+@pytest.mark.parametrize(
+    "kind",
+    ["HashTable", "HashTableV2", "MutableHashTable", "MutableHashTableV2", "MutableHashTableOfTensorsV2"],
+)
 @pytest.mark.parametrize(("name", "container", "size"), [("a", "", 1), ("b", "", 0), ("a", "other", 0)])
 def test_a_shared_name_opens_one_table(kind, name, container, size):
     one = "tensor<1xi64>"

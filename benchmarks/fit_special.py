@@ -1,4 +1,4 @@
-"""Fits the polynomials of interp/kernels/special.py, and prints them with their worst relative error."""
+"""Fits the polynomials of interp/stablehlo/kernels/special.py, and prints them with their worst relative error."""
 
 import numpy as np
 from scipy import special

@@ -97,8 +97,8 @@ def main():
     options = ["-m", "", "-s", "-p", "no:terminal", "-p", "no:cacheprovider", "-W", "ignore"]
     # Only whether there is a counterexample matters here, and shrinking one takes longer than finding it.
     with (
-        patch("passwright.proptest.search.shrink", lambda judge, drawn, failure: failure),
-        patch("passwright.proptest.checking.reduced", lambda _, failure: failure),
+        patch("passwright.proptest.search.loop.shrink", lambda judge, drawn, failure: failure),
+        patch("passwright.proptest.counterexamples.reduced", lambda _, failure: failure),
     ):
         status = pytest.main([str(TESTS), *options], [mutation])
     for key in sorted({key for key, _ in mutation.tally if key}):

@@ -9,7 +9,7 @@ import onnx
 from onnx.backend.test.case.node import collect_testcases
 
 from passwright import formats, passes
-from passwright.dialects.errors import PasswrightError
+from passwright.dialects.core.errors import PasswrightError
 from passwright.formats.onnx import from_proto, to_proto
 from passwright.interp import Runner
 

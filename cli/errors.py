@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from xdsl.utils.exceptions import DiagnosticException
 
-from ..dialects.work import SHOWS_PROGRESS
+from ..dialects.core.progress import SHOWS_PROGRESS
 
 
 def exit_code(command: Callable[[], int]) -> int:

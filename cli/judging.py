@@ -5,15 +5,15 @@ from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ..dialects.types import Array
+from ..dialects.core.types import Array
 from ..interp import Runner
-from ..interp.inputs import gather_inputs
 from ..interp.signature import input_aliases
-from ..passes.pipeline import passes_of
-from ..proptest.contract import CONTRACTS
-from ..proptest.judge import Judge
-from ..proptest.oracles import ORACLES
+from ..passes.engine.pipeline import passes_of
+from ..proptest.judge.contract import CONTRACTS
+from ..proptest.judge.oracles import ORACLES
+from ..proptest.judge.verdict import Judge
 from . import options
+from .inputs import gather_inputs
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

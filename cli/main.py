@@ -7,13 +7,14 @@ from collections.abc import Sequence
 
 from .errors import exit_code
 
-# Each is a module here, with `SUMMARY`, `add_arguments(parser)` and `run(args)`.
 _COMMANDS = ("opt", "run", "inspect", "check", "fuzz", "replay", "bisect", "reduce", "view")
 
 
 def _overview() -> str:
-    lines = (f"  {name:9}{importlib.import_module(f'.{name}', __package__).SUMMARY}" for name in _COMMANDS)
-    passes = importlib.import_module(".opt", __package__).pass_listing(with_xdsl=False)
+    lines = (
+        f"  {name:9}{importlib.import_module(f'.commands.{name}', __package__).SUMMARY}" for name in _COMMANDS
+    )
+    passes = importlib.import_module(".commands.opt", __package__).pass_listing(with_xdsl=False)
     return "\n".join(["usage: passwright COMMAND [--help] ...", "", "commands:", *lines, "", passes])
 
 
@@ -27,7 +28,7 @@ def _dispatch(arguments: Sequence[str]) -> int:
     if name not in _COMMANDS:
         print(f"error: there is no command '{name}': expected one of {', '.join(_COMMANDS)}", file=sys.stderr)
         return 2
-    command = importlib.import_module(f".{name}", __package__)
+    command = importlib.import_module(f".commands.{name}", __package__)
     if name == "opt":  # xDSL's driver owns its parser
         return command.main(rest)
     parser = argparse.ArgumentParser(prog=f"passwright {name}", description=command.SUMMARY)

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from ..passes.plugins import load_file
+from ..passes.engine.plugins import load_file
 
 
 def add_load(parser: argparse.ArgumentParser) -> None:

@@ -2,8 +2,8 @@
 
 from xdsl.universe import XDSL_UNIVERSE, Universe
 
-from ..dialects.registry import DIALECTS
-from ..passes.registry import PASSES
+from ..dialects.core.context import DIALECTS
+from ..passes.engine.registry import PASSES
 
 # xDSL refuses to start if two plug-ins share a name, so its own passes keep theirs.
 UNIVERSE = Universe(

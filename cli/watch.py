@@ -11,9 +11,9 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from ..dialects.locations import describe
+from ..dialects.core.locations import describe
 from ..formats.text import to_text
-from ..passes.session import Session
+from ..passes.engine.session import Session
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,8 +1,9 @@
 """Ops, types and attributes. The dialects are subpackages: `stablehlo`, `onnx` and `tf`."""
 
-from .attributes import to_python
-from .builder import Value, build_module, constant, region
-from .errors import (
+from .core.attributes import to_python
+from .core.builder import Value, build_module, constant, region
+from .core.context import make_context
+from .core.errors import (
     ExecutionError,
     InvalidInput,
     InvalidIR,
@@ -11,10 +12,9 @@ from .errors import (
     PasswrightError,
     Unsupported,
 )
-from .ops import attributes_of
-from .registry import make_context
-from .types import Array, Ints, tensor
-from .verifier import verify
+from .core.ops import attributes_of
+from .core.types import Array, Ints, tensor
+from .core.verifier import verify
 
 __all__ = [
     "Array",

@@ -7,9 +7,9 @@ from types import ModuleType
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ..dialects.errors import InvalidInput
-from ..dialects.verifier import verify
-from ..dialects.work import long_work
+from ..dialects.core.errors import InvalidInput
+from ..dialects.core.progress import long_work
+from ..dialects.core.verifier import verify
 from . import text
 from .text import parse, to_text
 
@@ -18,7 +18,7 @@ __all__ = ["load", "parse", "save", "to_text"]
 # Each module has `load(path)` and, if it can write, `save(module, path)`. It is imported on first use.
 _MODULES = {
     ".mlir": "text",
-    ".mlirbc": "bytecode",
+    ".mlirbc": "stablehlo.bytecode",
     ".onnx": "onnx",
     ".hlo": "hlo",
     ".pb": "hlo",
@@ -27,7 +27,7 @@ _MODULES = {
 
 
 def _format(path: Path) -> ModuleType:
-    name = "saved_model" if path.is_dir() else _MODULES.get(path.suffix.lower())
+    name = "tf.saved_model" if path.is_dir() else _MODULES.get(path.suffix.lower())
     if name is None:
         raise InvalidInput(f"unknown kind of file: expected one of {', '.join(_MODULES)}", place=str(path))
     return importlib.import_module(f".{name}", __package__)

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ..dialects.errors import InvalidInput
-from ..dialects.types import Array, kind_of
+from ..dialects.core.errors import InvalidInput
+from ..dialects.core.types import Array, kind_of
 from .files import read_bytes, replacing
 
 SUFFIXES = (".npy", ".npz", ".pb")

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from ..dialects.errors import InvalidInput
+from ..dialects.core.errors import InvalidInput
 
 _LFS_POINTER = b"version https://git-lfs"
 

@@ -11,14 +11,14 @@ from xdsl.ir import Block, Operation
 from xdsl.rewriter import Rewriter
 
 from ..dialects import stablehlo as hlo
-from ..dialects.builder import Builder, Value
-from ..dialects.errors import InvalidInput, Unsupported, import_extra, op_name
-from ..dialects.ops import attributes_of
-from ..dialects.structure import walk
-from ..dialects.types import Type, view
-from ..dialects.verifier import verify
-from .bytecode import from_bytecode, jaxlib_refusals
+from ..dialects.core.builder import Builder, Value
+from ..dialects.core.errors import InvalidInput, Unsupported, import_extra, op_name
+from ..dialects.core.ops import attributes_of
+from ..dialects.core.structure import walk
+from ..dialects.core.types import Type, view
+from ..dialects.core.verifier import verify
 from .files import read_bytes, read_text
+from .stablehlo.bytecode import from_bytecode, jaxlib_refusals
 
 __all__ = ["parse"]
 

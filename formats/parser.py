@@ -14,13 +14,13 @@ from xdsl.parser import ParserState
 from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
-from ..dialects import limits
-from ..dialects.dense import TensorAttr
-from ..dialects.dense_syntax import from_blob, parse_dense
-from ..dialects.locations import file_location, unchecked, with_origin
-from ..dialects.registry import DIALECTS, multiverse
-from ..dialects.types import kind_of, view
-from ..dialects.work import count_op
+from ..dialects.core import limits
+from ..dialects.core.context import DIALECTS, multiverse
+from ..dialects.core.dense import TensorAttr
+from ..dialects.core.dense_syntax import from_blob, parse_dense
+from ..dialects.core.locations import file_location, unchecked, with_origin
+from ..dialects.core.progress import count_op
+from ..dialects.core.types import kind_of, view
 from .lexer import Lexer
 
 _PLAIN_TENSOR = re.compile(r"<[0-9a-zA-Z?*]+>")

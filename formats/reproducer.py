@@ -7,12 +7,12 @@ from pathlib import Path
 
 from xdsl.dialects.builtin import DictionaryAttr, ModuleOp, StringAttr
 
-from ..dialects.attributes import to_attribute, to_python
-from ..dialects.dense import TensorAttr
-from ..dialects.errors import InvalidInput
-from ..dialects.registry import make_context
-from ..dialects.types import Array, tensor
-from ..dialects.verifier import verify
+from ..dialects.core.attributes import to_attribute, to_python
+from ..dialects.core.context import make_context
+from ..dialects.core.dense import TensorAttr
+from ..dialects.core.errors import InvalidInput
+from ..dialects.core.types import Array, tensor
+from ..dialects.core.verifier import verify
 from . import text
 from .files import naming
 

@@ -14,15 +14,15 @@ from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
 from xdsl.printer import Printer as XdslPrinter
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
-from ..dialects.attributes import to_python
-from ..dialects.dense import TensorAttr
-from ..dialects.dense_syntax import quote
-from ..dialects.errors import InvalidInput, PasswrightError
-from ..dialects.locations import origin_of, sharing_name
-from ..dialects.registry import make_context
-from ..dialects.types import view
-from ..dialects.verifier import verify
-from ..dialects.work import count_op, long_work
+from ..dialects.core.attributes import to_python
+from ..dialects.core.context import make_context
+from ..dialects.core.dense import TensorAttr
+from ..dialects.core.dense_syntax import quote
+from ..dialects.core.errors import InvalidInput, PasswrightError
+from ..dialects.core.locations import origin_of, sharing_name
+from ..dialects.core.progress import count_op, long_work
+from ..dialects.core.types import view
+from ..dialects.core.verifier import verify
 from .files import read_text, replacing
 from .parser import EMPTY_BODY, Parser
 

@@ -8,11 +8,11 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..dialects.errors import InvalidInput
-from ..dialects.types import Array, DType, Ints
+from ..dialects.core.errors import InvalidInput
+from ..dialects.core.types import Array, DType, Ints
 from .execution import Execution
-from .processes import Grid
 from .program import Program
+from .replicas.processes import Grid
 from .stepper import Stepper
 
 Call: TypeAlias = Callable[..., tuple[Any, ...]]

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 
 from xdsl.ir import Operation
 
-from ..dialects.errors import ExecutionError, LimitExceeded, PasswrightError
+from ..dialects.core.errors import ExecutionError, LimitExceeded, PasswrightError
 
 
 def blame(error: Exception, op: Operation | None) -> PasswrightError:

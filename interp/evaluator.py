@@ -7,11 +7,11 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from ..dialects import limits
-from ..dialects.errors import LimitExceeded, PasswrightError
-from ..dialects.structure import captures, walk
-from ..dialects.types import Array, view
-from ..passes.session import current_session
+from ..dialects.core import limits
+from ..dialects.core.errors import LimitExceeded, PasswrightError
+from ..dialects.core.structure import captures, walk
+from ..dialects.core.types import Array, view
+from ..passes.engine.session import current_session
 from .blame import blamed
 from .program import Program, needs_lowering
 from .registry import own_kernel, package_of

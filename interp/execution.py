@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from xdsl.dialects.func import FuncOp
 
-from ..dialects.errors import ExecutionError
+from ..dialects.core.errors import ExecutionError
 
 
 def _no_functions(name: str, *arguments: Any) -> tuple[Any, ...]:

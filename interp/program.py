@@ -12,14 +12,14 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region
 
-from ..dialects.errors import ExecutionError, Unsupported, op_name
-from ..dialects.structure import functions_of, is_terminator, walk
-from ..dialects.types import Type, kind_of, tensor, view
-from ..passes.constants import inputs_of
-from ..passes.lowering import Lowered, Lowering
-from .folding import Folder
+from ..dialects.core.errors import ExecutionError, Unsupported, op_name
+from ..dialects.core.structure import functions_of, is_terminator, walk
+from ..dialects.core.types import Type, kind_of, tensor, view
+from ..passes.engine.constants import inputs_of
+from ..passes.engine.lowering import Lowered, Lowering
 from .locking import MadeOnce
-from .planner import Plan
+from .plan.folding import Folder
+from .plan.planner import Plan
 from .registry import Kernel, has_kernel, own_kernel, package_of
 
 _MOST_PLANS = 32

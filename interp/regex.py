@@ -5,7 +5,7 @@ from typing import Any
 
 import re2
 
-from ..dialects.errors import ExecutionError
+from ..dialects.core.errors import ExecutionError
 
 
 @lru_cache(maxsize=256)

@@ -15,10 +15,10 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from xdsl.ir import Operation
 
-from ..dialects.errors import op_name
-from ..dialects.ops import OpDef, attributes_of
-from ..dialects.types import view
-from ..passes.session import current_session
+from ..dialects.core.errors import op_name
+from ..dialects.core.ops import OpDef, attributes_of
+from ..dialects.core.types import view
+from ..passes.engine.session import current_session
 
 Kernel: TypeAlias = Callable[..., Any]
 Binder: TypeAlias = Callable[[Operation], Kernel | None]
@@ -104,7 +104,7 @@ def package_of(op: Operation) -> str:
 
 @cache
 def _load(package: str) -> None:
-    importlib.import_module(".kernels" if package == "stablehlo" else f".{package}.kernels", __package__)
+    importlib.import_module(f".{package}.kernels", __package__)
 
 
 def makes(op: Operation) -> Makes:

@@ -16,22 +16,22 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.interpreter import Interpreter
 
-from ..dialects.attributes import to_python
-from ..dialects.cloning import clone
-from ..dialects.errors import InvalidInput, Unsupported
-from ..dialects.structure import reachable, reachable_functions, symbols_of, walk
-from ..dialects.types import Array, kind_of
-from ..dialects.work import long_work
-from ..passes.lowering import erase_guards, set_body
+from ..dialects.core.attributes import to_python
+from ..dialects.core.errors import InvalidInput, Unsupported
+from ..dialects.core.progress import long_work
+from ..dialects.core.structure import reachable, reachable_functions, symbols_of, walk
+from ..dialects.core.types import Array, kind_of
+from ..dialects.core.xdsl_private import clone
+from ..passes.engine.lowering import erase_guards, set_body
 from .backends import Buffer, Call, backend_named
 from .blame import blamed
 from .execution import Execution
-from .observers import NanCheck, Prober, refuse_nan
-from .processes import Grid
-from .profiler import Profile, TimedProgram
+from .observe.listeners import NanCheck, Prober, refuse_nan
+from .observe.profiler import Profile, TimedProgram
 from .program import Program
 from .registry import package_of
-from .replicas import Outcome, PerReplica, assignment, connect, outcome, share_of
+from .replicas.exchange import Outcome, PerReplica, assignment, connect, outcome, share_of
+from .replicas.processes import Grid
 from .signature import accept, caller_inputs, check_fits, find_entry, hand_over
 from .stepper import Stepper
 

@@ -7,11 +7,11 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp, NameLoc, TupleType
 from xdsl.dialects.func import FuncOp
 
-from ..dialects.attributes import to_python
-from ..dialects.errors import InvalidInput
-from ..dialects.ops import attributes_of
-from ..dialects.structure import functions_of
-from ..dialects.types import Array, Type, kind_of, view
+from ..dialects.core.attributes import to_python
+from ..dialects.core.errors import InvalidInput
+from ..dialects.core.ops import attributes_of
+from ..dialects.core.structure import functions_of
+from ..dialects.core.types import Array, Type, kind_of, view
 
 _NAME_ATTRIBUTES = ("onnx.name", "tf_saved_model.index_path", "tf._user_specified_name", "jax.result_info")
 

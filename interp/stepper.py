@@ -18,8 +18,8 @@ from xdsl.interpreter import (
 )
 from xdsl.ir import Operation, Region
 
-from ..dialects.builder import constant_of
-from ..dialects.structure import captures, is_terminator, walk
+from ..dialects.core.builder import constant_of
+from ..dialects.core.structure import captures, is_terminator, walk
 from .blame import blamed
 from .program import Program
 from .registry import Kernel

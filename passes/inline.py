@@ -9,9 +9,9 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from ..dialects.locations import sharing_name
-from ..dialects.ops import attributes_of
-from ..dialects.structure import functions_of, symbols_of, walk
+from ..dialects.core.locations import sharing_name
+from ..dialects.core.ops import attributes_of
+from ..dialects.core.structure import functions_of, symbols_of, walk
 
 
 def inline(module: ModuleOp) -> None:

@@ -1,10 +1,10 @@
 """Property tests for passes, and the compile-and-run harness."""
 
-from .checking import Counterexample, NothingTested, check_pass
-from .draft import Draft, generates
-from .harness import CheckFailed, Harness, check
-from .strategies import Example, programs
-from .tf_programs import tf_programs
+from .counterexamples import Counterexample, NothingTested, check_pass
+from .draw.draft import Draft, generates
+from .draw.strategies import Example, programs
+from .model_runs import CheckFailed, Harness, check
+from .tf.call_graphs import tf_programs
 
 __all__ = [
     "CheckFailed",

@@ -9,8 +9,8 @@ import numpy as np
 
 from passwright.dialects import build_module, tensor
 from passwright.dialects import stablehlo as hlo
-from passwright.dialects.builder import region
-from passwright.passes import arrays
+from passwright.dialects.core.builder import region
+from passwright.passes.stablehlo import arrays
 
 SHAPES = [(72, 64), (8, 601), (601, 8)]
 

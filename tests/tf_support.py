@@ -4,7 +4,7 @@ import numpy as np
 
 from passwright.dialects import build_module, tf
 from passwright.dialects.tf.ops import OPS
-from passwright.proptest.generators.tf.operands import typed
+from passwright.proptest.tf.generators.operands import typed
 
 LIFT, MERGE = "quant-lift-hashtable-ops-as-args", "quant-merge-duplicate-resource-ops"
 TO_EXECUTOR = "tf-functional-to-executor-conversion,tf-executor-break-up-islands"

@@ -10,9 +10,9 @@ import numpy as np
 from xdsl.dialects.builtin import IntegerAttr, NoneType
 
 from passwright.dialects import PasswrightError
-from passwright.dialects.builder import Value
-from passwright.dialects.ops import attributes_of
-from passwright.dialects.types import kind_of
+from passwright.dialects.core.builder import Value
+from passwright.dialects.core.ops import attributes_of
+from passwright.dialects.core.types import kind_of
 from passwright.interp import registry
 
 from .targets import Target

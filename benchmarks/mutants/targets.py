@@ -5,10 +5,10 @@ import pkgutil
 from dataclasses import dataclass
 
 import passwright.passes
-from passwright.dialects.ops import OpDef
+from passwright.dialects.core.ops import OpDef
 from passwright.interp import registry
 from passwright.passes import Rule, RuleSet
-from passwright.proptest.catalog import find_op
+from passwright.proptest.draw.catalog import find_op
 
 DIALECTS = ("stablehlo", "onnx", "tf")
 

@@ -10,12 +10,12 @@ from xdsl.dialects import builtin
 from xdsl.ir import Attribute, Operation, Region
 from xdsl.traits import Pure, RecursiveMemoryEffect
 
-from ..attributes import to_attribute, to_python
-from ..builder import Operand, Value, Vocabulary
-from ..dense import TensorAttr
-from ..errors import InvalidIR, check
-from ..ops import OpDef, operands_of
-from ..types import Type, view
+from ..core.attributes import to_attribute, to_python
+from ..core.builder import Operand, Value, Vocabulary
+from ..core.dense import TensorAttr
+from ..core.errors import InvalidIR, check
+from ..core.ops import OpDef, operands_of
+from ..core.types import Type, view
 from . import inference, types
 from .protos import as_bytes
 from .schemas import Schema, parameter_at, words

@@ -14,14 +14,14 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, Pure
 
-from .. import registry
-from ..attributes import to_python
-from ..builder import Builder, Operand, Value, Vocabulary, current_builder, region
-from ..dense import TensorAttr
-from ..errors import InvalidInput, InvalidIR, PasswrightError, check
-from ..ops import Op, OpDef, attributes_of
-from ..structure import functions_of
-from ..types import Array, Type, view
+from ..core import context as registry
+from ..core.attributes import to_python
+from ..core.builder import Builder, Operand, Value, Vocabulary, current_builder, region
+from ..core.dense import TensorAttr
+from ..core.errors import InvalidInput, InvalidIR, PasswrightError, check
+from ..core.ops import Op, OpDef, attributes_of
+from ..core.structure import functions_of
+from ..core.types import Array, Type, view
 from . import types
 from .definitions import OnnxOp, encode_attribute, is_label
 from .protos import as_bytes, write_attribute

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..builder import Value
-from ..types import Array, Dims, Type
+from ..core.builder import Value
+from ..core.types import Array, Dims, Type
 from .types import unshaped
 
 _ENDLESS = (np.iinfo(np.int32).max, np.iinfo(np.int64).max)

@@ -10,7 +10,7 @@ from typing import Any
 
 from onnx import AttributeProto
 
-from ..errors import import_extra
+from ..core.errors import import_extra
 from .protos import read_attribute
 from .schemas import history
 

@@ -8,10 +8,10 @@ import numpy as np
 from onnx import TensorProto, checker, defs, helper, shape_inference
 from xdsl.ir import Region
 
-from ..builder import Value
-from ..errors import InvalidIR, check
-from ..ops import attributes_of, operands_of
-from ..types import Array, Dims, Type, tensor, view
+from ..core.builder import Value
+from ..core.errors import InvalidIR, check
+from ..core.ops import attributes_of, operands_of
+from ..core.types import Array, Dims, Type, tensor, view
 from . import types
 from .doubts import without_doubts
 from .protos import write_attribute, write_tensor

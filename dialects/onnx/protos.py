@@ -8,9 +8,9 @@ import numpy as np
 from onnx import AttributeProto, NodeProto, SparseTensorProto, TensorProto, helper, numpy_helper
 from xdsl.ir import TypeAttribute
 
-from .. import limits
-from ..errors import InvalidInput, Unsupported
-from ..types import Array, view
+from ..core import limits
+from ..core.errors import InvalidInput, Unsupported
+from ..core.types import Array, view
 from .types import code_of, dtype_of, from_proto, to_proto
 
 TensorReader: TypeAlias = Callable[[TensorProto], Array]

@@ -9,9 +9,9 @@ from typing import Any
 from onnx import AttributeProto, FunctionProto, GraphProto, NodeProto, TensorProto
 from xdsl.ir import Region
 
-from ..builder import Value
-from ..errors import Declined, InvalidInput, InvalidIR
-from ..types import Array, Type
+from ..core.builder import Value
+from ..core.errors import Declined, InvalidInput, InvalidIR
+from ..core.types import Array, Type
 from . import inference, types
 from .definitions import GRAPHS, OnnxOp
 from .domains import DEFAULT, DOMAINS, VOCABULARY, Custom, constant_from, find_op, subgraph

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ..builder import Value
-from ..errors import Declined
+from ..core.builder import Value
+from ..core.errors import Declined
 from .domains import DEFAULT as op
 
 REMOVED_IN = 10

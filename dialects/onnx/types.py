@@ -11,8 +11,8 @@ from xdsl.dialects.builtin import NoneType
 from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 
-from ..errors import Unsupported
-from ..types import DType, Type, element_type, tensor, view
+from ..core.errors import Unsupported
+from ..core.types import DType, Type, element_type, tensor, view
 
 
 @irdl_attr_definition

@@ -11,11 +11,11 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region
 from xdsl.rewriter import Rewriter
 
-from ..attributes import to_python
-from ..builder import Builder, Value, as_values
-from ..errors import Declined, check, require
-from ..ops import operands_of
-from ..structure import walk
+from ..core.attributes import to_python
+from ..core.builder import Builder, Value, as_values
+from ..core.errors import Declined, check, require
+from ..core.ops import operands_of
+from ..core.structure import walk
 from .definitions import RESULT_NAMES, OnnxOp
 from .domains import DEFAULT as op
 from .domains import DOMAINS, VOCABULARY, Custom, identity_of, subgraph

@@ -10,8 +10,8 @@ from xdsl.ir import Attribute, Data, SpacedOpaqueSyntaxAttribute, TypeAttribute
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
-from ..errors import check
-from ..types import Dims, Ints, view
+from ..core.errors import check
+from ..core.types import Dims, Ints, view
 
 _NESTING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|//[^\n]*|->|[<\[{(>\]})]')
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..errors import check
-from ..types import Type
+from ..core.errors import check
+from ..core.types import Type
 from . import forms
 from .codecs import F64, U64, Literal, SymbolGrid, Symbols, Text
 from .constraints import Anything, AxisTensor, common_type

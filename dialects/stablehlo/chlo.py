@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..errors import InvalidIR, check
-from ..types import Dims, Ints, Type, tensor
+from ..core.errors import InvalidIR, check
+from ..core.types import Dims, Ints, Type, tensor
 from . import forms
 from .codecs import (
     Axis,

@@ -10,11 +10,11 @@ from xdsl.dialects import builtin
 from xdsl.ir import Attribute
 from xdsl.parser import AttrParser
 
-from ..attributes import to_attribute, to_python
-from ..dense import TensorAttr
-from ..errors import InvalidIR, check
-from ..locations import unchecked
-from ..types import Ints, element_dtype, element_type, kind_of
+from ..core.attributes import to_attribute, to_python
+from ..core.dense import TensorAttr
+from ..core.errors import InvalidIR, check
+from ..core.locations import unchecked
+from ..core.types import Ints, element_dtype, element_type, kind_of
 from . import attributes as attrs
 from .attributes import Enum, Struct, parse_int, parse_ints, spell
 

@@ -7,8 +7,8 @@ from typing import Annotated, NamedTuple, TypeAlias
 from xdsl.dialects import builtin
 from xdsl.dialects.builtin import IntegerType, Signedness, TensorType, TupleType
 
-from ..errors import InvalidIR, check
-from ..types import Dims, Ints, Type, bit_width, tensor, view
+from ..core.errors import InvalidIR, check
+from ..core.types import Dims, Ints, Type, bit_width, tensor, view
 from .attributes import Bounds, FutureType, TokenType
 from .quant import quantization
 

@@ -9,10 +9,10 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 from xdsl.traits import IsTerminator
 
-from ..attributes import to_python
-from ..errors import InvalidIR, check
-from ..structure import functions_of
-from ..types import Ints, Type, view
+from ..core.attributes import to_python
+from ..core.errors import InvalidIR, check
+from ..core.structure import functions_of
+from ..core.types import Ints, Type, view
 from . import forms
 from .attributes import TOKEN, FutureType, OutputOperandAlias
 from .codecs import (

@@ -18,11 +18,11 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import OpTrait, Pure, RecursiveMemoryEffect
 
-from ..builder import Operand, Results, Value, Vocabulary, constant_of, current_builder
-from ..cloning import new_op
-from ..errors import Declined, InvalidIR, check
-from ..ops import Op, OpDef
-from ..types import Array, Ints, Type, tensor, view
+from ..core.builder import Operand, Results, Value, Vocabulary, constant_of, current_builder
+from ..core.errors import Declined, InvalidIR, check
+from ..core.ops import Op, OpDef
+from ..core.types import Array, Ints, Type, tensor, view
+from ..core.xdsl_private import new_op
 from .constraints import NUMBERS, Accepts, Vector, compatible, meet
 from .schema import REQUIRED, Schema
 from .syntax import Syntax

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..errors import InvalidIR, check
-from ..types import Type
+from ..core.errors import InvalidIR, check
+from ..core.types import Type
 from .attributes import TOKEN, ChannelHandle, MeshAxesGroups
 from .codecs import Axis, Bool, Channel, Count, Flag, Groups, Items, Pairs, Rows, Text
 from .constraints import (

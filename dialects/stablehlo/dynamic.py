@@ -1,7 +1,7 @@
 """Ops that take shapes as operands. Where those are constants, the result type follows from them."""
 
-from ..errors import InvalidIR, check
-from ..types import Type
+from ..core.errors import InvalidIR, check
+from ..core.types import Type
 from .codecs import Axis, I64s
 from .constraints import (
     AxisTensor,

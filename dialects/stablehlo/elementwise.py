@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ..errors import check
-from ..types import Type, bit_width, tensor
+from ..core.errors import check
+from ..core.types import Type, bit_width, tensor
 from . import forms
 from .codecs import Accuracy, Direction, Natural32, Ordering
 from .constraints import (

@@ -8,9 +8,9 @@ from xdsl.ir import Attribute, Block, Operation, Region
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 
-from ..dense import parse_tensor_attr
-from ..errors import check
-from ..types import view
+from ..core.dense import parse_tensor_attr
+from ..core.errors import check
+from ..core.types import view
 from .attributes import ConvDimensions, DotDimensions, parse_int, parse_ints, spell
 from .codecs import INTS
 from .definition import OPS

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..errors import InvalidIR, check
-from ..types import Dims, Ints, Type
+from ..core.errors import InvalidIR, check
+from ..core.types import Dims, Ints, Type
 from .attributes import GatherDimensions, ScatterDimensions
 from .codecs import I64, Bool, GatherNumbers, I64s, ScatterNumbers
 from .constraints import (

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from ..errors import InvalidIR, check
-from ..types import Ints, Type
+from ..core.errors import InvalidIR, check
+from ..core.types import Ints, Type
 from . import forms
 from .attributes import ConvDimensions, DotDimensions, RaggedDotDimensions
 from .codecs import Algorithm, Bools, ConvNumbers, Count, DotNumbers, I64s, Pairs, Precisions, Text

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Annotated
 
-from ..errors import check
-from ..types import Type
+from ..core.errors import check
+from ..core.types import Type
 from .codecs import F32, Axis, Bool, Distribution, FftType, I64s, RngAlgorithm, Transposition
 from .constraints import (
     Accepts,

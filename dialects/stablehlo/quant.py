@@ -10,8 +10,8 @@ from xdsl.ir import Attribute, Data, TypeAttribute
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
-from ..errors import check
-from ..types import DType, Ints, Type, element_dtype, kind_of
+from ..core.errors import check
+from ..core.types import DType, Ints, Type, element_dtype, kind_of
 from .attributes import parse_int, spell
 
 

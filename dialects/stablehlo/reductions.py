@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ..errors import InvalidIR, check
-from ..types import Ints, Type
+from ..core.errors import InvalidIR, check
+from ..core.types import Ints, Type
 from . import forms
 from .codecs import I64, Bool, I64s, Pairs, Rows
 from .constraints import (

@@ -6,8 +6,8 @@ from typing import Any, get_args
 
 from xdsl.ir import Attribute, Region
 
-from ..errors import InvalidIR, check
-from ..types import view
+from ..core.errors import InvalidIR, check
+from ..core.types import view
 from .codecs import Codec, Record
 from .constraints import Accepts, Bodies, Body
 

@@ -8,8 +8,8 @@ from xdsl.parser import AttrParser, Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
 
-from ..errors import check
-from ..types import Type
+from ..core.errors import check
+from ..core.types import Type
 from . import forms
 from .attributes import parse_balanced
 from .codecs import I64, Literal, Opaque, Text

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import numpy as np
 from xdsl.ir import Operation
 
-from ..attributes import to_python
-from ..errors import InvalidIR, check
-from ..types import Array, Ints, Type, tensor, view
+from ..core.attributes import to_python
+from ..core.errors import InvalidIR, check
+from ..core.types import Array, Ints, Type, tensor, view
 from . import forms
 from .codecs import INTS, Axis, I64s, Literal
 from .constraints import (

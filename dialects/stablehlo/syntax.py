@@ -9,7 +9,7 @@ from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
-from ..errors import check
+from ..core.errors import check
 from .codecs import Codec
 
 Types: TypeAlias = Sequence[Attribute]

@@ -2,8 +2,8 @@
 
 from xdsl.ir import Dialect, Operation
 
-from ..ops import OpDef
-from ..registry import OpenDialect
+from ..core.context import OpenDialect
+from ..core.ops import OpDef
 from . import executor, types
 from .ops import OPS, SAVED_MODEL_OPS, VOCABULARY, unknown_op
 from .types import STRING, ShapeAttr, resource

@@ -9,12 +9,12 @@ import numpy as np
 from xdsl.ir import Attribute, Operation, Region
 from xdsl.traits import OpTrait, Pure
 
-from ..attributes import to_python
-from ..builder import Value, Vocabulary
-from ..dense import TensorAttr
-from ..errors import Declined, InvalidIR, check
-from ..ops import OpDef
-from ..types import Array, Dims, Type, tensor, view
+from ..core.attributes import to_python
+from ..core.builder import Value, Vocabulary
+from ..core.dense import TensorAttr
+from ..core.errors import Declined, InvalidIR, check
+from ..core.ops import OpDef
+from ..core.types import Array, Dims, Type, tensor, view
 from .types import OBJECT, STRING
 
 MANY = -1

@@ -9,8 +9,8 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator
 
-from ..errors import InvalidIR, check
-from ..types import view
+from ..core.errors import InvalidIR, check
+from ..core.types import view
 from .definition import MANY, Signature, TfOp
 from .ops import VOCABULARY
 from .types import CONTROL

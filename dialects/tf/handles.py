@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation
 
-from ..locations import sharing_name
-from ..ops import attributes_of
+from ..core.locations import sharing_name
+from ..core.ops import attributes_of
 from .definition import as_bytes
 
 LIFTABLE_TABLES = frozenset({"tf.HashTable", "tf.HashTableV2", "tf.MutableHashTableV2"})

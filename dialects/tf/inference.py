@@ -9,10 +9,10 @@ from numpy.typing import DTypeLike
 from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr
 from xdsl.ir import Attribute, Operation
 
-from ..builder import Value
-from ..errors import InvalidIR, check, require
-from ..ops import attributes_of
-from ..types import Dims, Type, tensor, view
+from ..core.builder import Value
+from ..core.errors import InvalidIR, check, require
+from ..core.ops import attributes_of
+from ..core.types import Dims, Type, tensor, view
 from .definition import Inference
 from .types import OBJECT, STRING, resource, subtypes_of
 

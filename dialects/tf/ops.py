@@ -7,10 +7,10 @@ from xdsl.ir import Operation
 from xdsl.parser import Parser
 from xdsl.traits import NoTerminator
 
-from ..builder import Operand, Value, Vocabulary
-from ..dense import parse_tensor_attr
-from ..ops import OpDef
-from ..types import Array
+from ..core.builder import Operand, Value, Vocabulary
+from ..core.dense import parse_tensor_attr
+from ..core.ops import OpDef
+from ..core.types import Array
 from .definition import TfOp
 from .signatures import SAVED_MODEL, SIGNATURES
 

@@ -4,10 +4,10 @@ from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, Block, Operation, Region
 
-from ..attributes import to_attribute, to_python
-from ..errors import InvalidIR
-from ..ops import attributes_of
-from ..structure import functions_of
+from ..core.attributes import to_attribute, to_python
+from ..core.errors import InvalidIR
+from ..core.ops import attributes_of
+from ..core.structure import functions_of
 from .inference import find_symbol
 from .ops import SAVED_MODEL_OPS
 

@@ -11,8 +11,8 @@ from xdsl.irdl import irdl_attr_definition
 from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
-from ..attributes import to_python
-from ..types import Dims, DType, tensor, view
+from ..core.attributes import to_python
+from ..core.types import Dims, DType, tensor, view
 
 OBJECT = np.dtype(object)
 _SHAPE = re.compile(r"\*|(([0-9]+|\?)(x([0-9]+|\?))*)?")

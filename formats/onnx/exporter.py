@@ -12,9 +12,12 @@ from xdsl.dialects.builtin import ArrayAttr, ModuleOp
 from xdsl.ir import Block, Operation, OpResult, SSAValue
 
 from ...dialects import onnx
-from ...dialects.attributes import to_python
-from ...dialects.builder import Value, constant_of
-from ...dialects.errors import Declined, PasswrightError, Unsupported
+from ...dialects.core.attributes import to_python
+from ...dialects.core.builder import Value, constant_of
+from ...dialects.core.errors import Declined, PasswrightError, Unsupported
+from ...dialects.core.ops import operands_of
+from ...dialects.core.structure import functions_of, is_terminator, walk
+from ...dialects.core.types import Array, Type, view
 from ...dialects.onnx import types
 from ...dialects.onnx.definitions import (
     NODE_NAME,
@@ -29,9 +32,6 @@ from ...dialects.onnx.protos import add_notes, write_attribute
 from ...dialects.onnx.retired import REMOVED_IN
 from ...dialects.onnx.schemas import schema_at
 from ...dialects.onnx.versions import Node, is_stranded, opsets_of, spell, without_legacy_ops
-from ...dialects.ops import operands_of
-from ...dialects.structure import functions_of, is_terminator, walk
-from ...dialects.types import Array, Type, view
 from .portable import with_padded_attention, without_retired_ops
 from .weights import Weight, add_initializer, embed, is_large, write_model
 

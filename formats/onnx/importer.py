@@ -19,17 +19,18 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.ir import Attribute, Block, Region
 
-from ...dialects import limits, onnx
-from ...dialects.attributes import to_attribute
-from ...dialects.builder import Builder, Value, current_builder
-from ...dialects.errors import InvalidInput, PasswrightError, Unsupported
-from ...dialects.locations import describe, node_location
+from ...dialects import onnx
+from ...dialects.core import limits
+from ...dialects.core.attributes import to_attribute
+from ...dialects.core.builder import Builder, Value, current_builder
+from ...dialects.core.errors import InvalidInput, PasswrightError, Unsupported
+from ...dialects.core.locations import describe, node_location
+from ...dialects.core.types import Array, Type, view
 from ...dialects.onnx import types
 from ...dialects.onnx.definitions import NODE_NAME, NOTES, RECORDED_TYPES, RESULT_DIM_PARAMS, RESULT_NAMES
 from ...dialects.onnx.protos import TensorReader, graphs_of, notes_of, read_tensor
 from ...dialects.onnx.reader import Reader, Scope, opsets_in
 from ...dialects.onnx.versions import OPSETS
-from ...dialects.types import Array, Type, view
 from ..files import read_bytes
 from .weights import ExternalData
 

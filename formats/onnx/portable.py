@@ -7,12 +7,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from ...dialects import onnx
-from ...dialects.builder import Value
+from ...dialects.core.builder import Value
+from ...dialects.core.ops import attributes_of, operands_of
 from ...dialects.onnx.definitions import RESULT_NAMES
 from ...dialects.onnx.domains import identity_of
 from ...dialects.onnx.retired import RESPELLED
 from ...dialects.onnx.versions import rewritten
-from ...dialects.ops import attributes_of, operands_of
 
 
 def without_retired_ops(module: ModuleOp) -> ModuleOp:

@@ -12,11 +12,11 @@ from pathlib import Path
 import numpy as np
 from onnx import GraphProto, ModelProto, TensorProto
 
-from ...dialects import limits
-from ...dialects.errors import InvalidInput
+from ...dialects.core import limits
+from ...dialects.core.errors import InvalidInput
+from ...dialects.core.types import Array, bit_width
 from ...dialects.onnx.protos import read_tensor, write_tensor
 from ...dialects.onnx.types import code_of, dtype_of
-from ...dialects.types import Array, bit_width
 from ..files import naming, read_bytes, replacing
 
 LARGEST_MESSAGE = (1 << 31) - 1

@@ -7,10 +7,10 @@ import numpy as np
 from onnx import ModelProto, NodeProto, TypeProto, ValueInfoProto, defs, helper
 from onnx.backend import base
 
-from ...dialects.errors import InvalidInput, PasswrightError
+from ...dialects.core.errors import InvalidInput, PasswrightError
+from ...dialects.core.verifier import verify
 from ...dialects.onnx import types
 from ...dialects.onnx.domains import DOMAINS
-from ...dialects.verifier import verify
 from ...formats.onnx import from_proto
 from ..runner import Executable, Runner
 from ..signature import output_names

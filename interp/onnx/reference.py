@@ -7,15 +7,15 @@ from onnx import helper
 from onnx.reference import ReferenceEvaluator
 from xdsl.ir import Operation
 
-from ...dialects.builder import Value
-from ...dialects.errors import ExecutionError
+from ...dialects.core.builder import Value
+from ...dialects.core.errors import ExecutionError
+from ...dialects.core.types import Array, Type
 from ...dialects.onnx.definitions import OnnxOp
 from ...dialects.onnx.protos import write_attribute
 from ...dialects.onnx.schemas import words
 from ...dialects.onnx.types import is_absent
-from ...dialects.types import Array, Type
-from ..kernels.control import results_for
 from ..registry import Kernel
+from ..stablehlo.kernels.control import results_for
 
 DELEGATED = words("Adagrad Adam DequantizePacked ImageDecoder Momentum QLinearMatMul")
 """QLinearMatMul comes here only with 8-bit floats."""

@@ -9,10 +9,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from ...dialects.errors import ExecutionError
+from ...dialects.core.errors import ExecutionError
+from ...dialects.core.types import Array, DType, Ints
 from ...dialects.tf.definition import as_bytes
 from ...dialects.tf.handles import Identity
-from ...dialects.types import Array, DType, Ints
 from ..execution import current_execution
 
 

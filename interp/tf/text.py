@@ -8,8 +8,8 @@ from fractions import Fraction
 
 import numpy as np
 
-from ...dialects.errors import ExecutionError
-from ...dialects.types import Array, DType
+from ...dialects.core.errors import ExecutionError
+from ...dialects.core.types import Array, DType
 
 _HEXADECIMAL = re.compile(
     rb"\s*([-+]?)0x(?=\.?[\da-f])([\da-f]*)\.?([\da-f]*)(?:p([-+]?\d+))?\s*", re.IGNORECASE

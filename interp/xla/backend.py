@@ -6,11 +6,11 @@ from contextlib import AbstractContextManager
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from ...dialects.errors import ExecutionError, InvalidInput, Unsupported
+from ...dialects.core.errors import ExecutionError, InvalidInput, Unsupported
 from ..backends import Backend, Call
 from ..execution import Execution
-from ..processes import Grid
 from ..program import Program, lowering_for
+from ..replicas.processes import Grid
 from . import pjrt
 from .program import XlaProgram
 from .segments import XlaPlan

@@ -9,7 +9,7 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute
 
-from ...dialects.errors import ExecutionError, InvalidInput, import_extra
+from ...dialects.core.errors import ExecutionError, InvalidInput, import_extra
 from ...dialects.stablehlo.quant import UniformQuantized
 from ...formats.text import Printer
 

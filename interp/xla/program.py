@@ -11,14 +11,14 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, Region, SSAValue
 
 from ...dialects import stablehlo as hlo
-from ...dialects.builder import constant_of
+from ...dialects.core.builder import constant_of
+from ...dialects.core.structure import walk
+from ...dialects.core.types import Array, view
 from ...dialects.stablehlo.constraints import element_kind
-from ...dialects.structure import walk
-from ...dialects.types import Array, view
-from ...passes.lowering import Lowering
-from ...passes.session import current_session
+from ...passes.engine.lowering import Lowering
+from ...passes.engine.session import current_session
 from ...passes.stablehlo.quantized import computes_on_quantized
-from ..planner import Plan
+from ..plan.planner import Plan
 from ..program import Program, needs_lowering
 from . import pjrt
 from .segments import XlaPlan

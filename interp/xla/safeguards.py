@@ -4,10 +4,10 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ...dialects import stablehlo as hlo
-from ...dialects.builder import Value
-from ...dialects.errors import require
-from ...passes.driver import RuleSet
-from ...passes.rules import rule
+from ...dialects.core.builder import Value
+from ...dialects.core.errors import require
+from ...passes.engine.driver import RuleSet
+from ...passes.engine.rules import rule
 
 
 def _hidden(x: Value) -> Value:

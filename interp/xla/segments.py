@@ -10,15 +10,15 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ...dialects import stablehlo as hlo
-from ...dialects.builder import constant_of
-from ...dialects.dense_syntax import is_splat
-from ...dialects.structure import captures, reachable_functions, walk
-from ...dialects.types import Array
-from ...passes.constants import inputs_of
+from ...dialects.core.builder import constant_of
+from ...dialects.core.dense_syntax import is_splat
+from ...dialects.core.structure import captures, reachable_functions, walk
+from ...dialects.core.types import Array
+from ...passes.engine.constants import inputs_of
 from ..blame import blamed
-from ..flatten import Context
 from ..locking import MadeOnce
-from ..planner import Plan
+from ..plan.flatten import Context
+from ..plan.planner import Plan
 from . import pjrt
 from .safeguards import SAFEGUARDS
 

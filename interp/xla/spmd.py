@@ -7,12 +7,12 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ...dialects import stablehlo as hlo
-from ...dialects.errors import ExecutionError, op_name
-from ...dialects.ops import attributes_of
-from ...dialects.structure import walk
+from ...dialects.core.errors import ExecutionError, op_name
+from ...dialects.core.ops import attributes_of
+from ...dialects.core.structure import walk
 from ..blame import blamed
-from ..kernels.collectives import process_groups
-from ..processes import Grid
+from ..replicas.processes import Grid
+from ..stablehlo.kernels.collectives import process_groups
 from . import pjrt
 from .program import COLLECTIVES, XlaProgram
 from .segments import XlaPlan, standalone

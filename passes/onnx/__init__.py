@@ -2,7 +2,6 @@
 
 PASSES: dict[str, str] = {
     "constprop-onnx": "folding:FoldConstantsPass",
-    "cse": "cse:CsePass",
     "onnx-decompose": "decompose:DecomposePass",
     "onnx-fuse": "fuse:FusePass",
     "onnx-infer-shapes": "shapes:InferShapesPass",

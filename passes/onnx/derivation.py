@@ -8,15 +8,16 @@ from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, SymbolRefA
 from xdsl.dialects.func import CallOp, FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
 
-from ...dialects import limits, onnx
-from ...dialects.errors import Declined, InvalidIR
+from ...dialects import onnx
+from ...dialects.core import limits
+from ...dialects.core.errors import Declined, InvalidIR
+from ...dialects.core.ops import operands_of
+from ...dialects.core.structure import functions_of, walk
+from ...dialects.core.types import Type, view
 from ...dialects.onnx import inference
 from ...dialects.onnx.definitions import OnnxOp, is_in_subgraph
 from ...dialects.onnx.types import is_absent, narrowest, unshaped, unwrapped, widest
-from ...dialects.ops import operands_of
-from ...dialects.structure import functions_of, walk
-from ...dialects.types import Type, view
-from ..driver import RuleSet
+from ..engine.driver import RuleSet
 from .refinement import try_rules
 
 _DEEPEST_SEARCH = 3

@@ -11,16 +11,16 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from ...dialects import onnx
-from ...dialects.builder import Value, current_builder
-from ...dialects.errors import Declined, require
+from ...dialects.core.builder import Value, current_builder
+from ...dialects.core.errors import Declined, require
+from ...dialects.core.structure import is_pure
+from ...dialects.core.types import Array
 from ...dialects.onnx.domains import DEFAULT
 from ...dialects.onnx.inference import partial_value
 from ...dialects.onnx.types import is_absent, narrowest
-from ...dialects.structure import is_pure
-from ...dialects.types import Array
-from ..constants import evaluator
-from ..driver import RuleSet
-from ..rules import rule
+from ..engine.constants import evaluator
+from ..engine.driver import RuleSet
+from ..engine.rules import rule
 from .refinement import Refine
 from .shapes import infer_shapes
 

@@ -8,13 +8,13 @@ from xdsl.ir import Block, Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from ...dialects import onnx
-from ...dialects.builder import Builder
-from ...dialects.errors import Declined, InvalidIR, PasswrightError
+from ...dialects.core.builder import Builder
+from ...dialects.core.errors import Declined, InvalidIR, PasswrightError
+from ...dialects.core.types import Type, view
 from ...dialects.onnx.definitions import OnnxOp, is_in_subgraph
 from ...dialects.onnx.types import UNKNOWN, is_absent, narrowest
-from ...dialects.types import Type, view
-from ..driver import RuleSet
-from ..rules import Rule
+from ..engine.driver import RuleSet
+from ..engine.rules import Rule
 
 
 def narrow(op: Operation, types: Sequence[Type]) -> None:

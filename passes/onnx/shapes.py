@@ -9,11 +9,11 @@ from xdsl.dialects.builtin import FunctionType, ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
-from ...dialects.attributes import to_python
-from ...dialects.errors import InvalidInput
+from ...dialects.core.attributes import to_python
+from ...dialects.core.errors import InvalidInput
+from ...dialects.core.types import Type, view
 from ...dialects.onnx.domains import entry_function
 from ...dialects.onnx.types import is_symbol, narrowest, symbols_of
-from ...dialects.types import Type, view
 from .decompose import DECOMPOSITIONS
 from .derivation import derive_shapes
 

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, TypeAlias
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
-from ...dialects.builder import Value
-from ...dialects.errors import Declined
+from ...dialects.core.builder import Value
+from ...dialects.core.errors import Declined
+from ...dialects.core.ops import attributes_of, operands_of
 from ...dialects.onnx.inference import matmul_permutation, partial_value
 from ...dialects.onnx.types import is_symbol
-from ...dialects.ops import attributes_of, operands_of
 from .shapes import argument_labels
 
 Size: TypeAlias = int | frozenset[Any]

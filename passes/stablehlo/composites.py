@@ -12,10 +12,10 @@ from xdsl.passes import ModulePass
 from xdsl.utils.arg_spec import ArgSpec
 
 from ...dialects import stablehlo as hlo
-from ...dialects.builder import Value, current_builder
-from ...dialects.errors import require
-from ..driver import RuleSet
-from ..rules import rule
+from ...dialects.core.builder import Value, current_builder
+from ...dialects.core.errors import require
+from ..engine.driver import RuleSet
+from ..engine.rules import rule
 
 
 @dataclass(frozen=True)

@@ -6,12 +6,12 @@ from typing import Any
 from xdsl.ir import Operation
 
 from ...dialects import stablehlo as hlo
-from ...dialects.builder import Value, region
-from ...dialects.errors import require
-from ...dialects.types import Ints, view
-from .. import arrays
-from ..lowering import call, trace
-from ..rules import rule
+from ...dialects.core.builder import Value, region
+from ...dialects.core.errors import require
+from ...dialects.core.types import Ints, view
+from ..engine.lowering import call, trace
+from ..engine.rules import rule
+from . import arrays
 from .rebuilding import result_types
 
 

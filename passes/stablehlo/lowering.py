@@ -2,9 +2,9 @@
 
 from xdsl.ir import Operation
 
-from ...dialects.attributes import to_python
-from ..driver import RuleSet
-from ..lowering import Lowering
+from ...dialects.core.attributes import to_python
+from ..engine.driver import RuleSet
+from ..engine.lowering import Lowering
 from . import expansions, quantized, refinement, regions
 from .chlo import structured
 

@@ -7,13 +7,13 @@ import numpy as np
 from xdsl.ir import Operation, Region
 
 from ...dialects import stablehlo as hlo
-from ...dialects.builder import Value, constant, current_builder, region
-from ...dialects.errors import require
+from ...dialects.core.builder import Value, constant, current_builder, region
+from ...dialects.core.errors import require
+from ...dialects.core.types import Type, view
 from ...dialects.stablehlo.quant import Quantization, expressed, quantization
-from ...dialects.types import Type, view
-from .. import arrays
-from ..driver import RuleSet
-from ..lowering import trace
+from ..engine.driver import RuleSet
+from ..engine.lowering import trace
+from . import arrays
 from .rebuilding import Guarded, rebuilt, result_types
 
 # These never look at what the stored integers stand for.

@@ -5,12 +5,12 @@ from typing import Any
 
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 
-from ...dialects.builder import Builder, Value, current_builder
-from ...dialects.errors import Declined
-from ...dialects.ops import OpDef
-from ...dialects.structure import is_terminator
-from ...dialects.types import Type, view
-from ..rules import Rule
+from ...dialects.core.builder import Builder, Value, current_builder
+from ...dialects.core.errors import Declined
+from ...dialects.core.ops import OpDef
+from ...dialects.core.structure import is_terminator
+from ...dialects.core.types import Type, view
+from ..engine.rules import Rule
 
 
 class Guarded(Rule):

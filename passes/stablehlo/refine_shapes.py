@@ -12,14 +12,14 @@ from xdsl.passes import ModulePass
 from xdsl.utils.exceptions import ParseError
 
 from ...dialects import stablehlo as hlo
-from ...dialects.errors import InvalidInput
-from ...dialects.ops import attributes_of
+from ...dialects.core.errors import InvalidInput
+from ...dialects.core.ops import attributes_of
+from ...dialects.core.structure import functions_of, needed_functions, symbols_of, walk
+from ...dialects.core.types import Type, view
 from ...dialects.stablehlo.constraints import compatible
 from ...dialects.stablehlo.control import find_function
-from ...dialects.structure import functions_of, needed_functions, symbols_of, walk
-from ...dialects.types import Type, view
-from ..driver import RuleSet
-from ..lowering import Lowering, traced_module
+from ..engine.driver import RuleSet
+from ..engine.lowering import Lowering, traced_module
 from . import refinement, regions
 from .expansions import inline_composite
 from .rebuilding import Guarded

@@ -8,14 +8,14 @@ import numpy as np
 from xdsl.ir import Operation, Region
 
 from ...dialects import stablehlo as hlo
-from ...dialects.attributes import to_python
-from ...dialects.builder import Value, constant, region
-from ...dialects.errors import ExecutionError, check, require
+from ...dialects.core.attributes import to_python
+from ...dialects.core.builder import Value, constant, region
+from ...dialects.core.errors import ExecutionError, check, require
+from ...dialects.core.types import Array, Ints, Type, view
 from ...dialects.stablehlo.constraints import bounds
-from ...dialects.types import Array, Ints, Type, view
-from .. import arrays
-from ..lowering import call
-from ..rules import rule
+from ..engine.lowering import call
+from ..engine.rules import rule
+from . import arrays
 from .rebuilding import keep, rebuilt, result_types
 
 

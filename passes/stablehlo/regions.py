@@ -8,15 +8,15 @@ from xdsl.dialects import func
 from xdsl.ir import Operation, Region
 
 from ...dialects import stablehlo as hlo
-from ...dialects.attributes import to_python
-from ...dialects.builder import Value, region
-from ...dialects.errors import require
+from ...dialects.core.attributes import to_python
+from ...dialects.core.builder import Value, region
+from ...dialects.core.errors import require
+from ...dialects.core.structure import walk
+from ...dialects.core.types import Type, view
 from ...dialects.stablehlo.sdy import SHARDINGS
-from ...dialects.structure import walk
-from ...dialects.types import Type, view
-from ..driver import RuleSet
-from ..lowering import trace, traced_module
-from ..rules import Rule
+from ..engine.driver import RuleSet
+from ..engine.lowering import trace, traced_module
+from ..engine.rules import Rule
 from .rebuilding import Guarded, keep, rebuilt, result_types
 
 _SHARDINGS = ("in_shardings", "out_shardings")

@@ -7,8 +7,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, Region, SSAValue
 
-from ...dialects.structure import functions_of, is_terminator, reachable, walk
-from ...dialects.symbols import references
+from ...dialects.core.structure import functions_of, is_terminator, reachable, walk
+from ...dialects.core.symbols import references
 from ...dialects.tf import saved_model
 from ...dialects.tf.handles import HANDLES, Identity, identity_of
 from .functions import BRANCHES, CALLS, LOOPS

@@ -10,8 +10,8 @@ from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
 
 from ...dialects import tf
-from ...dialects.errors import Unsupported
-from ...dialects.structure import functions_of, is_pure, walk
+from ...dialects.core.errors import Unsupported
+from ...dialects.core.structure import functions_of, is_pure, walk
 from ...dialects.tf.executor import fetch, graph, island, outputs_of, yield_
 from ...dialects.tf.handles import HANDLES
 from ...dialects.tf.types import CONTROL

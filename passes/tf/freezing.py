@@ -8,16 +8,16 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects import tf
-from ...dialects.builder import Value
-from ...dialects.errors import Declined, require
-from ...dialects.structure import is_pure, is_terminator, walk
-from ...dialects.symbols import references
+from ...dialects.core.builder import Value
+from ...dialects.core.errors import Declined, require
+from ...dialects.core.structure import is_pure, is_terminator, walk
+from ...dialects.core.symbols import references
+from ...dialects.core.types import Array, kind_of, tensor, view
 from ...dialects.tf.handles import HANDLES, MERGEABLE_HANDLES, Identity, identity_of
 from ...dialects.tf.saved_model import initializers
-from ...dialects.types import Array, kind_of, tensor, view
-from ..constants import Constants
-from ..driver import RuleSet
-from ..rules import rule
+from ..engine.constants import Constants
+from ..engine.driver import RuleSet
+from ..engine.rules import rule
 from .effects import IMPORTS, READS, written_resources
 from .lowering import LOWERING
 

@@ -7,10 +7,10 @@ from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, Strin
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from ...dialects.attributes import to_attribute, to_python
+from ...dialects.core.attributes import to_attribute, to_python
+from ...dialects.core.types import view
 from ...dialects.tf.saved_model import ENTRY_FUNCTION, argument_attributes
 from ...dialects.tf.types import ShapeAttr
-from ...dialects.types import view
 
 CALLS = frozenset({"func.call", "tf.LegacyCall", "tf.PartitionedCall", "tf.StatefulPartitionedCall"})
 BRANCHES = frozenset({"tf.Case", "tf.If", "tf.StatelessCase", "tf.StatelessIf"})

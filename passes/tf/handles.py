@@ -6,9 +6,9 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ...dialects import tf
-from ...dialects.errors import InvalidIR
-from ...dialects.locations import describe
-from ...dialects.structure import walk
+from ...dialects.core.errors import InvalidIR
+from ...dialects.core.locations import describe
+from ...dialects.core.structure import walk
 from ...dialects.tf.executor import graph, island
 from ...dialects.tf.handles import Identity, identity_of
 

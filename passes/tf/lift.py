@@ -10,9 +10,9 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 
-from ...dialects.attributes import to_attribute
-from ...dialects.structure import functions_of, walk
-from ...dialects.symbols import references
+from ...dialects.core.attributes import to_attribute
+from ...dialects.core.structure import functions_of, walk
+from ...dialects.core.symbols import references
 from ...dialects.tf import saved_model
 from ...dialects.tf.handles import LIFTABLE_TABLES, Identity, identity_of
 from .functions import BRANCHES, CALLS, LOOPS, drop_attributes, insert_arguments, update_type

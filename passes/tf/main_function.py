@@ -12,14 +12,14 @@ from xdsl.ir import Block, Region, SSAValue
 from xdsl.passes import ModulePass
 
 from ...dialects import tf
-from ...dialects.attributes import to_attribute
-from ...dialects.builder import Builder, Value, region
-from ...dialects.errors import Unsupported
-from ...dialects.structure import functions_of, is_pure, is_terminator, reachable, referenced_from, walk
+from ...dialects.core.attributes import to_attribute
+from ...dialects.core.builder import Builder, Value, region
+from ...dialects.core.errors import Unsupported
+from ...dialects.core.structure import functions_of, is_pure, is_terminator, reachable, referenced_from, walk
+from ...dialects.core.types import tensor, view
 from ...dialects.tf import saved_model
 from ...dialects.tf.handles import HANDLES
 from ...dialects.tf.saved_model import BOUND_INPUT, ENTRY_FUNCTION, EXPORTED_NAMES, INDEX_PATH
-from ...dialects.types import tensor, view
 from .effects import INITIALIZING, READS, STRUCTURE
 from .executor_form import body_of, break_up_islands, graphs_in, to_executor, to_functional
 from .functions import (

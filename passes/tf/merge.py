@@ -6,7 +6,7 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ...dialects.structure import functions_of
+from ...dialects.core.structure import functions_of
 from ...dialects.tf.handles import MERGEABLE_HANDLES
 from .handles import check_alike, handles_in, one_handle, replace_handle
 

@@ -10,15 +10,22 @@ from xdsl.ir import Operation, Region
 from xdsl.passes import ModulePass
 
 from ...dialects import tf
-from ...dialects.builder import Value
-from ...dialects.errors import require
-from ...dialects.structure import erase_dead, functions_of, needed_functions, reachable, referenced_from, walk
+from ...dialects.core.builder import Value
+from ...dialects.core.errors import require
+from ...dialects.core.structure import (
+    erase_dead,
+    functions_of,
+    needed_functions,
+    reachable,
+    referenced_from,
+    walk,
+)
+from ...dialects.core.types import Array, Type, view
 from ...dialects.tf import saved_model
 from ...dialects.tf.handles import HANDLES
-from ...dialects.types import Array, Type, view
-from ..driver import RuleSet
-from ..lowering import Lowered, Lowering, set_body
-from ..rules import rule
+from ..engine.driver import RuleSet
+from ..engine.lowering import Lowered, Lowering, set_body
+from ..engine.rules import rule
 from .freezing import Contents, freezing_rules, initial_contents
 from .lowering import LOWERING
 from .lowering.guards import GUARD

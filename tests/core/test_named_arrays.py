@@ -9,7 +9,7 @@ from onnx import helper
 
 from passwright import formats
 from passwright.cli.main import main
-from passwright.dialects.errors import InvalidInput
+from passwright.dialects.core.errors import InvalidInput
 from passwright.formats.arrays import load_arrays, save_arrays
 
 

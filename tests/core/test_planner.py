@@ -13,12 +13,13 @@ from hypothesis import HealthCheck, given, settings
 from passwright import formats
 from passwright.dialects import ExecutionError, InvalidIR, LimitExceeded, Unsupported, build_module, tensor
 from passwright.dialects import stablehlo as hlo
-from passwright.interp import Runner, codegen
-from passwright.interp.kernels import elementwise, reduction, summation, windows
-from passwright.interp.kernels.numerics import LARGE
+from passwright.interp import Runner
+from passwright.interp.plan import codegen
 from passwright.interp.registry import Makes
+from passwright.interp.stablehlo.kernels import elementwise, reduction, summation, windows
+from passwright.interp.stablehlo.kernels.numerics import LARGE
 from passwright.proptest import programs
-from passwright.proptest.contract import Comparison
+from passwright.proptest.judge.contract import Comparison
 
 COUNT = """
 func.func @main(%x: tensor<2048xf32>, %n: tensor<i32>) -> (tensor<2048xf32>, tensor<2048xf32>) {

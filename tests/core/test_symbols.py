@@ -4,7 +4,7 @@ import pytest
 
 from passwright import formats, passes
 from passwright.dialects import InvalidIR
-from passwright.dialects.structure import functions_of, walk
+from passwright.dialects.core.structure import functions_of, walk
 from passwright.interp import Runner
 
 REFERENCES = [

@@ -10,7 +10,7 @@ from onnx import helper
 from onnx_support import assert_same, floats, model
 
 from passwright.cli.main import main
-from passwright.dialects.errors import InvalidInput
+from passwright.dialects.core.errors import InvalidInput
 from passwright.interp.onnx import backend
 from support import filecheck
 

@@ -6,7 +6,7 @@ from onnx import helper, numpy_helper
 from onnx_support import assert_same, model, onnxruntime, run, through_text
 
 from passwright import formats
-from passwright.dialects.errors import ExecutionError, InvalidIR
+from passwright.dialects.core.errors import ExecutionError, InvalidIR
 from passwright.formats.onnx import from_proto
 from passwright.interp import Runner
 from passwright.passes import run_pipeline

@@ -10,7 +10,7 @@ import pytest
 from onnx_host_draws import DRAWS
 from onnx_support import assert_same, floats, model, onnxruntime, run
 
-from passwright.dialects.errors import PasswrightError, Unsupported
+from passwright.dialects.core.errors import PasswrightError, Unsupported
 from passwright.dialects.onnx.domains import DOMAINS
 from passwright.interp.onnx.reference import DELEGATED
 from passwright.interp.registry import has_kernel

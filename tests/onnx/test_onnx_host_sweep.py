@@ -12,7 +12,7 @@ import pytest
 from onnx_host_draws import DRAWS, NAN, Case, Draw, i64, model_of, versions
 from onnx_support import assert_same, onnxruntime, run
 
-from passwright.dialects.errors import Unsupported
+from passwright.dialects.core.errors import Unsupported
 
 SEED, MORE = int(os.environ.get("HOST_SWEEP_SEED", 0)), int(os.environ.get("HOST_SWEEP_DRAWS", 1))
 MANY_FORMS = ("Linear", "SVM", "Tree", "Cast", "Label", "String", "TfIdf", "Unique", "NonMax", "Regex", "Roi")

@@ -10,15 +10,15 @@ import pytest
 from hypothesis import strategies as st
 
 from passwright.dialects import onnx
-from passwright.dialects.errors import PasswrightError
+from passwright.dialects.core.errors import PasswrightError
 from passwright.formats.onnx import from_proto, to_proto
 from passwright.passes import Rule, RuleSet, run_pipeline
 from passwright.passes import onnx as package
+from passwright.passes.engine.session import Session
 from passwright.passes.onnx.fuse import attention, microsoft
-from passwright.passes.session import Session
 from passwright.proptest import check_pass
-from passwright.proptest.drawing import Aim, Focus, draw_program
-from passwright.proptest.hints import aims_of, ops_of
+from passwright.proptest.draw.drawing import Aim, Focus, draw_program
+from passwright.proptest.search.hints import aims_of, ops_of
 
 pytestmark = pytest.mark.slow
 

@@ -7,7 +7,7 @@ from onnx import numpy_helper
 from onnx_support import assert_same, floats, model, onnxruntime, op_types, run, through_text
 
 from passwright import formats, passes
-from passwright.dialects.errors import InvalidInput, Unsupported
+from passwright.dialects.core.errors import InvalidInput, Unsupported
 from passwright.formats.onnx import from_proto, to_proto, weights
 
 

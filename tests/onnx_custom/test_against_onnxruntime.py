@@ -11,15 +11,15 @@ from onnxruntime.capi.onnxruntime_pybind11_state import get_all_opkernel_def
 from xdsl.ir import Block
 
 from passwright import formats, passes
-from passwright.dialects.builder import Builder, Value, module_of
+from passwright.dialects.core.builder import Builder, Value, module_of
+from passwright.dialects.core.types import kind_of, tensor
 from passwright.dialects.onnx import VOCABULARY
 from passwright.dialects.onnx.retired import RESPELLED
-from passwright.dialects.types import kind_of, tensor
 from passwright.interp import Runner
 from passwright.passes.onnx.decompose.driver import decomposed_ops
-from passwright.proptest import values
-from passwright.proptest.catalog import generators_of
-from passwright.proptest.draft import Draft
+from passwright.proptest.draw import values
+from passwright.proptest.draw.catalog import generators_of
+from passwright.proptest.draw.draft import Draft
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*nchwc blocks")
 

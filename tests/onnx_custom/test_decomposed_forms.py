@@ -10,7 +10,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 from passwright import formats, passes
-from passwright.dialects.errors import InvalidInput, Unsupported
+from passwright.dialects.core.errors import InvalidInput, Unsupported
 from passwright.formats.onnx import from_proto, to_proto
 from passwright.interp import Runner
 from passwright.passes.onnx.decompose import nchwc

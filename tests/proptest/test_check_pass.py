@@ -12,7 +12,7 @@ from passwright.dialects import stablehlo as hlo
 from passwright.interp import Runner
 from passwright.passes import require, rule
 from passwright.proptest import Counterexample, NothingTested, check_pass, programs
-from passwright.proptest.catalog import generators_of
+from passwright.proptest.draw.catalog import generators_of
 
 sys.path.append(str(Path(__file__).parents[2] / "benchmarks"))
 from faults import CASES

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import strategies as st
 
 from passwright import formats
-from passwright.passes.registry import PASSES
+from passwright.passes.engine.registry import PASSES
 from passwright.proptest import check_pass, tf_programs
 
 pytestmark = pytest.mark.slow

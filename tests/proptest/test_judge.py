@@ -16,11 +16,11 @@ from passwright.interp import registry
 from passwright.interp.onnx import kernel
 from passwright.interp.program import lowering_for
 from passwright.passes import RuleSet, require, rule
+from passwright.passes.engine.plugins import load_file
 from passwright.passes.onnx.decompose import decomposition
-from passwright.passes.plugins import load_file
 from passwright.proptest import Counterexample, NothingTested, check_pass, tf_programs
-from passwright.proptest.contract import Comparison
-from passwright.proptest.tf_programs import CALL_GRAPH_OPS
+from passwright.proptest.judge.contract import Comparison
+from passwright.proptest.tf.call_graphs import CALL_GRAPH_OPS
 
 check = partial(check_pass, max_examples=20, seed=0)
 ACME, NUMBERS = onnx.Domain("com.judged", "judged"), count()

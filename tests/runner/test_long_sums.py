@@ -7,9 +7,9 @@ import pytest
 from passwright import formats
 from passwright.dialects import build_module, tensor
 from passwright.dialects import stablehlo as hlo
-from passwright.dialects.builder import region
+from passwright.dialects.core.builder import region
 from passwright.interp import Runner
-from passwright.passes import arrays
+from passwright.passes.stablehlo import arrays
 
 LAYOUTS = {
     "rows": np.ascontiguousarray,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from passwright import formats
-from passwright.dialects.errors import ExecutionError, InvalidInput
+from passwright.dialects.core.errors import ExecutionError, InvalidInput
 from passwright.interp import PerReplica, Runner
 
 T, TOKEN = "tensor<4xi32>", "!stablehlo.token"

@@ -9,7 +9,7 @@ from xdsl.interpreter import Interpreter
 
 from passwright import formats
 from passwright.cli.main import main
-from passwright.dialects.errors import ExecutionError, InvalidInput, Unsupported
+from passwright.dialects.core.errors import ExecutionError, InvalidInput, Unsupported
 from passwright.interp import Kernels, Runner, custom_call
 
 T = "tensor<2x3xf32>"

@@ -5,8 +5,9 @@ from concurrent.futures import ThreadPoolExecutor, wait
 import numpy as np
 
 from passwright import formats
-from passwright.interp import Runner, profiler, program
-from passwright.interp.folding import Folder
+from passwright.interp import Runner, program
+from passwright.interp.observe import profiler
+from passwright.interp.plan.folding import Folder
 from passwright.interp.tf.resources import Variable
 
 SCALED = """func.func @main(%x: tensor<?x2xf32>) -> tensor<?x2xf32> {

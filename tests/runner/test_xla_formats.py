@@ -7,7 +7,7 @@ import pytest
 from jaxlib import xla_client
 
 from passwright import formats
-from passwright.dialects.errors import InvalidInput, PasswrightError, Unsupported
+from passwright.dialects.core.errors import InvalidInput, PasswrightError, Unsupported
 from passwright.formats import hlo
 from passwright.interp import Runner
 

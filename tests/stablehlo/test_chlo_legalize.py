@@ -7,9 +7,9 @@ from scipy import special
 
 from passwright import formats, passes
 from passwright.dialects import stablehlo as hlo
-from passwright.dialects.builder import build_module
-from passwright.dialects.errors import Unsupported
-from passwright.dialects.types import tensor
+from passwright.dialects.core.builder import build_module
+from passwright.dialects.core.errors import Unsupported
+from passwright.dialects.core.types import tensor
 from passwright.interp import Runner
 from support import check_pipeline
 

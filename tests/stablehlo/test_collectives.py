@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 from passwright import formats
-from passwright.dialects.types import tensor
+from passwright.dialects.core.types import tensor
 from passwright.interp import Runner
 from sweeps.stablehlo_libraries import xla_replicas
 

@@ -9,9 +9,9 @@ from jaxlib.mlir import ir
 
 from passwright import formats
 from passwright.dialects import stablehlo as hlo
-from passwright.dialects.errors import PasswrightError
-from passwright.proptest.catalog import generators_of
-from passwright.proptest.drawing import Aim, Focus, draw_program
+from passwright.dialects.core.errors import PasswrightError
+from passwright.proptest.draw.catalog import generators_of
+from passwright.proptest.draw.drawing import Aim, Focus, draw_program
 
 CONTEXT = make_ir_context()
 NEWER_THAN_JAXLIB = (hlo.exp2, hlo.fma, hlo.log2)

@@ -8,12 +8,12 @@ import pytest
 
 import passwright.passes.stablehlo as package
 from passwright import formats
-from passwright.dialects.structure import functions_of
-from passwright.dialects.verifier import verify
+from passwright.dialects.core.structure import functions_of
+from passwright.dialects.core.verifier import verify
 from passwright.interp import Runner
-from passwright.passes.driver import RuleSet
-from passwright.passes.rules import Rule
-from passwright.passes.session import Session
+from passwright.passes.engine.driver import RuleSet
+from passwright.passes.engine.rules import Rule
+from passwright.passes.engine.session import Session
 from passwright.passes.stablehlo.lowering import LOWERING
 from passwright.passes.stablehlo.simplify import EXACT, FAST_MATH
 from passwright.proptest import check_pass

@@ -10,7 +10,7 @@ from jax.scipy import linalg, special
 from jaxlib.mlir import ir
 
 from passwright import formats, passes
-from passwright.dialects.errors import ExecutionError
+from passwright.dialects.core.errors import ExecutionError
 from passwright.interp import Runner
 
 RNG = np.random.default_rng(0)

@@ -10,7 +10,7 @@ import pytest
 from passwright import formats
 from passwright.dialects import build_module, tensor
 from passwright.dialects import stablehlo as hlo
-from passwright.dialects.errors import ExecutionError
+from passwright.dialects.core.errors import ExecutionError
 from passwright.interp import Runner
 
 

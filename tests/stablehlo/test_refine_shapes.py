@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from passwright import formats, passes
-from passwright.dialects.errors import InvalidInput
+from passwright.dialects.core.errors import InvalidInput
 from passwright.interp import Runner
 from support import check_pipeline
 

@@ -6,12 +6,12 @@ import pytest
 
 from passwright import formats, passes
 from passwright.dialects import stablehlo as hlo
-from passwright.dialects.builder import build_module, constant
-from passwright.dialects.structure import walk
-from passwright.dialects.types import kind_of, tensor
+from passwright.dialects.core.builder import build_module, constant
+from passwright.dialects.core.structure import walk
+from passwright.dialects.core.types import kind_of, tensor
 from passwright.interp import Runner
-from passwright.passes import arrays
-from passwright.passes.session import Session
+from passwright.passes.engine.session import Session
+from passwright.passes.stablehlo import arrays
 from passwright.passes.stablehlo.simplify import EXACT, FAST_MATH
 from support import check_pipeline
 

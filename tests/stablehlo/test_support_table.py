@@ -5,9 +5,9 @@ from collections import defaultdict
 from pathlib import Path
 
 from passwright.dialects import stablehlo as hlo
-from passwright.dialects.structure import is_terminator
-from passwright.interp.custom_calls import TARGETS
+from passwright.dialects.core.structure import is_terminator
 from passwright.interp.registry import has_kernel
+from passwright.interp.stablehlo.custom_calls import TARGETS
 from passwright.passes.stablehlo import refinement
 from passwright.passes.stablehlo.lowering import LOWERING, REWRITTEN
 

@@ -15,13 +15,13 @@ from xdsl.dialects.builtin import ModuleOp
 
 from passwright import formats
 from passwright.dialects import PasswrightError
-from passwright.dialects.builder import constant_of
-from passwright.dialects.ops import OpDef, attributes_of
-from passwright.dialects.structure import functions_of
-from passwright.dialects.types import kind_of, view
-from passwright.proptest.contract import LIBRARY_SLACK, Comparison, leaves
-from passwright.proptest.drawing import Aim, Focus, draw_program
-from passwright.proptest.sides import Side, stands
+from passwright.dialects.core.builder import constant_of
+from passwright.dialects.core.ops import OpDef, attributes_of
+from passwright.dialects.core.structure import functions_of
+from passwright.dialects.core.types import kind_of, view
+from passwright.proptest.draw.drawing import Aim, Focus, draw_program
+from passwright.proptest.judge.contract import LIBRARY_SLACK, Comparison, leaves
+from passwright.proptest.judge.sides import Side, stands
 
 SLACK_IN_64_BITS = 1e-10
 DRAWS_PER_PROGRAM = 20

@@ -4,8 +4,8 @@ import ml_dtypes
 
 from passwright.dialects.onnx.domains import DEFAULT, ml, training
 from passwright.dialects.onnx.schemas import words
-from passwright.proptest.catalog import generators_of
-from passwright.proptest.contract import Comparison
+from passwright.proptest.draw.catalog import generators_of
+from passwright.proptest.judge.contract import Comparison
 
 from .onnx_basic_known import KNOWN
 from .onnx_files import DTYPES
@@ -13,7 +13,7 @@ from .onnx_respellings import RESPELLINGS
 from .onnx_versions import EveryVersion
 
 _DRAWN_IN = {
-    f"passwright.proptest.generators.onnx.{name}"
+    f"passwright.proptest.onnx.generators.{name}"
     for name in words("classic control elementwise indexing reductions shaping standard")
 }
 OPS = [each.definition for each in generators_of("onnx") if each.function.__module__ in _DRAWN_IN]

@@ -5,8 +5,8 @@ import re
 import ml_dtypes
 import numpy as np
 
-from passwright.dialects.builder import constant_of
-from passwright.dialects.types import bit_width, kind_of, view
+from passwright.dialects.core.builder import constant_of
+from passwright.dialects.core.types import bit_width, kind_of, view
 
 from .engine import Known
 from .onnx_versions import is_by_reference

@@ -6,7 +6,7 @@ import ml_dtypes
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from passwright.proptest.catalog import generators_of
+from passwright.proptest.draw.catalog import generators_of
 
 from . import onnx_files
 from .engine import Sweep

@@ -3,7 +3,7 @@
 import ml_dtypes
 import numpy as np
 
-from passwright.dialects.types import view
+from passwright.dialects.core.types import view
 
 from .engine import Known
 

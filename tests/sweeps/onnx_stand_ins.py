@@ -8,7 +8,7 @@ from onnx import TensorProto, helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 
 from passwright.dialects import PasswrightError
-from passwright.dialects.errors import ExecutionError
+from passwright.dialects.core.errors import ExecutionError
 
 from .onnx_files import form_of
 

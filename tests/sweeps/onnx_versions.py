@@ -16,9 +16,9 @@ from onnx import TensorProto, helper
 from onnx.reference import ReferenceEvaluator
 
 from passwright.dialects import PasswrightError
-from passwright.dialects.errors import ExecutionError
+from passwright.dialects.core.errors import ExecutionError
+from passwright.dialects.core.types import kind_of
 from passwright.dialects.onnx.types import dtype_of
-from passwright.dialects.types import kind_of
 from passwright.passes import run_pipeline
 
 from .engine import Sweep

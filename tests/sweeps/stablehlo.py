@@ -6,11 +6,11 @@ import ml_dtypes
 import numpy as np
 
 from passwright.dialects import stablehlo as hlo
-from passwright.dialects.builder import constant_of
-from passwright.dialects.types import kind_of, view
+from passwright.dialects.core.builder import constant_of
+from passwright.dialects.core.types import kind_of, view
 from passwright.interp import Runner
-from passwright.proptest.catalog import generators_of
-from passwright.proptest.contract import Comparison
+from passwright.proptest.draw.catalog import generators_of
+from passwright.proptest.judge.contract import Comparison
 
 from .engine import Form, Known, Sweep
 from .stablehlo_libraries import FORMULAS, formula, made_static, reference, xla

@@ -11,12 +11,12 @@ from jaxlib.mlir.dialects import stablehlo
 from jaxlib.mlir.passmanager import PassManager
 
 from passwright import formats
-from passwright.dialects.builder import constant_of
-from passwright.dialects.dense_syntax import format_dense
-from passwright.dialects.errors import ExecutionError
-from passwright.dialects.ops import attributes_of
-from passwright.dialects.structure import functions_of
-from passwright.dialects.types import kind_of, tensor, view
+from passwright.dialects.core.builder import constant_of
+from passwright.dialects.core.dense_syntax import format_dense
+from passwright.dialects.core.errors import ExecutionError
+from passwright.dialects.core.ops import attributes_of
+from passwright.dialects.core.structure import functions_of
+from passwright.dialects.core.types import kind_of, tensor, view
 from passwright.interp.xla import pjrt
 
 

@@ -6,13 +6,13 @@ import ml_dtypes
 from xdsl.dialects.builtin import FunctionType
 
 from passwright.dialects import PasswrightError
-from passwright.dialects.structure import functions_of
+from passwright.dialects.core.structure import functions_of
+from passwright.dialects.core.types import view
 from passwright.dialects.tf.ops import OPS
-from passwright.dialects.types import view
 from passwright.interp import Runner
-from passwright.proptest.catalog import generators_of
-from passwright.proptest.contract import Comparison
-from passwright.proptest.tensorflow_oracle import TensorFlowSession
+from passwright.proptest.draw.catalog import generators_of
+from passwright.proptest.judge.contract import Comparison
+from passwright.proptest.tf.oracle import TensorFlowSession
 
 from .engine import Form, Sweep
 from .tf_known import KNOWN

@@ -6,8 +6,8 @@ import pytest
 
 from passwright.dialects import PasswrightError, Unsupported, tf
 from passwright.interp import Runner
-from passwright.proptest.harness import differences
-from passwright.proptest.tensorflow_oracle import TensorFlowSession
+from passwright.proptest.model_runs import differences
+from passwright.proptest.tf.oracle import TensorFlowSession
 from tf_support import f32, i32, i64, one_op, text
 
 NAN, INF, LEAST = np.nan, np.inf, np.finfo(np.float32).min

@@ -5,7 +5,7 @@ import pytest
 
 from passwright import formats, passes
 from passwright.interp import Runner
-from passwright.proptest.harness import differences
+from passwright.proptest.model_runs import differences
 from tf_support import LIFT, PIPELINE
 
 pytestmark = pytest.mark.tensorflow

@@ -8,7 +8,7 @@ from passwright import formats
 from passwright.cli.main import main
 from passwright.dialects import InvalidInput, tf
 from passwright.passes import rule
-from passwright.proptest.harness import CheckFailed, check, differences
+from passwright.proptest.model_runs import CheckFailed, check, differences
 
 MODEL = """
 func.func @test(%x: tensor<?xf32> {python_test_attrs.static_type = tensor<400xf32>},

@@ -12,7 +12,7 @@ from passwright.dialects.tf.ops import OPS
 from passwright.interp import Runner
 from passwright.passes.tf.lowering import LOWERING
 from passwright.proptest import NothingTested, check_pass, tf_programs
-from passwright.proptest.drawing import Aim, Focus, draw_program
+from passwright.proptest.draw.drawing import Aim, Focus, draw_program
 from sweeps.tf import SWEEP
 from tf_support import STRUCTURE
 

@@ -6,12 +6,12 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 
 from passwright import formats, passes
-from passwright.dialects.structure import functions_of, reachable
+from passwright.dialects.core.structure import functions_of, reachable
 from passwright.dialects.tf.handles import LIFTABLE_TABLES, identity_of
 from passwright.interp import Runner
 from passwright.interp.tf import snapshot
-from passwright.proptest.tensorflow_oracle import TensorFlowSession
-from passwright.proptest.tf_programs import tf_programs
+from passwright.proptest.tf.call_graphs import tf_programs
+from passwright.proptest.tf.oracle import TensorFlowSession
 from tf_support import LIFT, MERGE, PIPELINE
 
 THROUGH = f"{LIFT}{{control_flow=true}}"

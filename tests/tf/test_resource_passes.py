@@ -5,7 +5,7 @@ import pytest
 
 from passwright import formats, passes
 from passwright.dialects import InvalidIR, Unsupported
-from passwright.dialects.structure import functions_of
+from passwright.dialects.core.structure import functions_of
 from passwright.interp import Runner
 from passwright.interp.tf import Table
 from support import check_pipeline

@@ -11,13 +11,13 @@ from xdsl.dialects.builtin import ArrayAttr
 
 from passwright import formats
 from passwright.dialects import PasswrightError, build_module, tensor, tf
+from passwright.dialects.core.types import view
 from passwright.dialects.tf.ops import OPS
 from passwright.dialects.tf.types import VariantType
-from passwright.dialects.types import view
-from passwright.proptest import values
-from passwright.proptest.generators.tf.operands import typed
-from passwright.proptest.harness import differences
-from passwright.proptest.sides import Side
+from passwright.proptest.draw import values
+from passwright.proptest.judge.sides import Side
+from passwright.proptest.model_runs import differences
+from passwright.proptest.tf.generators.operands import typed
 from sweeps.tf import UNSWEPT
 
 pytestmark = pytest.mark.tensorflow

@@ -6,7 +6,7 @@ from xdsl.interpreter import Interpreter
 
 from passwright import formats, passes
 from passwright.interp import Kernels, Runner
-from passwright.passes.session import Session
+from passwright.passes.engine.session import Session
 from passwright.passes.tf.lowering import LOWERING
 from tf_support import I64, STRUCTURE, TO_EXECUTOR, function, one_op
 

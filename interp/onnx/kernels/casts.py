@@ -10,9 +10,9 @@ from numpy.typing import DTypeLike
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import ExecutionError
-from ....dialects.types import Array, kind_of
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import ExecutionError
+from ....dialects.core.types import Array, kind_of
 from ...registry import Kernel, binder
 from .stand_in import may_be_strings, on_numbers
 from .values import expect

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from xdsl.ir import Operation
 
-from ....dialects import limits, onnx
-from ....dialects.builder import constant_of
-from ....dialects.errors import ExecutionError, Unsupported
-from ....dialects.types import Array, Ints, view
-from ...kernels.control import results_for
+from ....dialects import onnx
+from ....dialects.core import limits
+from ....dialects.core.builder import constant_of
+from ....dialects.core.errors import ExecutionError, Unsupported
+from ....dialects.core.types import Array, Ints, view
 from ...registry import Body, kernel
+from ...stablehlo.kernels.control import results_for
 
 
 @kernel(onnx.NoValue)

@@ -5,9 +5,10 @@ import itertools
 import numpy as np
 from xdsl.ir import Operation
 
-from ....dialects import limits, onnx
-from ....dialects.ops import attributes_of
-from ....dialects.types import Array
+from ....dialects import onnx
+from ....dialects.core import limits
+from ....dialects.core.ops import attributes_of
+from ....dialects.core.types import Array
 from ...registry import Kernel, binder, kernel
 from .values import chosen, expect
 

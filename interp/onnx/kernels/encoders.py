@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 from xdsl.ir import Operation
 
-from ....dialects import limits
-from ....dialects.builder import Value
+from ....dialects.core import limits
+from ....dialects.core.builder import Value
+from ....dialects.core.ops import attributes_of
+from ....dialects.core.types import Array, Ints
 from ....dialects.onnx import ml
-from ....dialects.ops import attributes_of
-from ....dialects.types import Array, Ints
 from ...registry import Kernel, binder, kernel
 from .casts import read_float, read_integer
 from .values import Strings, chosen, either, encoded, expect, floats, integers, looked_up, positions, strings

@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ....dialects import limits
-from ....dialects.types import Array
+from ....dialects.core import limits
+from ....dialects.core.types import Array
 from .values import expect
 
 COMPARISONS = {

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ....dialects.core.types import Array, Ints
 from ....dialects.onnx import ml
-from ....dialects.types import Array, Ints
 from ...registry import kernel
 from .scores import first_largest, matrix, of_both_classes, rows_of, transformed
 from .values import Floats, Strings, either, expect, floats

@@ -6,11 +6,11 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import onnx
+from ....dialects.core.ops import attributes_of
+from ....dialects.core.types import Array
 from ....dialects.onnx.schemas import words
-from ....dialects.ops import attributes_of
-from ....dialects.types import Array
-from ...kernels.control import results_for
 from ...registry import Kernel, binder
+from ...stablehlo.kernels.control import results_for
 from .stand_in import may_be_strings, on_numbers
 
 _MOVERS = words(

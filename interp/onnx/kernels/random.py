@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from xdsl.ir import Operation
 
-from ....dialects import limits, onnx
+from ....dialects import onnx
+from ....dialects.core import limits
+from ....dialects.core.types import Array, Ints
 from ....dialects.onnx.types import dtype_of
-from ....dialects.types import Array, Ints
-from ...kernels.control import results_for
 from ...registry import kernel
+from ...stablehlo.kernels.control import results_for
 from .values import expect
 
 

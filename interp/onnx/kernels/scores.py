@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import expit
 
-from ....dialects.types import Array
+from ....dialects.core.types import Array
 from .values import chosen, expect
 
 _WINITZKI = np.float32(0.147)

@@ -7,9 +7,9 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.types import Array, kind_of
-from ...kernels.control import results_for
+from ....dialects.core.types import Array, kind_of
 from ...registry import kernel
+from ...stablehlo.kernels.control import results_for
 from .values import expect
 
 

@@ -6,10 +6,10 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.errors import ExecutionError
-from ....dialects.types import Array
-from ...kernels.control import results_for
+from ....dialects.core.errors import ExecutionError
+from ....dialects.core.types import Array
 from ...registry import Body, kernel
+from ...stablehlo.kernels.control import results_for
 from .values import expect
 
 

@@ -7,9 +7,9 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Attribute, Block, Operation
 
-from ....dialects.builder import Value
-from ....dialects.cloning import new_op
-from ....dialects.types import tensor, view
+from ....dialects.core.builder import Value
+from ....dialects.core.types import tensor, view
+from ....dialects.core.xdsl_private import new_op
 from ...program import Program
 from ...registry import Kernel
 

@@ -8,9 +8,9 @@ from scipy.spatial.distance import cdist
 from scipy.special import expit
 from xdsl.ir import Operation
 
+from ....dialects.core.ops import attributes_of
+from ....dialects.core.types import Array
 from ....dialects.onnx import ml
-from ....dialects.ops import attributes_of
-from ....dialects.types import Array
 from ...registry import Kernel, binder
 from .scores import first_largest, matrix, of_both_classes, rows_of, transformed
 from .values import chosen, either, expect, floats, integers

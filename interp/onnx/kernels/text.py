@@ -6,10 +6,11 @@ from functools import cache
 import numpy as np
 from xdsl.ir import Operation
 
-from ....dialects import limits, onnx
-from ....dialects.errors import ExecutionError, Unsupported
-from ....dialects.ops import attributes_of
-from ....dialects.types import Array
+from ....dialects import onnx
+from ....dialects.core import limits
+from ....dialects.core.errors import ExecutionError, Unsupported
+from ....dialects.core.ops import attributes_of
+from ....dialects.core.types import Array
 from ...regex import compiled
 from ...registry import Kernel, binder, kernel
 from .values import chosen, encoded, expect, strings

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from xdsl.ir import Operation
 
-from ....dialects.errors import Unsupported
+from ....dialects.core.errors import Unsupported
+from ....dialects.core.ops import attributes_of
+from ....dialects.core.types import Array
 from ....dialects.onnx import ml
-from ....dialects.ops import attributes_of
-from ....dialects.types import Array
 from ...registry import Kernel, binder
 from .forest import AGGREGATES, COMPARISONS, MEMBER, Branches, Votes
 from .scores import TRANSFORMS, first_largest, of_both_classes, rows_of, transformed

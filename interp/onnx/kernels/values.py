@@ -7,8 +7,8 @@ from typing import Any, TypeAlias, TypeVar
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ....dialects.errors import ExecutionError
-from ....dialects.types import Array
+from ....dialects.core.errors import ExecutionError
+from ....dialects.core.types import Array
 
 Floats: TypeAlias = Sequence[float]
 Strings: TypeAlias = Sequence[str | bytes]

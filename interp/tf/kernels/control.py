@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from xdsl.ir import Operation
 
-from ....dialects import limits, tf
-from ....dialects.errors import ExecutionError
-from ....dialects.ops import attributes_of
+from ....dialects import tf
+from ....dialects.core import limits
+from ....dialects.core.errors import ExecutionError
+from ....dialects.core.ops import attributes_of
+from ....dialects.core.types import Array, Dims, tensor, view
 from ....dialects.tf.executor import graph, island
 from ....dialects.tf.inference import branches_of
-from ....dialects.types import Array, Dims, tensor, view
 from ....passes.tf.lowering.guards import GUARD
 from ...execution import current_execution
 from ...registry import Body, Kernel, binder, kernel

@@ -6,10 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ....dialects import limits, tf
-from ....dialects.errors import Unsupported
+from ....dialects import tf
+from ....dialects.core import limits
+from ....dialects.core.errors import Unsupported
+from ....dialects.core.types import Array, kind_of
 from ....dialects.tf.definition import as_bytes
-from ....dialects.types import Array, kind_of
 from ...registry import kernel
 from ..resources import expect
 from .strings import mapped

@@ -5,9 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ....dialects import limits, tf
-from ....dialects.errors import ExecutionError
-from ....dialects.types import Array, Dims, DType
+from ....dialects import tf
+from ....dialects.core import limits
+from ....dialects.core.errors import ExecutionError
+from ....dialects.core.types import Array, Dims, DType
 from ...registry import kernel
 from ..resources import expect
 from .ragged import filled

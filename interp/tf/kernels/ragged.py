@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from xdsl.ir import Operation
 
-from ....dialects import limits, tf
-from ....dialects.errors import Unsupported
-from ....dialects.types import Array, DType, kind_of, view
+from ....dialects import tf
+from ....dialects.core import limits
+from ....dialects.core.errors import Unsupported
+from ....dialects.core.types import Array, DType, kind_of, view
 from ...registry import kernel
 from ..resources import expect
 from .variables import check_rows, rows

@@ -7,10 +7,10 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import tf
-from ....dialects.types import Array, Ints
-from ...kernels.numerics import working_dtype
-from ...kernels.summation import LONG_SUM, running_dtype
+from ....dialects.core.types import Array, Ints
 from ...registry import kernel
+from ...stablehlo.kernels.numerics import working_dtype
+from ...stablehlo.kernels.summation import LONG_SUM, running_dtype
 from ..resources import expect
 from .ragged import filled
 from .variables import check_rows, rows

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 from xdsl.ir import Operation
 
-from ....dialects import limits, tf
+from ....dialects import tf
+from ....dialects.core import limits
+from ....dialects.core.types import Array, DType, Ints, view
 from ....dialects.tf.definition import as_bytes
-from ....dialects.types import Array, DType, Ints, view
 from ...regex import compiled
 from ...registry import Kernel, binder, kernel
 from ..fingerprint import fingerprint64, siphash

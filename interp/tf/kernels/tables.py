@@ -7,11 +7,11 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import tf
-from ....dialects.errors import ExecutionError, Unsupported
-from ....dialects.ops import attributes_of
+from ....dialects.core.errors import ExecutionError, Unsupported
+from ....dialects.core.ops import attributes_of
+from ....dialects.core.types import Array, DType, Ints, view
 from ....dialects.tf.definition import as_bytes
 from ....dialects.tf.handles import identity_of
-from ....dialects.types import Array, DType, Ints, view
 from ....formats.files import read_bytes
 from ...registry import Kernel, binder, kernel
 from ..resources import Table, asset_path, expect, handle_of, resolve, shared, type_name

@@ -6,8 +6,8 @@ import re
 import numpy as np
 
 from ....dialects import tf
-from ....dialects.errors import ExecutionError, Unsupported
-from ....dialects.types import Array, DType
+from ....dialects.core.errors import ExecutionError, Unsupported
+from ....dialects.core.types import Array, DType
 from ...registry import kernel
 from ..resources import expect
 from .strings import flatten, listed, rows_of

@@ -9,11 +9,11 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import tf
-from ....dialects.errors import ExecutionError
-from ....dialects.ops import attributes_of
+from ....dialects.core.errors import ExecutionError
+from ....dialects.core.ops import attributes_of
+from ....dialects.core.types import Array, DType, view
 from ....dialects.tf.handles import identity_of
 from ....dialects.tf.types import subtypes_of
-from ....dialects.types import Array, DType, view
 from ...registry import Kernel, binder, kernel
 from ..resources import Table, Variable, expect, handle_of, resolve, shared
 

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import Declined
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import Declined
 from ....dialects.onnx import microsoft
 from ....dialects.onnx.retired import RESPELLED
-from ...rules import rule
+from ...engine.rules import rule
 from .toolkit import cast, plus, silu, times, widened
 
 # The standard activations that onnxruntime fuses, and the attributes that take its parameters.

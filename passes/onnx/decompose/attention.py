@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from ....dialects import onnx
-from ....dialects.builder import Value, constant
-from ....dialects.errors import Declined, require
+from ....dialects.core.builder import Value, constant
+from ....dialects.core.errors import Declined, require
 from ....dialects.onnx import microsoft
-from ...rules import rule
+from ...engine.rules import rule
 from .quantized import matmul_integer_to_float
 from .toolkit import (
     arange,

@@ -5,11 +5,11 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
+from ....dialects.core.types import Array
 from ....dialects.onnx import microsoft
-from ....dialects.types import Array
-from ...rules import rule
+from ...engine.rules import rule
 from .toolkit import (
     arange,
     cast,

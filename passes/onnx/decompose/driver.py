@@ -9,15 +9,15 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from ....dialects.errors import Declined, Unsupported
+from ....dialects.core.errors import Declined, Unsupported
+from ....dialects.core.structure import walk
+from ....dialects.core.types import view
 from ....dialects.onnx.definitions import OnnxOp
 from ....dialects.onnx.schemas import first_opset
 from ....dialects.onnx.types import is_unknown
 from ....dialects.onnx.versions import opsets_of
-from ....dialects.structure import walk
-from ....dialects.types import view
-from ...driver import RuleSet, RuleSlot
-from ...rules import Rule, rule
+from ...engine.driver import RuleSet, RuleSlot
+from ...engine.rules import Rule, rule
 from ..derivation import derive_shapes
 from ..refinement import Refine, try_rules
 from . import (

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ....dialects import onnx
-from ....dialects.builder import Value
+from ....dialects.core.builder import Value
 from ....dialects.onnx import microsoft
-from ...rules import rule
+from ...engine.rules import rule
 from .toolkit import arange, cast, larger, size, slice_axis, zeros
 
 

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import Declined, require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import Declined, require
 from ....dialects.onnx import microsoft
-from ...rules import rule
+from ...engine.rules import rule
 from .blocks import unpack_bits
 from .toolkit import cast, larger, reshape, reshape_like, silu, size, slice_axis, times, widened, zeros
 

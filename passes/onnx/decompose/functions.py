@@ -6,16 +6,16 @@ from typing import Any
 from onnx import FunctionProto, defs, helper
 from xdsl.ir import Operation
 
-from ....dialects.builder import Value
-from ....dialects.errors import Declined, InvalidIR, require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import Declined, InvalidIR, require
+from ....dialects.core.ops import operands_of
 from ....dialects.onnx import types
 from ....dialects.onnx.definitions import OnnxOp
 from ....dialects.onnx.domains import DOMAINS
 from ....dialects.onnx.protos import write_attribute
 from ....dialects.onnx.reader import Reader, opsets_in
 from ....dialects.onnx.versions import respelled_ops, upgrade_legacy
-from ....dialects.ops import operands_of
-from ...rules import rule
+from ...engine.rules import rule
 
 # Every runtime has these, and their bodies are slower or less exact than a kernel.
 _BASIC = {"Clip", "Gemm", "LogSoftmax", "Range", "Relu", "Softmax"}

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ....dialects import onnx
-from ....dialects.builder import Value, constant
-from ....dialects.errors import Declined, require
+from ....dialects.core.builder import Value, constant
+from ....dialects.core.errors import Declined, require
+from ....dialects.core.types import DType
 from ....dialects.onnx import microsoft
-from ....dialects.types import DType
-from ...rules import rule
+from ...engine.rules import rule
 from .attention import merge_heads, scores_of, split_heads
 from .blocks import unpack_bits
 from .rotary import rotation

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
+from ....dialects.core.types import Ints
 from ....dialects.onnx import microsoft
-from ....dialects.types import Ints
-from ...rules import rule
+from ...engine.rules import rule
 from .toolkit import (
     arange,
     cast,

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
 from ....dialects.onnx import microsoft
 from ....dialects.onnx.inference import matmul_permutation
-from ...rules import rule
+from ...engine.rules import rule
 from .activations import activate, activate_by_list
 from .toolkit import cast, plus, slice_axis, times, widened
 

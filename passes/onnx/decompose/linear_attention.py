@@ -3,10 +3,10 @@
 import numpy as np
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import Declined, require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import Declined, require
 from ....dialects.onnx import microsoft
-from ...rules import rule
+from ...engine.rules import rule
 from .toolkit import (
     arange,
     cast,

@@ -13,13 +13,13 @@ from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.attributes import to_python
-from ....dialects.builder import Value, constant
-from ....dialects.errors import Declined, InvalidInput, require
+from ....dialects.core.attributes import to_python
+from ....dialects.core.builder import Value, constant
+from ....dialects.core.errors import Declined, InvalidInput, require
+from ....dialects.core.structure import walk
 from ....dialects.onnx import nchwc
-from ....dialects.structure import walk
-from ...lowering import traced_module
-from ...rules import rule
+from ...engine.lowering import traced_module
+from ...engine.rules import rule
 from .activations import activate_by_list
 from .images import average_pool
 from .toolkit import plus, reshape, size, slice_axis, to_channels_first, to_channels_last

@@ -4,11 +4,11 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
 from ....dialects.onnx import microsoft
 from ....dialects.onnx.types import dtype_of
-from ...rules import rule
+from ...engine.rules import rule
 from .standard import root_mean_square
 from .toolkit import cast, has_result, plus, reshape_last, reshape_like, silu, size, widened, zeros
 

@@ -7,10 +7,10 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.builder import Value, constant
+from ....dialects.core.builder import Value, constant
 from ....dialects.onnx import microsoft
 from ....dialects.onnx.definitions import OnnxOp
-from ...rules import Rule, rule
+from ...engine.rules import Rule, rule
 from .images import average_pool
 from .toolkit import (
     cast,

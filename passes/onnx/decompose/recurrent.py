@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
 from ....dialects.onnx import microsoft
-from ...rules import rule
+from ...engine.rules import rule
 from .activations import ACTIVATIONS, activate
 from .quantized import dynamic_quantize_matmul
 from .toolkit import END, arange, cast, plus, reshape, scan, size, split, zeros

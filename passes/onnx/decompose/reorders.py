@@ -5,11 +5,11 @@ from typing import Any
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import Declined, require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import Declined, require
+from ....dialects.core.ops import attributes_of
 from ....dialects.onnx import nchwc
-from ....dialects.ops import attributes_of
-from ...rules import rule
+from ...engine.rules import rule
 from .activations import ACTIVATIONS
 from .nchwc import blocked, padded, trimmed
 from .toolkit import to_channels_first

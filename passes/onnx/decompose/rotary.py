@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
 from ....dialects.onnx import microsoft
-from ...rules import rule
+from ...engine.rules import rule
 from .toolkit import arange, product, reshape, reshape_last, size, slice_axis, times
 
 

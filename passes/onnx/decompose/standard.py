@@ -3,10 +3,10 @@
 import math
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
 from ....dialects.onnx.types import dtype_of
-from ...rules import rule
+from ...engine.rules import rule
 from .toolkit import cast, plus
 
 

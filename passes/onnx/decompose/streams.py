@@ -3,10 +3,10 @@
 import numpy as np
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
 from ....dialects.onnx import microsoft
-from ...rules import rule
+from ...engine.rules import rule
 from .normalization import normalized
 from .toolkit import (
     cast,

@@ -6,11 +6,11 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.builder import Value, constant
-from ....dialects.errors import require
+from ....dialects.core.builder import Value, constant
+from ....dialects.core.errors import require
 from ....dialects.onnx import microsoft
 from ....dialects.onnx.retired import RESPELLED
-from ...rules import rule
+from ...engine.rules import rule
 from .toolkit import arange, cast, plus, reshape, scalar, slice_axis, zeros
 from .toolkit import size as size_of
 

@@ -12,8 +12,8 @@ from numpy.typing import DTypeLike
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.builder import Value, constant
-from ....dialects.errors import require
+from ....dialects.core.builder import Value, constant
+from ....dialects.core.errors import require
 from ....dialects.onnx.inference import body_types
 from ....dialects.onnx.versions import opsets_of
 

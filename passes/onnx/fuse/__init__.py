@@ -8,8 +8,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
 from ....dialects.onnx.versions import can_raise_opset
-from ...driver import RuleSet
-from ..cse import CsePass
+from ...cse import CsePass
+from ...engine.driver import RuleSet
 from ..folding import FOLDING
 from ..shapes import infer_shapes
 from ..symbolic import remembering

@@ -6,9 +6,9 @@ from collections.abc import Callable
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import require
-from ...rules import rule
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
+from ...engine.rules import rule
 from .guards import require_same_shape
 
 Spelling = Callable[[Value], Value]

@@ -8,11 +8,11 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.builder import Value, constant
-from ....dialects.errors import require
-from ....dialects.types import Array
-from ...patterns import Match, Matcher, record
-from ...rules import Rule, rule
+from ....dialects.core.builder import Value, constant
+from ....dialects.core.errors import require
+from ....dialects.core.types import Array
+from ...engine.patterns import Match, Matcher, record
+from ...engine.rules import Rule, rule
 from ..symbolic import fits, sizes_of
 from .guards import require_dtype, scale_of
 

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import DTypeLike
 from xdsl.ir import Operation
 
-from ....dialects.builder import Value
-from ....dialects.errors import require
-from ....dialects.ops import OpDef
-from ....dialects.types import Array, Type
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
+from ....dialects.core.ops import OpDef
+from ....dialects.core.types import Array, Type
 from ..symbolic import sizes_of
 
 

@@ -5,10 +5,10 @@ from typing import Any
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import require
-from ....dialects.types import Ints
-from ...rules import rule
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
+from ....dialects.core.types import Ints
+from ...engine.rules import rule
 from ..symbolic import sizes_of
 
 

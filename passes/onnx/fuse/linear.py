@@ -7,10 +7,10 @@ import ml_dtypes
 import numpy as np
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import require
-from ....dialects.types import Array, Ints
-from ...rules import rule
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
+from ....dialects.core.types import Array, Ints
+from ...engine.rules import rule
 from ..symbolic import fits, sizes_of
 from .guards import require_dtype, scale_of
 from .layout import order_of

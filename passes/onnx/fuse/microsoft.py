@@ -6,14 +6,14 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.builder import Value, constant
-from ....dialects.dense import same_bits
-from ....dialects.errors import Declined, require
+from ....dialects.core.builder import Value, constant
+from ....dialects.core.dense import same_bits
+from ....dialects.core.errors import Declined, require
+from ....dialects.core.ops import attributes_of, operands_of
+from ....dialects.core.types import Array
 from ....dialects.onnx import microsoft
 from ....dialects.onnx.types import ABSENT
-from ....dialects.ops import attributes_of, operands_of
-from ....dialects.types import Array
-from ...rules import rule
+from ...engine.rules import rule
 from ..symbolic import sizes_of
 from .attention import has_no_blank_row
 from .guards import any_form, attribute_from, require_dtype, result_type

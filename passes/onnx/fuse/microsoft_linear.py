@@ -7,14 +7,14 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
+from ....dialects.core.ops import attributes_of
+from ....dialects.core.types import Array, Ints
 from ....dialects.onnx import microsoft
 from ....dialects.onnx.definitions import OnnxOp
 from ....dialects.onnx.inference import matmul_permutation
-from ....dialects.ops import attributes_of
-from ....dialects.types import Array, Ints
-from ...rules import rule
+from ...engine.rules import rule
 from ..symbolic import sizes_of
 from .guards import any_form, attribute_from, require_dtype, scale_of
 from .layout import order_of

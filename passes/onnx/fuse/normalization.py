@@ -7,10 +7,10 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.builder import Value, constant
-from ....dialects.errors import require
-from ....dialects.types import Array, DType
-from ...rules import rule
+from ....dialects.core.builder import Value, constant
+from ....dialects.core.errors import require
+from ....dialects.core.types import Array, DType
+from ...engine.rules import rule
 from ..symbolic import sizes_of
 from .guards import attribute_from, require_dtype, require_same_shape, result_type
 

@@ -8,11 +8,11 @@ from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
 from ....dialects import onnx
-from ....dialects.errors import Unsupported, op_name
+from ....dialects.core.errors import Unsupported, op_name
+from ....dialects.core.structure import functions_of, needed_functions, walk
 from ....dialects.onnx.domains import entry_function
-from ....dialects.structure import functions_of, needed_functions, walk
-from ...driver import RuleSet
-from ...lowering import Lowering
+from ...engine.driver import RuleSet
+from ...engine.lowering import Lowering
 from ..decompose.driver import DECOMPOSITIONS, SPELLED_OUT
 from ..decompose.functions import expand_function
 from ..derivation import derive_shapes, is_onnx

@@ -6,12 +6,22 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.builder import Value
-from ....dialects.errors import check, require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import check, require
 from ....dialects.onnx.types import dtype_of
-from ...arrays import cast, concatenate, expand_dims, matmul, reshape, slice_axis, softmax, take, transpose
-from ...lowering import trace
-from ...rules import rule
+from ...engine.lowering import trace
+from ...engine.rules import rule
+from ...stablehlo.arrays import (
+    cast,
+    concatenate,
+    expand_dims,
+    matmul,
+    reshape,
+    slice_axis,
+    softmax,
+    take,
+    transpose,
+)
 from .conversion import widened
 from .guards import guard
 from .indexing import stack

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value, constant
-from ....dialects.errors import check, require
+from ....dialects.core.builder import Value, constant
+from ....dialects.core.errors import check, require
 from ....dialects.onnx import ml
-from ... import arrays
-from ...arrays import cast, compare, where
-from ...rules import rule
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import cast, compare, where
 from .guards import guard
 from .indexing import lower_gather
 from .reduction import norm as p_norm

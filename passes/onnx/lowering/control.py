@@ -8,13 +8,13 @@ from xdsl.ir import Operation, Region
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value, constant, region
-from ....dialects.errors import Declined, InvalidIR, check, require
-from ....dialects.types import Ints, Type, view
-from ... import arrays
-from ...arrays import reshape
-from ...lowering import trace
-from ...rules import rule
+from ....dialects.core.builder import Value, constant, region
+from ....dialects.core.errors import Declined, InvalidIR, check, require
+from ....dialects.core.types import Ints, Type, view
+from ...engine.lowering import trace
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import reshape
 from .indexing import stack
 
 Step = Callable[..., Sequence[Value]]

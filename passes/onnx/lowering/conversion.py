@@ -5,13 +5,13 @@ import numpy as np
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value
-from ....dialects.errors import check, require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import check, require
+from ....dialects.core.types import DType, bit_width, kind_of
 from ....dialects.onnx.types import dtype_of
-from ....dialects.types import DType, bit_width, kind_of
-from ... import arrays
-from ...arrays import cast, compare, where
-from ...rules import rule
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import cast, compare, where
 
 _POWERS_OF_TWO = np.dtype(ml_dtypes.float8_e8m0fnu)
 _NAN_CODE = 255

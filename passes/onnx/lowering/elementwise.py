@@ -9,13 +9,13 @@ from xdsl.ir import Operation
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value
-from ....dialects.errors import check, require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import check, require
+from ....dialects.core.types import Array
 from ....dialects.stablehlo import chlo
-from ....dialects.types import Array
-from ... import arrays
-from ...arrays import cast, compare, where
-from ...rules import rule
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import cast, compare, where
 from .conversion import widened
 from .guards import guard
 

@@ -5,8 +5,8 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value
-from ...lowering import GUARD
+from ....dialects.core.builder import Value
+from ...engine.lowering import GUARD
 
 _IS_GUARDED = ContextVar("is_guarded", default=True)
 

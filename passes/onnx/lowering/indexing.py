@@ -10,12 +10,12 @@ import numpy as np
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value, constant, region
-from ....dialects.errors import check, require
-from ....dialects.types import Array, Ints
-from ... import arrays
-from ...arrays import axis_of, cast, compare, iota, reshape, where
-from ...rules import rule
+from ....dialects.core.builder import Value, constant, region
+from ....dialects.core.errors import check, require
+from ....dialects.core.types import Array, Ints
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import axis_of, cast, compare, iota, reshape, where
 from .conversion import widened
 from .elementwise import floored_remainder
 from .guards import guard

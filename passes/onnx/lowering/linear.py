@@ -8,11 +8,11 @@ import numpy as np
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value
-from ....dialects.errors import check, require
-from ... import arrays
-from ...arrays import cast, compare, iota, matmul, reduce, where
-from ...rules import rule
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import check, require
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import cast, compare, iota, matmul, reduce, where
 from .control import scan
 from .conversion import quantized, widened
 

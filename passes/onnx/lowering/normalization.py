@@ -8,12 +8,12 @@ import numpy as np
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value
-from ....dialects.errors import check
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import check
 from ....dialects.onnx.types import dtype_of
-from ... import arrays
-from ...arrays import cast, compare, mean, where
-from ...rules import rule
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import cast, compare, mean, where
 from .conversion import widened
 from .reduction import norm
 from .windows import Window, biased, per_channel

@@ -10,11 +10,11 @@ from xdsl.ir import Operation
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value
-from ....dialects.errors import check
-from ... import arrays
-from ...arrays import where
-from ...rules import rule
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import check
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import where
 from ..decompose.activations import ACTIVATIONS, activate
 from .control import scan
 from .conversion import widened

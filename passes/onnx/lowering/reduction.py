@@ -9,12 +9,12 @@ from xdsl.ir import Operation
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value, region
-from ....dialects.errors import check
-from ....dialects.types import Array, Ints
-from ... import arrays
-from ...arrays import axes_of, axis_of, cast, compare, reduce, where
-from ...rules import rule
+from ....dialects.core.builder import Value, region
+from ....dialects.core.errors import check
+from ....dialects.core.types import Array, Ints
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import axes_of, axis_of, cast, compare, reduce, where
 from .conversion import widened
 from .guards import guard
 from .shaping import ints

@@ -8,14 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from ....dialects import limits, onnx
+from ....dialects import onnx
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value, constant
-from ....dialects.errors import check, require
-from ....dialects.types import Array, Ints
-from ... import arrays
-from ...arrays import cast, reshape, where
-from ...rules import rule
+from ....dialects.core import limits
+from ....dialects.core.builder import Value, constant
+from ....dialects.core.errors import check, require
+from ....dialects.core.types import Array, Ints
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import cast, reshape, where
 from .conversion import quantized, widened
 from .guards import guard
 from .indexing import gather_points, stack

@@ -6,18 +6,19 @@ import math
 import numpy as np
 from xdsl.ir import Operation
 
-from ....dialects import limits, onnx
-from ....dialects.builder import Value, constant, constant_of
-from ....dialects.errors import Declined, InvalidIR, check, require
+from ....dialects import onnx
+from ....dialects.core import limits
+from ....dialects.core.builder import Value, constant, constant_of
+from ....dialects.core.errors import Declined, InvalidIR, check, require
+from ....dialects.core.types import Array, Ints
 from ....dialects.onnx.definitions import RESULT_NAMES
 from ....dialects.onnx.doubts import range_length
 from ....dialects.onnx.types import dtype_of
 from ....dialects.onnx.versions import opsets_of
-from ....dialects.types import Array, Ints
-from ... import arrays
-from ...arrays import axis_of, reshape, transpose, where
-from ...lowering import traced_module
-from ...rules import rule
+from ...engine.lowering import traced_module
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import axis_of, reshape, transpose, where
 
 _UNEVEN = 18
 """The first opset whose Split may leave a shorter last part."""

@@ -4,13 +4,13 @@ import numpy as np
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value, constant
-from ....dialects.errors import check
+from ....dialects.core.builder import Value, constant
+from ....dialects.core.errors import check
+from ....dialects.core.types import Array
 from ....dialects.onnx.types import dtype_of
-from ....dialects.types import Array
-from ... import arrays
-from ...arrays import cast
-from ...rules import rule
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import cast
 from .conversion import widened
 from .indexing import stack
 

@@ -10,13 +10,13 @@ from xdsl.ir import Operation
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value, constant, region
-from ....dialects.errors import check
-from ....dialects.ops import OpDef
-from ....dialects.types import Array, Ints
-from ... import arrays
-from ...arrays import cast, compare, reshape, where
-from ...rules import rule
+from ....dialects.core.builder import Value, constant, region
+from ....dialects.core.errors import check
+from ....dialects.core.ops import OpDef
+from ....dialects.core.types import Array, Ints
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import cast, compare, reshape, where
 from .conversion import quantized, spread, widened
 from .guards import guard
 from .indexing import scatter_points, take_along

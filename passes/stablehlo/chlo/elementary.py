@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value
-from ....dialects.ops import OpDef
+from ....dialects.core.builder import Value
+from ....dialects.core.ops import OpDef
 from ....dialects.stablehlo import chlo
-from ... import arrays
-from ...rules import Rule
+from ...engine.rules import Rule
+from .. import arrays
 
 _LOG_2 = math.log(2)
 _HUGE = 2.0**30

@@ -9,15 +9,15 @@ from xdsl.ir import Block
 from xdsl.passes import ModulePass
 
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Builder, Value, region
-from ....dialects.errors import Declined, Unsupported, require
+from ....dialects.core.builder import Builder, Value, region
+from ....dialects.core.errors import Declined, Unsupported, require
+from ....dialects.core.structure import walk
+from ....dialects.core.types import bit_width
 from ....dialects.stablehlo import chlo
-from ....dialects.structure import walk
-from ....dialects.types import bit_width
-from ... import arrays
-from ...driver import RuleSet
-from ...rules import Rule, rule
-from ...session import current_session
+from ...engine.driver import RuleSet
+from ...engine.rules import Rule, rule
+from ...engine.session import current_session
+from .. import arrays
 from ..expansions import plain_constant
 from . import elementary, special, structured
 from .elementary import equal

@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value
-from ....dialects.errors import require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
+from ....dialects.core.types import Array
 from ....dialects.stablehlo import chlo
-from ....dialects.types import Array
 from .elementary import equal, formula
 
 # B(2), B(4), ...

@@ -7,13 +7,13 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value, constant, region
-from ....dialects.errors import require
+from ....dialects.core.builder import Value, constant, region
+from ....dialects.core.errors import require
+from ....dialects.core.types import Ints, bit_width
 from ....dialects.stablehlo import chlo
 from ....dialects.stablehlo.definition import splat_like
-from ....dialects.types import Ints, bit_width
-from ... import arrays
-from ...rules import rule
+from ...engine.rules import rule
+from .. import arrays
 from ..rebuilding import inlined, result_types
 
 _BINARY = {

@@ -8,10 +8,10 @@ from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import PatternRewriter
 
+from ....dialects.core.structure import erase_dead
+from ....dialects.core.types import view
 from ....dialects.stablehlo.quant import quantization
-from ....dialects.structure import erase_dead
-from ....dialects.types import view
-from ...driver import RuleSet
+from ...engine.driver import RuleSet
 from .. import refinement
 from . import algebra, control, fast_math, folding, shapes
 

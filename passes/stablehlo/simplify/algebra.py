@@ -7,13 +7,13 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value
-from ....dialects.dense_syntax import is_splat
-from ....dialects.errors import require
+from ....dialects.core.builder import Value
+from ....dialects.core.dense_syntax import is_splat
+from ....dialects.core.errors import require
+from ....dialects.core.types import Array, DType, kind_of
 from ....dialects.stablehlo.constraints import element_kind
-from ....dialects.types import Array, DType, kind_of
-from ... import arrays
-from ...rules import rule
+from ...engine.rules import rule
+from .. import arrays
 from ..rebuilding import result_types
 
 _OPPOSITE = {"EQ": "NE", "NE": "EQ", "LT": "GE", "GE": "LT", "GT": "LE", "LE": "GT"}

@@ -3,11 +3,11 @@
 from xdsl.ir import Operation, Region, SSAValue
 
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value, constant_of, region
-from ....dialects.errors import require
-from ....dialects.structure import is_pure
-from ....dialects.types import Array
-from ...rules import rule
+from ....dialects.core.builder import Value, constant_of, region
+from ....dialects.core.errors import require
+from ....dialects.core.structure import is_pure
+from ....dialects.core.types import Array
+from ...engine.rules import rule
 from ..rebuilding import inlined
 
 

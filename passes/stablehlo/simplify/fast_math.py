@@ -8,10 +8,10 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value
-from ....dialects.errors import require
-from ....dialects.types import Array
-from ...rules import Rule, rule
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
+from ....dialects.core.types import Array
+from ...engine.rules import Rule, rule
 from .algebra import opposite, splat
 
 ON_INTEGERS: list[Rule] = []

@@ -6,13 +6,13 @@ import numpy as np
 from xdsl.ir import Block, Operation, SSAValue
 
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value, constant_of
-from ....dialects.dense_syntax import is_splat
-from ....dialects.errors import require
-from ....dialects.structure import is_pure, walk
-from ....dialects.types import Array, view
-from ...constants import evaluator, inputs_of
-from ...driver import RuleSet
+from ....dialects.core.builder import Value, constant_of
+from ....dialects.core.dense_syntax import is_splat
+from ....dialects.core.errors import require
+from ....dialects.core.structure import is_pure, walk
+from ....dialects.core.types import Array, view
+from ...engine.constants import evaluator, inputs_of
+from ...engine.driver import RuleSet
 from ..rebuilding import Guarded, rebuilt, result_types
 
 _FREE_ELEMENTS = 4096

@@ -6,12 +6,12 @@ from typing import Any
 from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
-from ....dialects.builder import Value
-from ....dialects.errors import require
-from ....dialects.ops import attributes_of
-from ....dialects.types import Array, Ints
-from ... import arrays
-from ...rules import rule
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
+from ....dialects.core.ops import attributes_of
+from ....dialects.core.types import Array, Ints
+from ...engine.rules import rule
+from .. import arrays
 from ..rebuilding import result_types
 
 

@@ -1,7 +1,7 @@
 """TensorFlow to StableHLO, for static shapes."""
 
-from ...driver import RuleSet
-from ...lowering import Lowering
+from ...engine.driver import RuleSet
+from ...engine.lowering import Lowering
 from . import control, conversions, elementwise, indexing, linear, reductions, shapes, strings
 
 __all__ = ["LOWERING"]

@@ -9,13 +9,13 @@ from xdsl.ir import Operation, Region
 
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
-from ....dialects.builder import Value, region
-from ....dialects.errors import Declined, PasswrightError, require
+from ....dialects.core.builder import Value, region
+from ....dialects.core.errors import Declined, PasswrightError, require
+from ....dialects.core.types import Array, Dims, Type
 from ....dialects.tf.inference import branches_of
-from ....dialects.types import Array, Dims, Type
-from ... import arrays
-from ...lowering import call, trace
-from ...rules import rule
+from ...engine.lowering import call, trace
+from ...engine.rules import rule
+from ...stablehlo import arrays
 from .guards import guard
 
 Body: TypeAlias = Callable[[Sequence[Value]], Sequence[Value]]

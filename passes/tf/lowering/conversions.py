@@ -6,12 +6,12 @@ from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
-from ....dialects.builder import Value
-from ....dialects.errors import check, require
-from ....dialects.types import DType, bit_width, kind_of, tensor
-from ... import arrays
-from ...arrays import cast, compare
-from ...rules import rule
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import check, require
+from ....dialects.core.types import DType, bit_width, kind_of, tensor
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import cast, compare
 from .shapes import result_dtype
 
 

@@ -9,14 +9,14 @@ from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
-from ....dialects.builder import Value
-from ....dialects.errors import check, require
-from ....dialects.ops import OpDef
-from ....dialects.types import bit_width
-from ... import arrays
-from ...arrays import broadcast_to, cast, compare, expand_dims, full, where
-from ...driver import RuleSet
-from ...rules import Rule, rule
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import check, require
+from ....dialects.core.ops import OpDef
+from ....dialects.core.types import bit_width
+from ...engine.driver import RuleSet
+from ...engine.rules import Rule, rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import broadcast_to, cast, compare, expand_dims, full, where
 from .guards import guard
 
 chlo = hlo.chlo

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ....dialects import tf
-from ....dialects.builder import Value
-from ... import arrays
+from ....dialects.core.builder import Value
+from ...stablehlo import arrays
 
 GUARD = "passwright.guard"
 """Marks a `tf.Assert` as a guard, and holds its message."""

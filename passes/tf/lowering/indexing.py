@@ -8,12 +8,12 @@ from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
-from ....dialects.builder import Value, region
-from ....dialects.errors import check, require
-from ....dialects.types import Array
-from ... import arrays
-from ...arrays import axis_of, iota, reshape
-from ...rules import rule
+from ....dialects.core.builder import Value, region
+from ....dialects.core.errors import check, require
+from ....dialects.core.types import Array
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import axis_of, iota, reshape
 from .guards import guard, guard_range
 from .shapes import result_dtype, scalar, vector
 

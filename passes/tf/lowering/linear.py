@@ -8,13 +8,13 @@ from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
-from ....dialects.builder import Value, region
-from ....dialects.errors import check, require
-from ....dialects.ops import OpDef
-from ....dialects.types import Ints
-from ... import arrays
-from ...arrays import cast, reshape
-from ...rules import rule
+from ....dialects.core.builder import Value, region
+from ....dialects.core.errors import check, require
+from ....dialects.core.ops import OpDef
+from ....dialects.core.types import Ints
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import cast, reshape
 from .elementwise import conjugate
 from .reductions import widened
 from .shapes import result_dtype

@@ -7,12 +7,12 @@ from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
-from ....dialects.builder import Value, region
-from ....dialects.errors import check
-from ....dialects.types import Array, Ints
-from ... import arrays
-from ...arrays import cast
-from ...rules import rule
+from ....dialects.core.builder import Value, region
+from ....dialects.core.errors import check
+from ....dialects.core.types import Array, Ints
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import cast
 from .elementwise import without_nan
 from .indexing import gather
 from .shapes import ints, result_dtype, scalar

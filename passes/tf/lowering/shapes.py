@@ -9,12 +9,12 @@ from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
-from ....dialects.builder import Value
-from ....dialects.errors import check, require
-from ....dialects.types import Array, DType, Ints, view
-from ... import arrays
-from ...arrays import axis_of, reshape, slice_axis
-from ...rules import rule
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import check, require
+from ....dialects.core.types import Array, DType, Ints, view
+from ...engine.rules import rule
+from ...stablehlo import arrays
+from ...stablehlo.arrays import axis_of, reshape, slice_axis
 from .guards import guard
 
 

@@ -7,12 +7,12 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import tf
-from ....dialects.builder import Value
-from ....dialects.errors import require
+from ....dialects.core.builder import Value
+from ....dialects.core.errors import require
+from ....dialects.core.types import view
 from ....dialects.tf.ops import OPS
-from ....dialects.types import view
-from ... import arrays
-from ...rules import rule
+from ...engine.rules import rule
+from ...stablehlo import arrays
 
 _MOVERS = """BroadcastTo ConcatV2 DepthToSpace ExpandDims Fill GatherNd GatherV2 MirrorPad OneHot Pack Pad PadV2
     Reshape ReverseSequence ReverseV2 Roll Select SelectV2 Slice SpaceToDepth Split SplitV Squeeze StridedSlice

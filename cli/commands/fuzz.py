@@ -1,0 +1,41 @@
+"""`passwright fuzz`."""
+
+import argparse
+import time
+
+from tqdm import tqdm
+
+from ...dialects.core.progress import SHOWS_PROGRESS
+from ...proptest.counterexamples import Counterexample, search
+from ...proptest.search.report import Report
+from .. import judging, options
+
+SUMMARY = "look for a program that a pipeline treats wrongly, and shrink it"
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_pipeline(parser)
+    judging.add_arguments(parser)
+    add = parser.add_argument
+    add("--seconds", type=float, default=30, help="the time budget (default: %(default)s)")
+    add("--max-examples", type=int, metavar="N", help="stop after this many changed programs")
+    add("--ops", default="", metavar="OP,...", help="ops to favour, such as stablehlo.pad,onnx.Conv")
+    add("--seed", type=int)
+
+
+def run(args: argparse.Namespace) -> int:
+    judge, ops, start = judging.judge_of(args), filter(None, args.ops.split(",")), time.monotonic()
+    SHOWS_PROGRESS.set(False)  # this command has a bar of its own
+    shape = "{bar} {n:.0f}/{total:.0f} s{postfix}"
+    with tqdm(total=args.seconds, bar_format=shape, leave=False, disable=None) as bar:
+
+        def watch(report: Report) -> None:
+            bar.set_postfix_str(f"{report.tested} programs tested", refresh=False)
+            bar.update(min(time.monotonic() - start, args.seconds) - bar.n)
+
+        try:
+            outcome = search(judge, ops, args.max_examples, args.seed, None, args.seconds, watch)
+        except Counterexample as counterexample:
+            outcome = counterexample
+    print(outcome)
+    return int(isinstance(outcome, Counterexample))

@@ -1,0 +1,119 @@
+"""Verifies a whole module in linear time, with errors that name the op and its place."""
+
+from functools import cache
+
+from xdsl.dialects import func
+from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.ir import Block, Operation, SSAValue
+from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
+from xdsl.utils.exceptions import VerifyException
+
+from .errors import InvalidIR, PasswrightError, check
+from .ops import Op
+from .progress import count_op, long_work
+from .structure import functions_of, is_terminator
+from .symbols import references, symbols_defined_by
+
+
+@long_work("verifying")
+def verify(module: ModuleOp) -> None:
+    _verify(module, set(), {})
+    _verify_references(module, set())
+
+
+def _verify(op: Operation, visible: set[SSAValue] | None, functions: dict[str, func.FuncOp]) -> None:
+    """`visible` is None where the order of definitions is another dialect's business."""
+    try:
+        if visible is not None and not visible.issuperset(op._operands):
+            raise InvalidIR("an operand is used before its definition, or outside its region")
+        if isinstance(op, func.FuncOp):  # its body's verifiers take this for granted
+            check(isinstance(op.properties.get("function_type"), FunctionType), "it needs a function_type")
+        if op.regions:
+            _verify_regions(op, visible, functions_of(op) if isinstance(op, ModuleOp) else functions)
+        if isinstance(op, Op):
+            op.verify_()
+        elif isinstance(op, func.CallOp):
+            _verify_call(op, functions)
+        elif not _is_plainly_valid(op):
+            op.verify(verify_nested_ops=False)
+    except PasswrightError as error:
+        raise error.at(op) from None
+    except VerifyException as error:
+        raise InvalidIR(str(error), op) from None
+
+
+def _verify_references(op: Operation, defined: set[str]) -> None:
+    if op.regions and not isinstance(op, Op | func.FuncOp):
+        inner = (each for region in op.regions for block in region.blocks for each in block.ops)
+        own = symbols_defined_by(inner)
+        defined = defined | own if own else defined
+    for key, name in references(op, guess=False):
+        if name not in defined:
+            raise InvalidIR(f"@{name} is not defined, but the attribute '{key}' names it", op)
+    for region in op.regions:
+        for block in region.blocks:
+            for each in block.ops:
+                _verify_references(each, defined)
+
+
+def _is_plainly_valid(op: Operation) -> bool:
+    """xDSL's check of a module, a function and its return would cost more than the rest of a small program."""
+    if op.results or op._successors:
+        return False
+    if isinstance(op, func.ReturnOp) and isinstance(parent := op.parent_op(), func.FuncOp):
+        signature = parent.properties.get("function_type")
+        if isinstance(signature, FunctionType) and not op.regions and not op.properties:
+            return signature.outputs.data == tuple(operand._type for operand in op._operands)
+    if op._operands or len(op.regions) != 1 or (block := op.regions[0].first_block) is None:
+        return False
+    if isinstance(op, func.FuncOp) and len(op.properties) == 2:
+        signature, name = op.properties.get("function_type"), op.properties.get("sym_name")
+        if isinstance(signature, FunctionType) and isinstance(name, StringAttr):
+            return signature.inputs.data == tuple(block.arg_types)
+    is_single = block is op.regions[0].last_block and block.first_op is block.last_op
+    return isinstance(op, ModuleOp) and is_single and not op.properties and not block.args
+
+
+def _verify_regions(op: Operation, visible: set[SSAValue] | None, functions: dict[str, func.FuncOp]) -> None:
+    is_isolated, needs_terminator = _traits(type(op))
+    if is_isolated:
+        visible = set()
+    for region in op.regions:
+        ordered = isinstance(op, Op | func.FuncOp) and region.first_block is region.last_block
+        for block in region.blocks:
+            _verify_block(block, visible if ordered else None, functions)
+            if ordered and needs_terminator:
+                last = block.last_op
+                ends = last is not None and (is_terminator(type(last)) or last.has_trait(IsTerminator))
+                check(ends, "a region must end in a terminator")
+
+
+@cache
+def _traits(kind: type[Operation]) -> tuple[bool, bool]:
+    return kind.has_trait(IsolatedFromAbove, value_if_unregistered=False), not kind.has_trait(NoTerminator)
+
+
+def _verify_block(block: Block, visible: set[SSAValue] | None, functions: dict[str, func.FuncOp]) -> None:
+    defined: list[SSAValue] = list(block.args)
+    if visible is not None:
+        visible.update(defined)
+    for op in block.ops:
+        count_op()
+        _verify(op, visible, functions)
+        if op.next_op is not None and is_terminator(type(op)):
+            raise InvalidIR("a terminator must be the last op of its block", op)
+        if visible is not None:
+            visible.update(op.results)
+            defined += op.results
+    if visible is not None:
+        visible.difference_update(defined)
+
+
+def _verify_call(call: func.CallOp, functions: dict[str, func.FuncOp]) -> None:
+    # xDSL searches the module for each call.
+    symbol = call.properties.get("callee")
+    if not isinstance(symbol, SymbolRefAttr) or (callee := functions.get(symbol.string_value())) is None:
+        raise InvalidIR(f"there is no function {symbol}")
+    signature = FunctionType.from_lists(call.operand_types, call.result_types)
+    if callee.properties.get("function_type") != signature:
+        raise InvalidIR(f"{symbol} has type {callee.properties.get('function_type')}, not {signature}")

@@ -1,0 +1,1 @@
+"""Turns a region into one straight-line Python function."""

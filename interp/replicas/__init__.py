@@ -1,0 +1,1 @@
+"""Runs on a grid of replicas and partitions."""

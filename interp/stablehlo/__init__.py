@@ -1,0 +1,1 @@
+"""Running StableHLO, to which the other dialects lower."""

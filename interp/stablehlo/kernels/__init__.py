@@ -1,0 +1,41 @@
+"""StableHLO and CHLO on NumPy. Importing a module registers its kernels."""
+
+from . import (
+    checks,
+    chlo,
+    collectives,
+    contraction,
+    control,
+    conversion,
+    convolution,
+    elementwise,
+    fma,
+    indexing,
+    linalg,
+    random,
+    reduction,
+    shapes,
+    sharding,
+    sorting,
+    windows,
+)
+
+__all__ = [
+    "checks",
+    "chlo",
+    "collectives",
+    "contraction",
+    "control",
+    "conversion",
+    "convolution",
+    "elementwise",
+    "fma",
+    "indexing",
+    "linalg",
+    "random",
+    "reduction",
+    "shapes",
+    "sharding",
+    "sorting",
+    "windows",
+]

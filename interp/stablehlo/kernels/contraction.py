@@ -1,0 +1,83 @@
+"""`dot_general` on BLAS."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from xdsl.ir import Operation
+
+from ....dialects.core.ops import attributes_of
+from ....dialects.core.types import Array, DType, Ints, kind_of, view
+from ...registry import Kernel, Makes, binder
+from .conversion import cast
+from .numerics import LARGE, working_dtype
+from .summation import LONG_SUM
+
+
+def on_blas(product: Kernel, operands: tuple[DType, DType], result: DType, terms: int) -> Kernel:
+    """Make a sum of `terms` products, written for BLAS's dtypes, serve any dtypes."""
+    if operands == (result, result) and result.kind in "fc" and result == working_dtype(result):
+        return product
+    if {kind_of(dtype) for dtype in (*operands, result)} & {"f", "c"}:
+        wide = np.result_type(*(working_dtype(dtype) for dtype in (*operands, result)), np.float32)
+        wide = working_dtype(result) if all(kind_of(dtype) in "biu" for dtype in operands) else wide
+        return lambda a, b: cast(product(cast(a, wide), cast(b, wide)), result)
+
+    def integers(a: Array, b: Array) -> Array:
+        a, b = (cast(x, working_dtype(x.dtype)) for x in (a, b))
+        # Floats are exact while no partial sum can outgrow their mantissa.
+        bound = terms * math.prod(max(-int(x.min(initial=0)), int(x.max(initial=0))) for x in (a, b))
+        exact = np.float32 if bound < 1 << 24 else np.float64 if bound < 1 << 53 else np.int64
+        return cast(product(a.astype(exact), b.astype(exact)).astype(np.int64), result)
+
+    return integers
+
+
+def _arranger(shape: Ints, order: Ints, target: Ints) -> Callable[[Array], Array] | None:
+    if order != tuple(range(len(shape))):
+        return lambda x: x.transpose(order).reshape(target)
+    return None if shape == target else lambda x: x.reshape(target)
+
+
+def _term_by_term(a: Array, b: Array) -> Array:
+    """BLAS sums the four real products of complex numbers apart, which cancels worse."""
+    return np.einsum("...ij,...jk->...ik", a, b)
+
+
+def _with_plain_vectors(a: Array, b: Array) -> Array:
+    """NumPy keeps a broadcast or reversed vector from BLAS, and then adds one product at a time."""
+    return np.matmul(*(np.ascontiguousarray(x) if x.ndim == 1 else x for x in (a, b)))
+
+
+@binder("stablehlo.dot_general", makes=Makes.FRESH)
+def bind_dot_general(op: Operation) -> Kernel:
+    attributes = attributes_of(op)
+    lhs, rhs, result = (view(value.type) for value in (*op.operands, op.results[0]))
+    lhs_batch, rhs_batch, lhs_inner, rhs_inner = (
+        tuple(attributes[f"{side}_{role}_dimensions"] or ())
+        for role in ("batching", "contracting")
+        for side in ("lhs", "rhs")
+    )
+    lhs_outer = tuple(axis for axis in range(lhs.rank) if axis not in lhs_batch + lhs_inner)
+    rhs_outer = tuple(axis for axis in range(rhs.rank) if axis not in rhs_batch + rhs_inner)
+    batch = tuple(lhs.shape[axis] for axis in lhs_batch)
+    terms = math.prod(lhs.shape[axis] for axis in lhs_inner)
+    rows = (math.prod(lhs.shape[axis] for axis in lhs_outer),) if lhs_outer or batch else ()
+    columns = (math.prod(rhs.shape[axis] for axis in rhs_outer),) if rhs_outer or batch else ()
+    left = _arranger(lhs.shape, lhs_batch + lhs_outer + lhs_inner, (*batch, *rows, terms))
+    right = _arranger(rhs.shape, rhs_batch + rhs_inner + rhs_outer, (*batch, terms, *columns))
+    shape = result.shape
+
+    matmul = (
+        _term_by_term
+        if result.kind == "c" and rows and columns and terms * result.size < LARGE
+        else _with_plain_vectors
+        if terms > LONG_SUM and not (rows and columns)
+        else np.matmul
+    )
+
+    def product(a: Array, b: Array) -> Array:
+        return matmul(left(a) if left else a, right(b) if right else b).reshape(shape)
+
+    is_plain = left is None and right is None and shape == batch + rows + columns
+    return on_blas(matmul if is_plain else product, (lhs.dtype, rhs.dtype), result.dtype, terms)

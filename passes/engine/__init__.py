@@ -1,0 +1,1 @@
+"""Rules, the drivers that apply them, and pipelines."""

@@ -1,0 +1,60 @@
+"""Users' rules and passes, from a Python file or a `passwright.plugins` entry point."""
+
+import runpy
+from collections.abc import Mapping
+from contextvars import ContextVar
+from functools import cache
+from importlib.metadata import entry_points
+from os import PathLike
+from pathlib import Path
+from traceback import extract_tb
+from typing import Any
+
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import RewritePattern
+
+from ...dialects.core.errors import InvalidInput
+from .rules import Rule
+
+_LOADED: dict[str, Any] = {}
+LOADING = ContextVar("loading", default=False)
+
+
+def _offered(namespace: Mapping[str, Any]) -> dict[str, Any]:
+    """What a module offers to pipelines: its passes by their names, and its patterns by their variables'."""
+    found: dict[str, Any] = {}
+    for variable, value in namespace.items():
+        is_own_class = isinstance(value, type) and value.__module__ == namespace["__name__"]
+        if is_own_class and issubclass(value, ModulePass) and hasattr(value, "name"):
+            found[value.name] = value
+        elif isinstance(value, RewritePattern) or (is_own_class and issubclass(value, RewritePattern)):
+            found[value.name if isinstance(value, Rule) else variable] = value
+            found[variable] = value
+    return found
+
+
+def load_file(path: str | PathLike[str]) -> dict[str, Any]:
+    """Run a Python file, and let pipelines name the rules, rule sets, patterns and passes in it."""
+    if not Path(path).is_file():
+        raise InvalidInput("there is no such file", place=str(path))
+    token = LOADING.set(True)
+    try:
+        offered = _offered(runpy.run_path(str(path), run_name=f"passwright_plugin_{Path(path).stem}"))
+    except Exception as error:
+        lines = [frame.lineno for frame in extract_tb(error.__traceback__) if frame.filename == str(path)]
+        place = f"{path}:{lines[-1]}" if lines else str(path)
+        raise InvalidInput(f"{type(error).__name__}: {error}", place=place) from error
+    finally:
+        LOADING.reset(token)
+    _LOADED.update(offered)
+    return offered
+
+
+@cache
+def _installed() -> dict[str, Any]:
+    modules = (point.load() for point in entry_points(group="passwright.plugins"))
+    return {name: value for module in modules for name, value in _offered(vars(module)).items()}
+
+
+def plugins() -> dict[str, Any]:
+    return _installed() | _LOADED

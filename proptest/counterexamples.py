@@ -1,0 +1,186 @@
+"""`check_pass`: one call that tests a real pass."""
+
+import secrets
+import shlex
+import sys
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from random import Random
+from typing import Any
+
+import numpy as np
+from hypothesis.strategies import SearchStrategy
+from xdsl.dialects.builtin import ModuleOp
+
+from .. import formats
+from ..dialects.core.errors import InvalidInput, PasswrightError
+from ..dialects.core.ops import OpDef
+from ..dialects.core.types import Array
+from ..passes.engine.driver import name_of
+from ..passes.engine.pipeline import Pipeline, RulesPass, passes_of
+from ..passes.engine.plugins import LOADING
+from .draw.catalog import OR_PROGRAMS, find_op, find_ops, is_plumbing
+from .draw.draft import GENERATORS
+from .draw.drawing import Aim, Focus, draw_program
+from .judge.contract import Contract
+from .judge.observer import authors_of
+from .judge.verdict import Failure, Judge
+from .reduce.bisection import Culprit, find_culprit
+from .reduce.reducer import reduce_module
+from .search.loop import Search
+from .search.report import Report
+
+_GUESSES = 300
+"""At an op with no generator. One that suits the guess at all is drawn within a few dozen."""
+
+
+class Counterexample(PasswrightError, AssertionError):
+    """A program that the pass treats wrongly. `after` is None if the pass crashed."""
+
+    def __init__(self, failure: Failure, culprit: Culprit | None = None, reproducer: Path | None = None):
+        super().__init__(describe(failure, culprit))
+        self.before: ModuleOp = failure.before
+        self.after: ModuleOp | None = failure.after
+        self.inputs: list[Array] = failure.inputs or []
+        self.rule: str | None = culprit.rewrite.rule if culprit and culprit.rewrite else None
+        self.reproducer = reproducer
+
+
+class NothingTested(PasswrightError, AssertionError):
+    """The pass changed none of the programs, or nothing could judge it, so the check shows nothing."""
+
+
+def describe(failure: Failure, culprit: Culprit | None) -> str:
+    parts = [f"{culprit} is wrong: {failure.message}" if culprit else failure.message]
+    for title, module in (("before", failure.before), ("after", failure.after)):
+        parts += [] if module is None else [f"// {title}\n{formats.to_text(module).rstrip()}"]
+    if failure.inputs:
+        with np.printoptions(threshold=200):
+            lines = (
+                f"#{index} = {np.array2string(x, separator=', ')}" for index, x in enumerate(failure.inputs)
+            )
+            parts.append("\n".join(["// inputs", *lines]))
+    return "\n\n".join(parts)
+
+
+def reduced(judge: Judge, failure: Failure) -> Failure:
+    """The smallest module that we can find which fails in the same way."""
+    smallest, quick = failure, replace(judge, checks_text=failure.kind == "text")
+
+    def fails(module: ModuleOp, inputs: Sequence[Array] | None) -> bool:
+        nonlocal smallest
+        found = quick.failure(module, inputs)
+        if found is None or found.signature != failure.signature:
+            return False
+        smallest = found
+        return True
+
+    reduce_module(failure.before, failure.inputs and list(failure.inputs), fails, judge.entry, judge.assets)
+    return smallest
+
+
+def replay_command(judge: Judge, path: Path) -> str:
+    authors = [author for each in judge.passes for author in authors_of(each)]
+    files = dict.fromkeys(filter(None, map(_source_file, authors)))
+    return shlex.join(["passwright", "replay", str(path), *(word for f in files for word in ("--load", f))])
+
+
+def _source_file(author: Any) -> str | None:
+    codes = [getattr(member, "__code__", None) for member in (author, *vars(author).values())]
+    files = [code.co_filename for code in codes if code]
+    files.append(getattr(sys.modules.get(author.__module__), "__file__", ""))
+    return next(
+        (file for file in files if file and "xdsl" not in Path(file).parts and Path(file).is_file()), None
+    )
+
+
+def _drawable(ops: Iterable[str | OpDef]) -> list[OpDef]:
+    found, random = find_ops(ops), Random(0)
+    for op in (op for op in found if not is_plumbing(op) and op.name not in GENERATORS):
+        focus = Focus(op.vocabulary.package, [op], Aim(op), moderate=True)
+        guesses = (draw_program(focus, lambda _, count: random.randrange(count)) for _ in range(_GUESSES))
+        if not any(guesses):
+            raise InvalidInput(f"{op.name} cannot be drawn: it has no `@generates`. {OR_PROGRAMS}")
+    return found
+
+
+def _insist_on_tests(hunt: Search) -> None:
+    """Raise unless the search has tested what it was asked to."""
+    __tracebackhide__ = True
+    report, passes = hunt.report, hunt.judge.passes
+    # A shipped pass may have a rule that only some other library can judge. The report lists those.
+    asked = {name_of(rule) for each in passes if isinstance(each, RulesPass) for rule in each.rules}
+    asked |= hunt.users_rules
+    asked |= {rule for op, rule in hunt.lacking if op in report.ops}
+    is_mostly_unjudged = hunt.lacking.total() > report.tested
+    for rule, reason in report.unjudged.items():
+        if rule in asked or is_mostly_unjudged:
+            raise NothingTested(reason)
+    why = "".join(f" ({count} times: {excuse})" for excuse, count in hunt.excuses.most_common(1))
+    if missed := hunt.missed_ops():
+        raise NothingTested(f"no program with {', '.join(missed)} could be compared{why}")
+    if not report.tested:
+        raise NothingTested(
+            f"the pass changed none of {report.drawn} programs that could be judged{why}: "
+            "name the ops that it rewrites with `ops`, or give it `programs`"
+        )
+
+
+def search(
+    judge: Judge,
+    ops: Iterable[str | OpDef] | None,
+    max_examples: int | None,
+    seed: int | None,
+    programs: SearchStrategy[Any] | None = None,
+    seconds: float | None = None,
+    watch: Callable[[Report], Any] = id,
+) -> Report:
+    __tracebackhide__ = True
+    if not judge.passes and not judge.oracle:
+        raise InvalidInput("there is nothing to check: give a pass, or an oracle to hold the interpreter to")
+    if (max_examples is not None and max_examples < 1) or (seconds is not None and not seconds > 0):
+        raise InvalidInput("the number of examples and the time must be positive")
+    if programs is None:
+        favoured = _drawable(ops or ())
+    else:  # they need not be ops that we can draw
+        names = [ops] if isinstance(ops, str) else ops or ()
+        favoured = [found for op in names if (found := op if isinstance(op, OpDef) else find_op(op))]
+    hunt = Search(judge, favoured, secrets.randbelow(1 << 32) if seed is None else seed, programs)
+    hunt.run(max_examples, seconds, watch)
+    if hunt.failure is not None:
+        failure = reduced(judge, hunt.failure)
+        path = judge.reproducer(failure).save()
+        error = Counterexample(failure, find_culprit(judge, failure.before, failure.inputs), path)
+        error.message += (
+            f"\n\nfound with seed {hunt.report.seed}; replay it with: {replay_command(judge, path)}"
+        )
+        raise error
+    _insist_on_tests(hunt)
+    return hunt.report
+
+
+def check_pass(
+    pipeline_or_pass: Pipeline,
+    ops: Iterable[str | OpDef] | None = None,
+    max_examples: int | None = None,
+    seed: int | None = None,
+    *,
+    contract: Contract = "rounding",
+    oracle: str | None = None,
+    programs: SearchStrategy[Any] | None = None,
+    seconds: float | None = None,
+) -> Report:
+    """Raise `Counterexample` if the pass crashes, never ends, leaves bad IR or changes a program's results.
+
+    `ops` names ops to favour. `max_examples` counts the programs that the pass changes. `programs`
+    is a Hypothesis strategy of (module, inputs) to use in place of drawn ones.
+    """
+    __tracebackhide__ = True
+    if LOADING.get():  # `--load` wants a script's rules, and may be replaying this very check
+        report = Report(seed or 0, skipped="`--load` reads a file's rules, and skips its calls of check_pass")
+        warnings.warn(str(report), stacklevel=2)
+        return report
+    judge = Judge(passes_of(pipeline_or_pass), contract, oracle)
+    return search(judge, ops, max_examples, seed, programs, seconds)

@@ -1,0 +1,246 @@
+"""How an op is drawn at random. `@generates` teaches the property tester a new one."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ...dialects.core.builder import Value
+from ...dialects.core.ops import OpDef
+from ...dialects.core.types import DType, Ints, kind_of
+from ...passes.engine.patterns import Capture, Node, Result
+
+_T = TypeVar("_T")
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+Bounds = tuple[float, float]
+FREE: Any = Capture("")
+"""An operand about which a pattern says nothing."""
+
+
+class Rejected(Exception):
+    """These choices do not make a valid program."""
+
+
+@dataclass(frozen=True)
+class Generator:
+    definition: OpDef
+    function: Callable[["Draft"], Any]
+    kinds: str
+    dtypes: tuple[DType, ...]
+    ranks: Sequence[int]
+    fits: bool
+
+    def gives(self, dtype: DType) -> bool:
+        return dtype in self.dtypes if self.dtypes else kind_of(dtype) in self.kinds
+
+
+GENERATORS: dict[str, Generator] = {}
+
+
+def generates(
+    *ops: OpDef,
+    kinds: str = "biufc",
+    dtypes: Iterable[DTypeLike] = (),
+    ranks: Sequence[int] = range(5),
+    fits: bool = False,
+) -> Callable[[_Function], _Function]:
+    """Register a function that draws an op's operands and attributes from a `Draft`.
+
+    `kinds` (of NumPy's `biufc`) or `dtypes` (`object` for strings) are those of the first result. `ranks` are
+    those that `draft.shape` may have. `fits` says that the result has that very shape.
+    """
+
+    def register(function: _Function) -> _Function:
+        for op in ops:
+            GENERATORS[op.name] = Generator(
+                op, function, kinds, tuple(np.dtype(d) for d in dtypes), ranks, fits
+            )
+        return function
+
+    return register
+
+
+class Source(Protocol):
+    """The program that a draft is part of."""
+
+    captured: dict[str, Any]
+    moderate: bool
+    is_alone: bool
+
+    def pick(self, options: Sequence[_T], label: str) -> _T: ...
+    def size(self) -> int: ...
+    def strays(self) -> bool: ...
+    def dtype(self, kinds: str, pattern: Any) -> DType: ...
+    def constant(self, array: Any, pattern: Any) -> Value: ...
+    def is_present(self, pattern: Any) -> bool: ...
+    def value(
+        self, shape: Ints, dtype: DType, exact: bool, within: Bounds | None, pattern: Any, depth: int
+    ) -> Value: ...
+
+
+class Draft:
+    """One op in the making. Ask for its operands in order; each choice shrinks towards the first option.
+
+    `shape` and `dtype` are what is wanted of the first result. The dtype is binding; the shape is a
+    wish, unless the generator said that it `fits`.
+    """
+
+    def __init__(
+        self, source: Source, op: OpDef, shape: Ints, dtype: DType, exact: bool, node: Node | None, depth: int
+    ) -> None:
+        self.op, self.shape, self.dtype = op, shape, dtype
+        self.rank, self.kind = len(shape), kind_of(dtype)
+        self.moderate = source.moderate
+        """Whether the program is for an oracle or fast math, and should stay clear of edge cases."""
+        self._source, self._exact, self._node, self._depth = source, exact, node, depth
+        self._operands: list[Value | None] = []
+        self._attributes: dict[str, Any] = {}
+
+    @property
+    def is_alone(self) -> bool:
+        """Whether the op is the whole program, so that its operands are inputs and constants."""
+        return self._source.is_alone
+
+    @property
+    def is_free(self) -> bool:
+        """Whether no rule's pattern says what the op must look like."""
+        return self._node is None
+
+    def pick(self, options: Sequence[_T]) -> _T:
+        return self._source.pick(options, "attribute")
+
+    def flag(self) -> bool:
+        return self.pick((False, True))
+
+    def between(self, low: int, high: int) -> int:
+        """Both are included."""
+        return self.pick(range(low, high + 1))
+
+    def size(self, least: int = 0) -> int:
+        return max(self._source.size(), least)
+
+    def sizes(self, rank: int, least: int = 0) -> Ints:
+        return tuple(self.size(least) for _ in range(rank))
+
+    def permutation(self, rank: int) -> Ints:
+        left = list(range(rank))
+        return tuple(left.pop(self.between(0, len(left) - 1)) for _ in range(rank))
+
+    def axes(self, rank: int, least: int = 0) -> Ints:
+        """Some axes, in order. Most often the last alone, as in real models."""
+        if rank and self.flag():
+            return (rank - 1,)
+        return tuple(sorted(self.permutation(rank)[: self.between(least, rank)]))
+
+    def broadcastable(self, shape: Ints) -> Ints:
+        """A shape that NumPy broadcasts to `shape`."""
+        match self.pick(("same", "same", "scalar", "last", "column", "channel", "ones", "both")):
+            case "same":
+                return shape
+            case "scalar":
+                return ()
+            case "last":
+                return shape[-1:]
+            case "column" | "channel" as form if len(shape) > 1:
+                axis = len(shape) - 2 if form == "column" else self.between(0, len(shape) - 2)
+                return (shape[axis], *[1] * (len(shape) - axis - 1))
+            case form:
+                sizes = tuple(1 if self.flag() else size for size in shape)
+                return sizes[self.between(0, len(shape)) :] if form == "both" else sizes
+
+    def any_dtype(self, kinds: str = "biufc") -> DType:
+        """A dtype for the next operand, where it need not be the result's."""
+        return self._source.dtype(kinds, self._next_pattern())
+
+    def attribute(self, name: str, options: Sequence[_T]) -> _T:
+        """Give the op one of these values; None leaves it out. A rule's pattern may overrule the choice."""
+        value, node = self.pick(options), self._node
+        if node is not None and (name in node.attributes or name in self.op.defaults):
+            wanted = node.attributes[name] if name in node.attributes else self.op.defaults[name]
+            if isinstance(wanted, Capture):
+                value = self._source.captured.setdefault(wanted.name, value)
+            elif wanted is not ... and not self._source.strays():
+                value = wanted
+        self._attributes[name] = value
+        return self.op.defaults.get(name) if value is None else value  # pyright: ignore[reportReturnType]
+
+    def set(self, **attributes: Any) -> None:
+        """Attributes that leave no choice."""
+        for name, value in attributes.items():
+            self.attribute(name, [value])
+
+    def _next_pattern(self) -> Any:
+        if self._node is None:
+            return FREE
+        index = len(self._operands)
+        return self._node.operands[index] if index < len(self._node.operands) else None
+
+    def _take(
+        self, shape: Sequence[int], dtype: DTypeLike | None, exact: bool, within: Bounds | None
+    ) -> Value:
+        dtype, pattern = self.dtype if dtype is None else np.dtype(dtype), self._next_pattern()
+        pattern = FREE if pattern is None else pattern
+        self._operands.append(
+            value := self._source.value(tuple(shape), dtype, exact, within, pattern, self._depth)
+        )
+        return value
+
+    def operand(
+        self, shape: Sequence[int], dtype: DTypeLike | None = None, within: Bounds | None = None
+    ) -> Value:
+        """The next operand. With `within=(low, high)`, an input or constant from `low` to below `high`."""
+        return self._take(shape, dtype, True, within)
+
+    def given(self, shape: Sequence[int], dtype: DTypeLike | None = None) -> Value:
+        """The next operand, for an op that shows the bits of a NaN, which arithmetic does not promise."""
+        is_float = kind_of(self.dtype if dtype is None else dtype) == "f"
+        return self.operand(shape, dtype, (-4, 4) if is_float and not self.is_alone else None)
+
+    def give(self, value: Value) -> None:
+        """The next operand, which the generator has built itself."""
+        self._operands.append(value)
+
+    def lead(self, dtype: DTypeLike | None = None) -> Value:
+        """The next operand, for an op that suits any shape. It has `self.shape` only if the result must."""
+        return self._take(self.shape, dtype, self._exact, None)
+
+    def captured(self) -> Value:
+        """A value of the result's type that is no operand, for a region to use. Ask before building that."""
+        return self._source.value(self.shape, self.dtype, True, None, FREE, self._depth)
+
+    def optional(
+        self, shape: Sequence[int], dtype: DTypeLike | None = None, within: Bounds | None = None
+    ) -> Value | None:
+        return self.operand(shape, dtype, within) if self.has_operand() else self.skip()
+
+    def has_operand(self) -> bool:
+        """Whether to give the next operand, which is optional."""
+        return self._source.is_present(self._next_pattern())
+
+    def skip(self) -> None:
+        """Leave the next operand empty."""
+        self._operands.append(None)
+
+    def constant(self, value: ArrayLike, dtype: DTypeLike = np.int64) -> Value:
+        """The next operand, where it must be this constant: a shape, or axes."""
+        self._operands.append(made := self._source.constant(np.asarray(value, dtype), self._next_pattern()))
+        return made
+
+    def build(self, **arguments: Any) -> Sequence[Value]:
+        """Build the op. A generator calls this only to pass `result=` or `regions=`, and returns the results."""
+        if self._node is not None:
+            fixed = {
+                n: v for n, v in self._node.attributes.items() if v is not ... and not isinstance(v, Capture)
+            }
+            self._attributes = fixed | self._attributes
+        return self.op.many(*self._operands, **self._attributes, **arguments)
+
+
+def nodes_of(pattern: Any) -> list[Node]:
+    if isinstance(pattern, Result):
+        pattern = pattern.node
+    if not isinstance(pattern, Node):
+        return []
+    return [pattern, *(node for operand in pattern.operands for node in nodes_of(operand))]

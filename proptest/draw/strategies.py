@@ -1,0 +1,45 @@
+"""Programs as Hypothesis strategies."""
+
+from collections.abc import Iterable
+from functools import cache
+from typing import Any, NamedTuple
+
+from hypothesis import reject
+from hypothesis import strategies as st
+from xdsl.dialects.builtin import ModuleOp
+
+from ...dialects.core.ops import OpDef
+from ...dialects.core.types import Array
+from ...formats import to_text
+from .catalog import find_ops, generators_of
+from .drawing import Focus, draw_program
+
+
+class Example(NamedTuple):
+    module: ModuleOp
+    inputs: list[Array]
+
+    def __repr__(self) -> str:
+        return f"{to_text(self.module)}inputs = {self.inputs}"
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))  # Hypothesis would walk the module's whole object graph
+
+
+@cache
+def _below(count: int) -> st.SearchStrategy[int]:
+    return st.integers(0, count - 1)
+
+
+@st.composite
+def _examples(draw: st.DrawFn, focus: Focus) -> Example:
+    drawn = draw_program(focus, lambda _, count: draw(_below(count))) or reject()
+    return Example(drawn.module, [each.array for each in drawn.inputs.values()])
+
+
+def programs(dialect: str | None = None, ops: Iterable[str | OpDef] = ()) -> st.SearchStrategy[Example]:
+    """Valid programs that favour `ops`, with inputs. They shrink towards one op on scalar ones."""
+    favoured = find_ops(ops)
+    dialect = dialect or (favoured[0].vocabulary.package if favoured else "stablehlo")
+    generators_of(dialect)
+    return _examples(Focus(dialect, favoured))

@@ -1,0 +1,1 @@
+"""Decides whether a rewritten program means what the original did."""

@@ -1,0 +1,130 @@
+"""Runs a program with its roundings made at random, to learn how far rounding alone can move each result.
+
+This is Monte Carlo arithmetic. Unlike one run in higher precision, it also shows which comparisons can flip.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+
+from ...dialects.core.structure import functions_of, walk
+from ...dialects.core.types import Array, kind_of, view
+from ...interp.execution import Execution
+from ...interp.program import Program
+from ...interp.registry import Kernel, package_of
+from ...interp.stepper import Stepper
+
+
+def _names(text: str) -> set[str]:
+    return {name if "." in name else f"stablehlo.{name}" for name in text.split()}
+
+
+_SUMS = _names("add subtract")
+_LONG_SUMS = _names("dot_general convolution fft cholesky triangular_solve custom_call")
+_FOLDS = _names("reduce reduce_window scatter select_and_scatter")
+_UNDERFLOWS = _names("multiply divide power exponential logistic chlo.erfc chlo.square")
+_FUNCTIONS = _names("sqrt rsqrt cbrt exponential_minus_one log log_plus_one tanh sine cosine tan atan2")
+_EXACT_CHLO = _names("chlo.next_after chlo.top_k chlo.conj chlo.constant chlo.constant_like")
+_SIZES = (4, 16, 0, 1, 8, 2)
+"""Of successive runs' errors, in roundings. With 0, only the signs of zeros change."""
+
+
+def _rounds(op: Operation) -> bool:
+    if not op.operands or not any(view(type).kind in "fc" for type in op.result_types):
+        return False
+    if op.name in _FOLDS:
+        return any(map(_rounds, walk(op)))
+    if op.name in _SUMS | _LONG_SUMS | _UNDERFLOWS | _FUNCTIONS:
+        return True
+    if op.name == "stablehlo.abs":
+        return view(op.operand_types[0]).kind == "c"
+    return op.name not in _EXACT_CHLO and (op.name.startswith("chlo.") or package_of(op) != "stablehlo")
+
+
+def _is_inexact(value: Any) -> bool:
+    return isinstance(value, np.ndarray | np.generic) and kind_of(value.dtype) in "fc"
+
+
+class NoisyProgram(Program):
+    """Takes a lowered module. No rounding is taken to be finer than `least_eps`."""
+
+    def __init__(self, module: ModuleOp, least_eps: float, flips_every_zero: bool) -> None:
+        super().__init__(module)
+        self.least_eps, self.flips_every_zero = least_eps, flips_every_zero
+        self.rounding_ops = set(filter(_rounds, walk(module)))
+        self._stepper, self._rng, self._size = Stepper(self), np.random.default_rng(0), 0
+        self._is_quiet = True
+        self._after_rounding: set[Operation] = set()
+        for op in walk(module):
+            owners = (operand.owner for operand in op.operands)
+            if any(owner in self.rounding_ops or owner in self._after_rounding for owner in owners):
+                self._after_rounding.add(op)
+
+    def run(self, execution: Execution, inputs: Sequence[Any], number: int | None) -> tuple[Any, ...]:
+        """Each `number` gives other errors, and None gives none."""
+        self._is_quiet, self._size = number is None, _SIZES[(number or 0) % len(_SIZES)]
+        with replace(execution, call=self._stepper.call).active():
+            return self._stepper.call(next(iter(functions_of(self.module))), *inputs)
+
+    def bind(self, op: Operation) -> tuple[Kernel, bool]:
+        kernel, is_own = super().bind(op)
+        if op not in self.rounding_ops:
+            return kernel, is_own
+        users = (use.operation for result in op.results for use in result.uses)
+        # One op on exact operands leaves a compiler no freedom, so ties such as floor(2.5 + 0.5) stay ties.
+        is_alone = op not in self._after_rounding and self.rounding_ops.isdisjoint(users)
+        return partial(self._step, op, kernel, is_alone and op.name not in _LONG_SUMS | _FOLDS), False
+
+    def _step(self, op: Operation, kernel: Kernel, is_alone: bool, *operands: Any) -> Any:
+        if self._is_quiet:
+            return kernel(*operands)
+        is_sum = op.name in _LONG_SUMS or op.name in _FOLDS or (op.name in _SUMS and not is_alone)
+        results = kernel(*(self._shaken(x) if is_sum and _is_inexact(x) else x for x in operands))
+        if len(op.results) != 1:
+            return [self._shaken(x) if _is_inexact(x) else x for x in results]
+        if not _is_inexact(results):
+            return results
+        exact = np.asarray(results)
+        shaken = self._shaken(exact)
+        if kind_of(exact.dtype) == "c":
+            return shaken
+        if is_alone:
+            shaken = np.where(_is_short(exact), exact, shaken)
+        is_zero = exact == 0
+        # A zero that is not its operands' own comes of cancellation or underflow.
+        is_made = is_zero
+        for operand in filter(_is_inexact, operands if op.name in _SUMS | _UNDERFLOWS else ()):
+            is_made = is_made & (operand != 0) & np.isfinite(operand)
+        if op.name in _UNDERFLOWS and self._size:
+            least = np.copysign(ml_dtypes.finfo(exact.dtype).smallest_subnormal, exact)
+            shaken = np.where(is_made, least, shaken)
+        if is_sum or self.flips_every_zero:
+            may_flip = is_zero if self.flips_every_zero else is_made
+            shaken = np.where(may_flip & (self._rng.random(exact.shape) < 0.5), -shaken, shaken)
+        return shaken.astype(exact.dtype)
+
+    def _shaken(self, array: Array) -> Array:
+        if not self._size:
+            return array
+        info, draw = ml_dtypes.finfo(array.dtype), partial(self._rng.uniform, -self._size, self._size)
+        eps = max(float(info.eps), self.least_eps)
+        if kind_of(array.dtype) == "c":
+            return np.asarray(array * (1 + eps * (draw(array.shape) + 1j * draw(array.shape))), array.dtype)
+        size = abs(np.asarray(array, np.float64))
+        moved = size + draw(array.shape) * np.maximum(eps * size, float(info.smallest_subnormal))
+        is_plain = (size > 0) & np.isfinite(size)
+        return np.where(is_plain, np.copysign(moved, np.asarray(array, np.float64)), array).astype(
+            array.dtype
+        )
+
+
+def _is_short(array: Array) -> Array:
+    """Whether each number fits in half of its mantissa, and so is most likely exact."""
+    fraction, _ = np.frexp(array.astype(np.float64))
+    return np.ldexp(fraction, ml_dtypes.finfo(array.dtype).nmant // 2 + 1) % 1 == 0

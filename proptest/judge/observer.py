@@ -1,0 +1,147 @@
+"""Watches passes run, those that do not use our rule engine included.
+
+A plain xDSL pass tells nobody what it does, so its code is traced. That counts its rewrites, stops
+it if it never would, and shows which programs get further into it than others.
+"""
+
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from types import FrameType
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, OpResult
+from xdsl.passes import ModulePass
+from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
+
+from ...dialects.core.errors import PassError, op_name
+from ...dialects.core.locations import describe
+from ...dialects.core.structure import walk
+from ...passes.engine.driver import RuleSet, name_of, present_rules
+from ...passes.engine.pipeline import RulesPass
+from ...passes.engine.rules import Rule
+from ...passes.engine.session import Session
+
+_REWRITES_PER_OP, _SPARE_REWRITES = 20, 500
+_STEPS_PER_OP, _SPARE_STEPS = 20_000, 3_000_000
+
+
+def authors_of(each: ModulePass) -> list[Any]:
+    """The functions and classes of a pass that are neither ours nor xDSL's."""
+    each = getattr(each, "inner", each)
+    parts = list(present_rules(each.rules)) if isinstance(each, RulesPass) else [each]
+    authors = (part.function if isinstance(part, Rule) else type(part) for part in parts)
+    return [author for author in authors if _package(author.__module__) not in ("passwright", "xdsl")]
+
+
+def _package(module: str) -> str:
+    return module.partition(".")[0]
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    rule: str
+    op: str
+    place: str
+
+
+class _BudgetSpent(BaseException):
+    """Not an `Exception`, so that a pass does not catch it."""
+
+
+class Observer(Session):
+    def __init__(
+        self, budget: int | None = None, covered: set[Any] | None = None, awaited: Any = None
+    ) -> None:
+        super().__init__(budget=budget)
+        self.rewrites: list[Rewrite] = []
+        self.considered: dict[int, Iterable[RewritePattern]] = {}
+        self.functions: set[Callable[..., Any]] = set()
+        """Of the rules that wrote something."""
+        self.reached: Any = None
+        """The last place in the pass's code that was not in `covered`, or else `awaited` if it got there."""
+        self.held: list[Operation] = []
+        """The ops in its variables at that place."""
+        self._awaited = awaited
+        self._covered, self._packages = covered, set[str]()
+        self._steps_left = self._most_rewrites = 0
+
+    def used(self, function: Callable[..., Any]) -> None:
+        self.functions.add(function)
+
+    def considers(self, rules: Iterable[RewritePattern]) -> None:
+        self.considered[id(rules)] = rules
+
+    def rewrote(self, rule: str, op: Operation, created: list[Operation], erased: list[Operation]) -> None:
+        super().rewrote(rule, op, created, erased)
+        self.rewrites.append(Rewrite(rule, op_name(op), describe(op.location)))
+
+    @contextmanager
+    def running(self, each: ModulePass, module: ModuleOp) -> Iterator[None]:
+        if not (authors := authors_of(each)):
+            yield
+            return
+        size = sum(1 for _ in walk(module))
+        self._packages = {_package(author.__module__) for author in authors}
+        self._steps_left = _SPARE_STEPS + _STEPS_PER_OP * size
+        self._most_rewrites = len(self.rewrites) + _SPARE_REWRITES + _REWRITES_PER_OP * size
+        outer = sys.gettrace()
+        sys.settrace(self._on_call)
+        try:
+            with suppress(_BudgetSpent):
+                yield
+        finally:
+            sys.settrace(outer)
+
+    def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
+        is_users = _package(frame.f_globals.get("__name__", "")) in self._packages
+        if frame.f_code.co_name == "match_and_rewrite" and (match := _plain_match(frame)):
+            if self.budget == 0:
+                raise _BudgetSpent
+            self.considers([match[0]])
+        elif not is_users:
+            return None
+        frame.f_trace_lines, frame.f_trace_opcodes = is_users, is_users and self._covered is not None
+        return self._on_step
+
+    def _on_step(self, frame: FrameType, event: str, argument: Any) -> Any:
+        if event == "opcode":
+            # With its caller's place, a helper counts anew for each use.
+            place = id(frame.f_code), frame.f_lasti, frame.f_back and frame.f_back.f_lasti
+            is_awaited = self.reached is None and place == self._awaited
+            if self._covered is not None and (is_awaited or place not in self._covered):
+                self._covered.add(place)
+                self.reached, self.held = place, list(self._ops_held(frame))
+        elif event == "line":
+            self._steps_left -= 1
+            if self._steps_left < 0:
+                raise PassError(f"{frame.f_code.co_qualname} never ends")
+        elif event == "return" and frame.f_code.co_name == "match_and_rewrite":
+            if (match := _plain_match(frame)) and match[1].has_done_action:
+                self.rewrote(name_of(match[0]), match[1]._current_operation, [], [])  # pyright: ignore[reportArgumentType]
+            if len(self.rewrites) > self._most_rewrites:
+                names = ", ".join(sorted({rewrite.rule for rewrite in self.rewrites[-50:]}))
+                raise PassError(f"the rules never converge: {names} still fire")
+        return self._on_step
+
+    def _ops_held(self, frame: FrameType | None) -> Iterator[Operation]:
+        if frame is not None and _package(frame.f_globals.get("__name__", "")) in self._packages:
+            yield from self._ops_held(frame.f_back)
+            held = (x.op if isinstance(x, OpResult) else x for x in frame.f_locals.values())
+            yield from (x for x in held if isinstance(x, Operation))
+
+
+def _plain_match(frame: FrameType) -> tuple[RewritePattern, PatternRewriter] | None:
+    """The pattern and rewriter of a `match_and_rewrite` that xDSL's driver called. Ours reports by itself."""
+    caller = frame.f_back
+    while caller is not None and caller.f_code.co_name == "impl":  # xDSL's decorators
+        caller = caller.f_back
+    if caller is None or not caller.f_globals.get("__name__", "").startswith("xdsl."):
+        return None
+    pattern, *rest = (frame.f_locals.get(name) for name in frame.f_code.co_varnames[:3])
+    is_leaf = isinstance(pattern, RewritePattern) and not hasattr(pattern, "rewrite_patterns")
+    if is_leaf and not isinstance(pattern, RuleSet) and rest and isinstance(rest[-1], PatternRewriter):
+        return pattern, rest[-1]  # pyright: ignore[reportReturnType]
+    return None

@@ -1,0 +1,226 @@
+"""Compiles and runs a model on inputs that its own signature describes, and compares the results."""
+
+import math
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute
+
+from .. import formats
+from ..dialects.core import limits
+from ..dialects.core.attributes import to_python
+from ..dialects.core.dense import TensorAttr
+from ..dialects.core.errors import InvalidInput, PasswrightError
+from ..dialects.core.structure import functions_of, walk
+from ..dialects.core.types import Array, Type, kind_of, view
+from ..dialects.tf import saved_model
+from ..interp import Runner
+from ..interp.execution import Execution
+from ..interp.signature import find_entry
+from ..passes.engine.pipeline import Pipeline, run_pipeline
+from .judge.oracles import ORACLES
+
+STATIC_TYPE = "python_test_attrs.static_type"
+SHAPE_VALUE = "python_test_attrs.shape_value"
+_SUFFIXES = (".mlir", ".mlirbc", ".onnx", ".hlo")
+
+
+@dataclass(frozen=True)
+class Report:
+    """One run of one entry. `difference` is empty unless the oracle disagrees."""
+
+    entry: str
+    inputs: Sequence[Array]
+    results: Sequence[Any]
+    compile_seconds: float
+    run_seconds: float
+    difference: str = ""
+
+    def __str__(self) -> str:
+        times = f"compiled in {self.compile_seconds * 1e3:.1f} ms, ran in {self.run_seconds * 1e3:.1f} ms"
+        return "; ".join(filter(None, [f"@{self.entry} {times}", self.difference]))
+
+
+class CheckFailed(PasswrightError, AssertionError):
+    """The results differ from the oracle's."""
+
+    def __init__(self, report: Report, place: str) -> None:
+        super().__init__(str(report), place=place)
+        self.report = report
+
+
+def _words(module: ModuleOp) -> Array:
+    """Strings to draw from: the module's own, which its tables may know, and two that they will not."""
+    stored = (a for op in walk(module) for a in (*op.properties.values(), *op.attributes.values()))
+    arrays = [a.data.flat[:1000] for a in stored if isinstance(a, TensorAttr) and a.data.dtype.kind == "O"]
+    return np.concatenate([*arrays, np.array([b"unheard-of", b"Two words!"], object)])
+
+
+def _draw(type: Type, rng: np.random.Generator, bound: float, module: ModuleOp) -> Array:
+    limits.enforce("tensor_bytes", 8 * type.size)
+    shape, dtype = type.shape, type.dtype
+    if type.kind == "O":
+        return np.asarray(rng.choice(_words(module), shape), object)
+    if type.kind == "b":
+        return np.asarray(rng.random(shape) < 0.5)
+    info = (ml_dtypes.iinfo if type.kind in "iu" else ml_dtypes.finfo)(dtype)
+    low, high = max(-bound, float(info.min)), min(bound, float(info.max))
+    if type.kind in "iu":
+        return np.asarray(rng.integers(int(low), min(int(high), 2**63 - 1), shape, endpoint=True)).astype(
+            dtype
+        )
+    real = rng.uniform(low, high, shape)
+    return np.asarray(real + 1j * rng.uniform(low, high, shape) if type.kind == "c" else real).astype(dtype)
+
+
+def _described(declared: Type, attributes: dict[str, Attribute]) -> Type | Array:
+    """An argument's value, or else the static type to draw one of."""
+    if SHAPE_VALUE in attributes:
+        if not isinstance(value := attributes[SHAPE_VALUE], TensorAttr):
+            raise InvalidInput(f"its {SHAPE_VALUE} is not a dense tensor")
+        type, described = view(value.type), np.array(to_python(value))
+    else:
+        type = described = view(attributes.get(STATIC_TYPE, declared.attribute))
+    if not type.is_static:
+        raise InvalidInput(f"{type} is not a static tensor type: give it a {STATIC_TYPE} or a {SHAPE_VALUE}")
+    if type.element != declared.element or not declared.admits(type.dims):
+        raise InvalidInput(f"{type} does not fit its type, {declared}")
+    if type.known_dtype is None or (type.kind == "O" and "string" not in str(type.element).lower()):
+        raise InvalidInput(f"no value of type {type} can be drawn")
+    return described
+
+
+def make_inputs(module: ModuleOp, function: FuncOp, seed: int = 0, bound: float = 10_000) -> list[Array]:
+    """A value for each argument that the caller passes. Numbers are uniform within ±`bound`."""
+    if seed < 0 or not 0 <= bound < math.inf:
+        raise InvalidInput("the seed and the bound must be finite, and not negative")
+    rng, inputs = np.random.default_rng(seed), []
+    arguments = zip(function.function_type.inputs, saved_model.argument_attributes(function))
+    for index, (type, attributes) in enumerate(arguments):
+        if saved_model.BOUND_INPUT in attributes:
+            continue
+        try:
+            described = _described(view(type), attributes)
+        except InvalidInput as error:
+            raise InvalidInput(f"argument #{index}: {error.message}", function) from None
+        inputs.append(_draw(described, rng, bound, module) if isinstance(described, Type) else described)
+    return inputs
+
+
+def _worst_element(got: Array, wanted: Array, rtol: float, atol: float) -> str:
+    if kind_of(wanted.dtype) == "O":
+        error = np.asarray(got != wanted, float)
+    elif kind_of(wanted.dtype) in "biu":  # a tolerance would hide an index that is off by one
+        error = np.zeros(wanted.shape)
+        error[got != wanted] = abs(got[got != wanted].astype(object) - wanted[got != wanted].astype(object))
+    else:
+        a, b = (x.astype(complex if kind_of(x.dtype) == "c" else float) for x in (got, wanted))
+        with np.errstate(all="ignore"):
+            excess = np.nan_to_num(abs(a - b) / (atol + rtol * abs(b)), nan=np.inf, posinf=np.inf)
+            error = np.where(np.isclose(a, b, rtol, atol, equal_nan=True), 0, excess)
+    if not (count := np.count_nonzero(error)):
+        return ""
+    index = tuple(map(int, np.unravel_index(np.argmax(error), error.shape)))
+    worst = f"at {list(index)}, is {got[index]!s}, not {wanted[index]!s}"
+    return f"{count} of {error.size} elements differ; the worst, {worst}"
+
+
+def differences(
+    got: Any, wanted: Any, rtol: float = 1e-5, atol: float = 1e-5, name: str = "result"
+) -> Iterator[str]:
+    """A line for each result that is not as wanted. Only floats have a tolerance, and NaN equals NaN."""
+    if isinstance(got, list | tuple) and isinstance(wanted, list | tuple):
+        if len(got) != len(wanted):
+            yield f"{name}: there are {len(got)} values, not {len(wanted)}"
+        for index, pair in enumerate(zip(got, wanted)):
+            yield from differences(*pair, rtol, atol, f"{name} #{index}")
+        return
+    got, wanted = np.asarray(got), np.asarray(wanted)
+    if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
+        yield f"{name} is {got.dtype}{list(got.shape)}, not {wanted.dtype}{list(wanted.shape)}"
+    elif worst := _worst_element(got, wanted, rtol, atol):
+        yield f"{name}: {worst}"
+
+
+def models_in(path: Path) -> list[Path]:
+    """The path itself if it is a file or a SavedModel, and otherwise the models below it."""
+    if not path.is_dir() or (path / "saved_model.pb").is_file():
+        return [path]
+    files = sorted(file for file in path.rglob("*") if file.is_file())
+    found = [
+        f.parent if f.name == "saved_model.pb" else f
+        for f in files
+        if f.suffix.lower() in _SUFFIXES or f.name == "saved_model.pb"
+    ]
+    if not found:
+        raise InvalidInput("this folder has no model", place=str(path))
+    return found
+
+
+@dataclass(frozen=True)
+class Harness:
+    """The options of `check`."""
+
+    compare_with: str | None = None
+    """tensorflow, onnxruntime, xla or unoptimized. It gets the module as it was before `passes`."""
+    passes: Pipeline = ""
+    entry: str | None = None
+    """By default `main` or, without one, each public function."""
+    seed: int = 0
+    bound: float = 10_000
+    rtol: float = 1e-5
+    atol: float = 1e-5
+    planned: bool = True
+    assets: str | PathLike[str] | None = None
+
+    def __post_init__(self) -> None:
+        if self.compare_with not in (None, *ORACLES):
+            raise InvalidInput(f"cannot compare with '{self.compare_with}': choose from {', '.join(ORACLES)}")
+        if not (self.rtol >= 0 and self.atol >= 0):
+            raise InvalidInput("a tolerance cannot be negative")
+
+    def reports(self, model: ModuleOp | Path) -> Iterator[Report]:
+        module = model if isinstance(model, ModuleOp) else formats.load(model)
+        home = None if isinstance(model, ModuleOp) else model if model.is_dir() else model.parent
+        entries = saved_model.entries(module)
+        if self.entry is not None or "main" in functions_of(module) or len(entries) < 2:
+            entries = [find_entry(module, self.entry)]
+        for function in entries:
+            yield self._run(module, function, home if self.assets is None else Path(self.assets))
+
+    def _run(self, module: ModuleOp, function: FuncOp, assets: Path | None) -> Report:
+        name, inputs = function.sym_name.data, make_inputs(module, function, self.seed, self.bound)
+        start = time.perf_counter()
+        run_pipeline(optimized := module.clone(), self.passes)
+        executable = Runner(assets=assets, planned=self.planned).compile(optimized, name)
+        if self.planned:
+            executable.lower(*inputs)  # specialises and plans, which a first call would otherwise do
+        compiled = time.perf_counter()
+        results = executable(*inputs)
+        times = compiled - start, time.perf_counter() - compiled
+        if self.compare_with is None:
+            return Report(name, inputs, results, *times)
+        with Execution(assets=assets).active():
+            wanted = ORACLES[self.compare_with](module, name)(*inputs)
+        return Report(
+            name, inputs, results, *times, "; ".join(differences(results, wanted, self.rtol, self.atol))
+        )
+
+
+def check(model: ModuleOp | str | PathLike[str], **options: Any) -> list[Report]:
+    """Run a module, a file or each model in a folder, with the options of `Harness`. Raises `CheckFailed`."""
+    harness, reports = Harness(**options), []
+    for each in [model] if isinstance(model, ModuleOp) else models_in(Path(model)):
+        for report in harness.reports(each):
+            if report.difference:
+                raise CheckFailed(report, str(each) if isinstance(each, Path) else "")
+            reports.append(report)
+    return reports

@@ -1,0 +1,1 @@
+"""Makes a failure smaller, and finds the rewrite at fault."""

@@ -1,0 +1,1 @@
+"""Steers the drawing towards programs that a pass treats wrongly."""

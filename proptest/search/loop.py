@@ -1,0 +1,260 @@
+"""Looks for a program that the passes treat wrongly."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from random import Random
+from typing import Any
+
+import hypothesis
+from hypothesis.errors import NoSuchExample, Unsatisfiable
+from hypothesis.strategies import SearchStrategy
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.pattern_rewriter import RewritePattern
+
+from ...dialects.core.ops import OpDef
+from ...dialects.core.progress import long_work
+from ...dialects.core.structure import walk
+from ...dialects.core.types import Array
+from ...passes.engine.driver import RuleSet, name_of, present_rules
+from ...passes.engine.pipeline import RulesPass
+from ..draw.catalog import DTYPES, is_plumbing
+from ..draw.drawing import Aim, Drawn, Focus, draw_program
+from ..draw.strategies import Example
+from ..judge.observer import Observer, authors_of
+from ..judge.oracles import LIBRARIES
+from ..judge.outlines import Change
+from ..judge.trial import NeedsLibrary
+from ..judge.verdict import Failure, Judge, Verdict
+from ..tf.call_graphs import tf_programs
+from . import hints
+from .report import Report
+from .shrinker import shrink
+from .variation import Lead, Parents, chooser
+
+_PATIENCE = 16
+"""How many programs may be drawn for each one that is to be tested."""
+_LEAST_ATTEMPTS = 6000
+_COST_OF_STRATEGY = 12
+"""A call graph takes about as long as this many drawn programs."""
+_ROUND, _FEW = 25, 5
+"""Hypothesis starts each round with its simplest example, so a round needs a few."""
+_MOST_BLIND = 60
+"""A source, or the search, is given up after this many more programs that nothing could judge than others."""
+_MOST_REPEATS = 2
+"""Of one and the same change. More would tell nothing new."""
+
+
+@dataclass(eq=False)
+class _Source:
+    """One way to get programs, and how it has done."""
+
+    focus: Focus | None = None
+    strategy: SearchStrategy[Any] | None = None
+    rule: str = ""
+    share: float = 1
+    drawn: int = 0
+    tested: int = 0
+    blind: int = 0
+    """Of those drawn, how many had nothing independent to be compared with."""
+    fresh: int = 0
+    """Of those drawn, how many had no parent."""
+    fresh_matches: int = 0
+    parents: Parents = field(default_factory=Parents)
+
+
+class Search:
+    def __init__(self, judge: Judge, ops: Sequence[OpDef], seed: int, strategy: Any = None) -> None:
+        self.judge, self.report, self.random = judge, Report(seed), Random(seed)
+        self.report.ops.update({op.name: 0 for op in ops})
+        self.excuses = Counter[str]()
+        self.lacking = Counter[tuple[str, str]]()
+        """Programs that nothing could judge, by the op and the rule that alone could run it."""
+        self.users_rules: set[str] = set()
+        self.failure: Failure | None = None
+        self._covered: set[Any] = set()
+        self._changes = Counter[Change]()
+        self._known: set[RewritePattern] = set()
+        self._sets: dict[int, Any] = {}
+        self._follows_rules = strategy is None
+        authors = [author for each in judge.passes for author in authors_of(each)]
+        literals = hints.mentioned(authors)
+        self._base = Focus(
+            is_ranked=any(isinstance(author, type) for author in authors),
+            named=[op for op in hints.ops_in(literals) if not is_plumbing(op)],
+            numbers=hints.numbers_in(literals),
+            moderate=judge.contract == "fast-math" or judge.oracle is not None,
+            extremes=judge.contract == "exact",
+        )
+        self._sources = [] if strategy is None else [_Source(strategy=strategy)]
+        for each in judge.passes:
+            self._learn(each.rules if isinstance(each, RulesPass) else ())
+        if strategy is None:
+            self._add_sources(ops or ([] if self._sources else hints.ops_in(literals)))
+
+    def _add_sources(self, ops: Sequence[OpDef]) -> None:
+        dialects = [op.vocabulary.package for op in ops] or [
+            s.focus.dialect for s in self._sources if s.focus
+        ]
+        names = [each.name.removeprefix("func.func(").partition("-")[0] for each in self.judge.passes]
+        named = [{"quant": "tf", "chlo": "stablehlo"}.get(name, name) for name in names]
+        native = [dialect for dialect, library in LIBRARIES.items() if library == self.judge.oracle]
+        by_name = [name for name in named if name in DTYPES][:1]
+        # XLA runs any dialect, through our lowering.
+        implied = (by_name or native) if self.judge.oracle == "xla" else (native or by_name)
+        dialects = dialects or implied or list(DTYPES)
+        for dialect in dict.fromkeys(dialects):
+            own = [op for op in ops if op.vocabulary.package == dialect and not is_plumbing(op)]
+            focus = replace(self._base, dialect=dialect, ops=own)
+            # With no passes, each op that was asked for is itself on trial.
+            aimed = [] if self.judge.passes else [replace(focus, aim=Aim(op)) for op in own]
+            self._sources += map(_Source, aimed or [focus])
+        if "tf" in dialects:
+            self._sources.append(_Source(strategy=tf_programs()))
+
+    def _learn(self, patterns: Iterable[RewritePattern]) -> None:
+        """Aim at each rule that the passes turn out to use."""
+        for pattern in present_rules(patterns):
+            if pattern in self._known:
+                continue
+            self._known.add(pattern)
+            self.users_rules.update(author.__name__ for author in authors_of(RulesPass(RuleSet(pattern))))
+            self.report.fired[name := name_of(pattern)] += 0
+            for aim in (aims := hints.aims_of(pattern) if self._follows_rules else []):
+                ops = hints.ops_of(aim)
+                focus = replace(self._base, dialect=ops[0].vocabulary.package, ops=ops, aim=aim)
+                self._sources.append(_Source(focus, rule=name, share=len(aims) ** -0.5))
+
+    @long_work("searching")
+    def run(self, max_examples: int | None, seconds: float | None, watch: Callable[[Report], Any]) -> None:
+        """Until there is a failure, or enough programs have been tested, or the time is up."""
+        deadline, report = time.monotonic() + (seconds or float("inf")), self.report
+        while self.failure is None and time.monotonic() < deadline:
+            wanted = max_examples or self._usual_count()
+            effort = sum(
+                source.drawn * (1 if source.focus else _COST_OF_STRATEGY) for source in self._sources
+            )
+            # A long plain pattern is reached step by step, so it gets more tries while there is a lead.
+            is_nearing = not report.tested and any(len(each.parents.furthest) > 3 for each in self._sources)
+            most = max(_LEAST_ATTEMPTS, _PATIENCE * wanted) * (4 if is_nearing else 1)
+            is_enough = (report.tested >= wanted and not self.missed_ops()) or effort >= most
+            hopeful = [each for each in self._sources if each.blind <= _MOST_BLIND + each.tested]
+            is_hopeless = not hopeful or self.lacking.total() > _MOST_BLIND + report.tested
+            if is_hopeless or (is_enough and (max_examples or not seconds)):
+                return
+            source = min(hopeful, key=self._attention)
+            if source.strategy is None:
+                self._attempt(source)
+            else:
+                self._ask_hypothesis(source, min(_ROUND, max(wanted - report.tested, _FEW)))
+            watch(report)
+
+    def missed_ops(self) -> list[str]:
+        """The ops that are on trial themselves, and have been in no tested program."""
+        return [] if self.judge.passes else [op for op, count in self.report.ops.items() if not count]
+
+    def _usual_count(self) -> int:
+        if aimed := sum(source.share for source in self._sources if source.rule):
+            return 300 + round(15 * aimed)
+        # With no pattern to aim at, more of the changed programs are dull. A call graph is several in one.
+        return 150 if any(source.strategy is not None and source.tested for source in self._sources) else 500
+
+    def _attention(self, source: _Source) -> float:
+        """Each source gets its share of tests, but a barren one gets no endless tries for them."""
+        is_hinted = not source.rule and source.focus is not None and source.focus.ops
+        share = max(len(self._known) / 2, 1) if is_hinted else source.share
+        return (
+            source.tested + source.drawn / (8 if source.tested else 3 if source.rule or is_hinted else 1)
+        ) / share
+
+    def _attempt(self, source: _Source) -> None:
+        assert source.focus is not None
+        random = self.random
+        # Where new programs match often enough, they are the more varied.
+        is_new = random.random() < (0.15 if 8 * source.fresh_matches <= source.fresh else 0.7)
+        kept, lead = ({}, None) if is_new else source.parents.variation(random)
+        drawn = draw_program(source.focus, chooser(kept, random))
+        source.drawn += 1
+        source.fresh += not kept
+        self.report.drawn += 1
+        if drawn is None:
+            return
+        observer = Observer(covered=self._covered, awaited=lead and lead.place)
+        try:
+            verdict = self._judged(source, drawn.module, _lazily(drawn), observer, drawn.focus.moderate)
+        except NeedsLibrary:
+            moderate = replace(source.focus, moderate=True, extremes=False)
+            if observer.fired[source.rule]:
+                source.focus = moderate
+            if (drawn := draw_program(moderate, chooser(drawn.choices, random))) is None:
+                return
+            verdict = self._judged(source, drawn.module, _lazily(drawn), observer := Observer(), True)
+        if observer.reached is not None:
+            locations = dict.fromkeys(id(op.location) for op in observer.held)
+            paths = [drawn.paths[location] for location in locations if location in drawn.paths]
+            if lead and observer.reached == lead.place:
+                lead.follow(drawn.choices, paths)
+            else:
+                source.parents.furthest.append(Lead(observer.reached, drawn.choices, paths))
+        if verdict.is_tested and (not source.rule or observer.fired[source.rule]):
+            source.fresh_matches += not kept
+            if self._changes[verdict.change] == 1:
+                source.parents.changed.setdefault(verdict.change._replace(detail=0), []).append(drawn.choices)
+        if verdict.failure and (not drawn.is_guessed or self.judge.runs(drawn.module, drawn.trials()[0])):
+            self.failure = shrink(self.judge, drawn, verdict.failure)
+
+    def _judged(
+        self,
+        source: _Source,
+        module: ModuleOp,
+        trials: Iterable[Sequence[Array]],
+        observer: Observer,
+        suits_libraries: bool,
+    ) -> Verdict:
+        def is_stale(change: Change) -> bool:
+            self._changes[change] += 1
+            return source.focus is not None and self._changes[change] > _MOST_REPEATS
+
+        verdict, report = self.judge.verdict(module, trials, observer, is_stale, suits_libraries), self.report
+        for key, patterns in observer.considered.items():
+            if key not in self._sets:
+                self._learn(self._sets.setdefault(key, patterns))
+        if verdict.is_tested:
+            source.tested += 1
+            report.tested += 1
+            report.fired.update(observer.fired)
+            report.compared_with.update(verdict.references)
+            report.ops.update(report.ops.keys() & {op.name for op in walk(module)})
+            report.unjudged = {rule: why for rule, why in report.unjudged.items() if not report.fired[rule]}
+        elif verdict.excuse:
+            source.blind += verdict.is_blind
+            self.excuses[verdict.excuse] += 1
+            self.lacking.update((op.name, rule) for op, rule in verdict.lacking.items())
+            rules = verdict.lacking.values()
+            report.unjudged |= {rule: verdict.excuse for rule in rules if not report.fired[rule]}
+        return verdict
+
+    def _ask_hypothesis(self, source: _Source, count: int) -> None:
+        def fails(example: Example) -> bool:
+            source.drawn += 1
+            self.report.drawn += 1
+            failure = self._judged(source, example.module, [example.inputs], Observer(), True).failure
+            self.failure = failure or self.failure
+            return failure is not None
+
+        assert source.strategy is not None
+        # The reducer is quicker than Hypothesis's shrinker, and knows what a module is.
+        phases, drawn = [hypothesis.Phase.generate], source.drawn
+        settings = hypothesis.settings(
+            max_examples=count, database=None, phases=phases, derandomize=False, deadline=None
+        )
+        with suppress(NoSuchExample, Unsatisfiable):
+            examples = source.strategy.map(lambda pair: Example(*pair))
+            hypothesis.find(examples, fails, settings=settings, random=self.random)
+        self.report.drawn += source.drawn == drawn
+
+
+def _lazily(drawn: Drawn) -> Iterable[Sequence[Array]]:
+    yield from drawn.trials()

@@ -1,17 +1,16 @@
 """A replicated run's inputs and feeds, from what a user types."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from ..dialects import stablehlo as hlo
 from ..dialects.core.errors import InvalidInput
-from ..dialects.core.ops import attributes_of
 from ..dialects.core.structure import walk
 from ..dialects.core.types import Type, view
 from ..interp.replicas.exchange import PerReplica
+from ..interp.runtime import target_runtime
 from .inputs import gather_inputs
 
 
@@ -54,18 +53,12 @@ def gather_feeds(
         if not (equals and channel.isdecimal()):
             raise InvalidInput(f"expected CHANNEL=INPUT, such as 1=[2.5], not '{text}'")
         by_channel.setdefault(int(channel), []).append(value)
-    receivers = [(op, attributes_of(op)) for op in walk(module) if op.name == hlo.recv.name]
+
+    def fed(channel: int | None) -> Iterator[Operation]:
+        return (op for op in walk(module) if target_runtime().is_fed(op, channel))
+
     messages = {
-        channel: _message(
-            (
-                op
-                for op, own in receivers
-                if own["is_host_transfer"] and own["channel_handle"].handle == channel
-            ),
-            texts,
-            f"recv from the host on channel {channel}",
-        )
+        channel: _message(fed(channel), texts, f"recv from the host on channel {channel}")
         for channel, texts in by_channel.items()
     }
-    feeding = (op for op in walk(module) if op.name == hlo.infeed.name)
-    return _message(feeding, infeed, "infeed") if infeed else None, messages
+    return _message(fed(None), infeed, "infeed") if infeed else None, messages

@@ -2,11 +2,13 @@
 
 from xdsl.universe import XDSL_UNIVERSE, Universe
 
-from ..dialects.core.context import DIALECTS
+from ..dialects.core.registry import REGISTRY
 from ..passes.engine.registry import PASSES
 
-# xDSL refuses to start if two plug-ins share a name, so its own passes keep theirs.
+# xDSL refuses to start if two plug-ins share a name, so its own dialects and passes keep theirs.
 UNIVERSE = Universe(
-    all_dialects=DIALECTS,
+    all_dialects={
+        name: load for name, load in REGISTRY.factories.items() if name not in XDSL_UNIVERSE.all_dialects
+    },
     all_passes={name: load for name, load in PASSES.items() if name not in XDSL_UNIVERSE.all_passes},
 )

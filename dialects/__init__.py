@@ -1,5 +1,6 @@
 """Ops, types and attributes. The dialects are subpackages: `stablehlo`, `onnx` and `tf`."""
 
+from . import shipped as shipped
 from .core.attributes import to_python
 from .core.builder import Value, build_module, constant, region
 from .core.context import make_context

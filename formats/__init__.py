@@ -1,41 +1,53 @@
 """Models in and out of files."""
 
-import importlib
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
 
 from xdsl.dialects.builtin import ModuleOp
 
+from ..dialects.core import registry
 from ..dialects.core.errors import InvalidInput
 from ..dialects.core.progress import long_work
+from ..dialects.core.registry import REGISTRY
 from ..dialects.core.verifier import verify
 from . import text
 from .text import parse, to_text
 
 __all__ = ["load", "parse", "save", "to_text"]
 
-# Each module has `load(path)` and, if it can write, `save(module, path)`. It is imported on first use.
-_MODULES = {
-    ".mlir": "text",
-    ".mlirbc": "stablehlo.bytecode",
-    ".onnx": "onnx",
-    ".hlo": "hlo",
-    ".pb": "hlo",
-    ".pbtxt": "hlo",
-}
+
+def suffixes() -> dict[str, str]:
+    """The module that reads each kind of file."""
+    return {".mlir": text.__name__} | {
+        key: name for each in REGISTRY for key, name in each.model_files.items()
+    }
+
+
+def folder_marks() -> dict[str, str]:
+    """The module that reads each kind of folder, by the name of a file in it."""
+    return {mark: name for each in REGISTRY for mark, name in each.model_folders.items()}
 
 
 def _format(path: Path) -> ModuleType:
-    name = "tf.saved_model" if path.is_dir() else _MODULES.get(path.suffix.lower())
+    if path.is_dir():
+        name = next((name for mark, name in folder_marks().items() if (path / mark).is_file()), None)
+        problem = f"this folder is no model: it has no {' or '.join(folder_marks())}"
+    else:
+        name = suffixes().get(path.suffix.lower())
+        problem = f"unknown kind of file: expected one of {', '.join(suffixes())}"
     if name is None:
-        raise InvalidInput(f"unknown kind of file: expected one of {', '.join(_MODULES)}", place=str(path))
-    return importlib.import_module(f".{name}", __package__)
+        raise InvalidInput(problem, place=str(path))
+    return registry.load(name)
 
 
 def is_binary(path: Path) -> bool:
     """Whether the path names a model in some other format than MLIR text."""
-    return path.is_dir() or _MODULES.get(path.suffix.lower(), "text") != "text"
+    return path.is_dir() or suffixes().get(path.suffix.lower(), text.__name__) != text.__name__
+
+
+def is_writable(suffix: str) -> bool:
+    return suffix in suffixes() and hasattr(registry.load(suffixes()[suffix]), "save")
 
 
 @long_work("reading")
@@ -50,7 +62,7 @@ def load(path: str | PathLike[str], *, allow_unregistered: bool = False) -> Modu
 @long_work("writing")
 def save(module: ModuleOp, path: str | PathLike[str]) -> None:
     """Write a module in the format that the suffix names. An existing file is replaced whole or not at all."""
-    writer = _format(path := Path(path))
-    if not hasattr(writer, "save"):
-        raise InvalidInput("models can be saved as .mlir, .mlirbc or .onnx", place=str(path))
-    writer.save(module, path)
+    if not is_writable((path := Path(path)).suffix.lower()) or path.is_dir():
+        *others, last = filter(is_writable, suffixes())
+        raise InvalidInput(f"models can be saved as {', '.join(others)} or {last}", place=str(path))
+    _format(path).save(module, path)

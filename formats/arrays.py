@@ -1,6 +1,5 @@
 """Arrays in and out of `.npy`, `.npz` and ONNX's `.pb` files. Nothing is ever unpickled."""
 
-import importlib
 import io
 import zipfile
 from collections.abc import Container, Mapping
@@ -9,22 +8,20 @@ from pathlib import Path
 import numpy as np
 
 from ..dialects.core.errors import InvalidInput
+from ..dialects.core.registry import REGISTRY, load
 from ..dialects.core.types import Array, kind_of
 from .files import read_bytes, replacing
 
-SUFFIXES = (".npy", ".npz", ".pb")
+_READERS = {suffix: reader for each in REGISTRY for suffix, reader in each.array_files.items()}
+SUFFIXES = (".npy", ".npz", *_READERS)
 
 
 def load_arrays(path: Path) -> dict[str, Array]:
     """By name. The array of a `.npy` file has the empty name."""
     content = read_bytes(path)
     try:
-        if path.suffix.lower() == ".pb":
-            onnx = importlib.import_module("onnx")
-            tensor = onnx.load_tensor_from_string(content)
-            if tensor.external_data:
-                raise ValueError("its data is in another file")
-            return {tensor.name: onnx.numpy_helper.to_array(tensor)}
+        if reader := _READERS.get(path.suffix.lower()):
+            return load(reader)(content)
         loaded = np.load(io.BytesIO(content), allow_pickle=False)
         if isinstance(loaded, np.ndarray):
             return {"": loaded}

@@ -15,20 +15,18 @@ from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from ..dialects.core import limits
-from ..dialects.core.context import DIALECTS, multiverse
+from ..dialects.core.context import multiverse
 from ..dialects.core.dense import TensorAttr
 from ..dialects.core.dense_syntax import from_blob, parse_dense
 from ..dialects.core.locations import file_location, unchecked, with_origin
 from ..dialects.core.progress import count_op
+from ..dialects.core.registry import REGISTRY
 from ..dialects.core.types import kind_of, view
 from .lexer import Lexer
 
 _PLAIN_TENSOR = re.compile(r"<[0-9a-zA-Z?*]+>")
 _ALIAS = re.compile(r"^[ \t]*(#[\w$-]+)\s*=(?=\s*loc\b)", re.MULTILINE)
 _RESOURCE = re.compile(r'([\w$.-]+|"[^"\n]*")\s*:\s*"0x([0-9a-fA-F]*)"')
-_TF_CONSTANT = re.compile(
-    r'(\(\)\s*<?\{\s*value\s*=\s*)?dense<(?:[^>"]++|"(?:[^"\\]++|\\.)*+")*+>\s*:\s*tensor<[^>]*!tf_type'
-)
 EMPTY_BODY = " "
 """Stands for the nothing in `#dialect.name<>`, which xDSL cannot tell from `#dialect.name`."""
 _MOST_FRAMES = 8
@@ -51,6 +49,9 @@ class Parser(XdslParser):
         self._text, self._file = text, builtin.StringAttr(name)
         self._line, self._line_start, self._counted_to = first_line, 0, 0
         self._types: dict[str, TypeAttribute] = {}
+        self._respellings: dict[str, list[tuple[str, str]]] = {}
+        for written, pattern, meant in (each for dialect in REGISTRY for each in dialect.respellings):
+            self._respellings.setdefault(written, []).append((pattern, meant))
         self._read_ahead: set[str] = set()
         self._has_read_ahead = False
         self._depth, self._deepest = 0, limits.limit("nesting")
@@ -79,9 +80,8 @@ class Parser(XdslParser):
 
     def _get_op_by_name(self, name: str) -> type[Operation]:
         self.open_ops.append(name)
-        # TensorFlow's folders write strings as `arith.constant`, whose xDSL definition takes only numbers.
-        if name == "arith.constant" and _TF_CONSTANT.match(self._text, self.pos):
-            name = "tf.Const"
+        for pattern, meant in self._respellings.get(name, ()):
+            name = meant if re.compile(pattern).match(self._text, self.pos) else name
         found = self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
         return found or self.raise_error("this op is not registered")
 
@@ -125,8 +125,11 @@ class Parser(XdslParser):
         return attribute
 
     def _dense(self, array: Any, type: Attribute) -> Attribute:
-        dialect = self._parser_state.dialect_stack[-1]
-        foreign = dialect not in (*DIALECTS, "builtin", "func") and dialect in multiverse().all_dialects
+        prefix = self._parser_state.dialect_stack[-1]
+        if (dialect := REGISTRY.find(prefix)) is not None:
+            foreign = dialect.is_stock
+        else:
+            foreign = prefix not in ("builtin", "func") and prefix in multiverse().all_dialects
         if isinstance(type, builtin.TensorType) and (not foreign or kind_of(array.dtype) == "O"):
             return TensorAttr(array, type)
         # xDSL's own dialects accept only xDSL's attribute.

@@ -19,7 +19,8 @@ from ..dialects.core.context import make_context
 from ..dialects.core.dense import TensorAttr
 from ..dialects.core.dense_syntax import quote
 from ..dialects.core.errors import InvalidInput, PasswrightError
-from ..dialects.core.locations import origin_of, sharing_name
+from ..dialects.core.locations import origin_of
+from ..dialects.core.ops import Op
 from ..dialects.core.progress import count_op, long_work
 from ..dialects.core.types import view
 from ..dialects.core.verifier import verify
@@ -42,7 +43,7 @@ class Printer(XdslPrinter):
     def print_op(self, op: Operation) -> None:
         count_op()
         super().print_op(op)
-        if not self.print_debuginfo and sharing_name(op) is not None:
+        if not self.print_debuginfo and isinstance(op, Op) and op.definition.needs_location(op):
             self.print_string(" ")
             self.print_attribute(op.location)
 

@@ -1,6 +1,5 @@
 """Where a program runs, and the arrays that live there."""
 
-import importlib
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
@@ -9,12 +8,14 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ..dialects.core.errors import InvalidInput
+from ..dialects.core.registry import load
 from ..dialects.core.types import Array, DType, Ints
 from .execution import Execution
 from .program import Program
 from .replicas.processes import Grid
 from .stepper import Stepper
 
+BACKENDS = {"numpy": f"{__name__}:Backend", "xla": "passwright.interp.xla.backend:XlaBackend"}
 Call: TypeAlias = Callable[..., tuple[Any, ...]]
 
 
@@ -58,9 +59,9 @@ class Backend:
 
 
 def backend_named(name: str) -> Backend:
-    if name not in ("numpy", "xla"):
-        raise InvalidInput(f"there is no back end '{name}': expected numpy or xla")
-    return Backend() if name == "numpy" else importlib.import_module(".xla.backend", __package__).XlaBackend()
+    if name not in BACKENDS:
+        raise InvalidInput(f"there is no back end '{name}': expected {' or '.join(BACKENDS)}")
+    return load(BACKENDS[name])()
 
 
 @dataclass(frozen=True, eq=False)

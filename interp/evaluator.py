@@ -1,4 +1,4 @@
-"""Runs one op for a pass that needs its value. Passes find this through an entry point."""
+"""Runs one op for a pass that needs its value. Passes get this from the op's dialect."""
 
 from collections.abc import Sequence
 from functools import partial
@@ -9,12 +9,13 @@ from xdsl.ir import Operation
 
 from ..dialects.core import limits
 from ..dialects.core.errors import LimitExceeded, PasswrightError
+from ..dialects.core.registry import dialects_of
 from ..dialects.core.structure import captures, walk
 from ..dialects.core.types import Array, view
 from ..passes.engine.session import current_session
 from .blame import blamed
 from .program import Program, needs_lowering
-from .registry import own_kernel, package_of
+from .registry import own_kernel
 
 
 def evaluate(op: Operation, inputs: Sequence[Array]) -> Sequence[Array] | None:
@@ -30,7 +31,7 @@ def evaluate(op: Operation, inputs: Sequence[Array]) -> Sequence[Array] | None:
                 results = kernel(*operands)
             else:
                 program = Program(ModuleOp([]))
-                program.packages = {package_of(each) for each in (op, *walk(op)) if needs_lowering(each)}
+                program.to_lower = dialects_of([each for each in (op, *walk(op)) if needs_lowering(each)])
                 bodies = [
                     partial(program.plan(region), *(next(captured) for _ in captures(region)))
                     for region in op.regions

@@ -1,6 +1,5 @@
 """A module whose functions are lowered and planned for the arguments that they turn out to get."""
 
-import importlib
 import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region
 
 from ..dialects.core.errors import ExecutionError, Unsupported, op_name
+from ..dialects.core.registry import REGISTRY, RegisteredDialect, dialects_of, is_target, load
 from ..dialects.core.structure import functions_of, is_terminator, walk
 from ..dialects.core.types import Type, kind_of, tensor, view
 from ..passes.engine.constants import inputs_of
@@ -20,7 +20,8 @@ from ..passes.engine.lowering import Lowered, Lowering
 from .locking import MadeOnce
 from .plan.folding import Folder
 from .plan.planner import Plan
-from .registry import Kernel, has_kernel, own_kernel, package_of
+from .registry import Kernel, has_kernel, own_kernel
+from .runtime import runtime_of
 
 _MOST_PLANS = 32
 _LARGEST_RELIED_ON = 64
@@ -28,20 +29,12 @@ _LARGEST_RELIED_ON = 64
 
 
 @cache
-def _lowering_module(package: str) -> Any:
-    return importlib.import_module(f"..passes.{package}.lowering", __package__)
-
-
-@cache
-def lowering_for(*packages: str) -> Lowering:
-    return Lowering(*(_lowering_module(package).LOWERING for package in packages))
+def lowering_for(*dialects: RegisteredDialect) -> Lowering:
+    return Lowering(*(load(dialect.lowering) for dialect in dialects if dialect.lowering))
 
 
 def needs_lowering(op: Operation) -> bool:
-    if package_of(op) != "stablehlo":
-        return True
-    is_dynamic = any(map(_is_dynamic, (*op.operands, *op.results)))
-    return is_dynamic or _lowering_module("stablehlo").needs_lowering(op)
+    return runtime_of(op).needs_lowering(op) or any(map(_is_dynamic, (*op.operands, *op.results)))
 
 
 def _is_dynamic(value: Any) -> bool:
@@ -60,13 +53,13 @@ class Program:
             self.lowering = lowering
 
     @cached_property
-    def packages(self) -> set[str]:
+    def to_lower(self) -> list[RegisteredDialect]:
         """The dialects of the ops that must be lowered before they run."""
-        return {package_of(op) for op in walk(self.module) if needs_lowering(op)}
+        return dialects_of(filter(needs_lowering, walk(self.module)))
 
     @cached_property
     def lowering(self) -> Lowering:
-        return lowering_for(*sorted({"stablehlo", *self.packages}))
+        return lowering_for(*(each for each in REGISTRY if each is REGISTRY.target or each in self.to_lower))
 
     def function(self, name: str) -> "Specializer":
         if name not in self._specializers:
@@ -83,8 +76,8 @@ class Program:
         return Plan(region, self)
 
     def bind(self, op: Operation) -> tuple[Kernel, bool]:
-        is_late = self.packages and needs_lowering(op) and not isinstance(op, func.CallOp)
-        if is_late and (self.lowering.candidates(op.name) or package_of(op) == "stablehlo"):
+        is_late = self.to_lower and needs_lowering(op) and not isinstance(op, func.CallOp)
+        if is_late and (self.lowering.candidates(op.name) or is_target(op)):
             return _LoweredLate(self, op), False
         if (kernel := own_kernel(op)) is None:
             raise Unsupported("this op cannot be run: it has no kernel and no lowering", op)
@@ -100,7 +93,7 @@ class Program:
         unknown: dict[str, Operation] = {}
         for op in ops:
             if not known.get(type(op)):
-                lowers = bool(self.packages and self.lowering.candidates(op.name))
+                lowers = bool(self.to_lower and self.lowering.candidates(op.name))
                 known[type(op)] = lowers or is_terminator(type(op)) or has_kernel(op)
                 if not known[type(op)]:
                     unknown.setdefault(getattr(op, "display_name", None) or op_name(op), op)
@@ -128,7 +121,7 @@ class Specializer:
 
     @MadeOnce
     def _as_it_is(self) -> Specialized | None:
-        return None if self.program.packages else Specialized(self.program.plan(self.region), None)
+        return None if self.program.to_lower else Specialized(self.program.plan(self.region), None)
 
     def find(self, arguments: Sequence[Any]) -> Specialized:
         if self._as_it_is is not None:
@@ -188,14 +181,14 @@ class _LoweredLate:
 
     def __call__(self, *bodies_and_operands: Any) -> Any:
         op, count = self.op, len(self.op.regions)
-        if count and self._host is not None and package_of(op) != "stablehlo":
+        if count and self._host is not None and not is_target(op):
             return self._host(*bodies_and_operands)
         captured = (value for body in bodies_and_operands[:count] for value in getattr(body, "args", ()))
         arguments = (*bodies_and_operands[count:], *captured)
         found = self._specializer.find(arguments)
         assert found.lowered is not None
         if (kept := self._still_there(found.lowered.body)) is not None:
-            if (host := self._host if package_of(op) != "stablehlo" or count else own_kernel(kept)) is None:
+            if (host := self._host if not is_target(op) or count else own_kernel(kept)) is None:
                 raise Unsupported(found.lowered.kept.get(kept, "this op has no kernel"), op)
             return host(*bodies_and_operands)
         values = iter(found.plan.function(*arguments))

@@ -5,7 +5,6 @@ an array, or a sequence if the op does not have exactly one result. It may retur
 writes to an operand. A rank-0 operand may be a NumPy scalar.
 """
 
-import importlib
 from collections.abc import Callable
 from enum import Enum, auto
 from functools import cache, partial
@@ -19,6 +18,7 @@ from ..dialects.core.errors import op_name
 from ..dialects.core.ops import OpDef, attributes_of
 from ..dialects.core.types import view
 from ..passes.engine.session import current_session
+from .runtime import runtime_of
 
 Kernel: TypeAlias = Callable[..., Any]
 Binder: TypeAlias = Callable[[Operation], Kernel | None]
@@ -97,18 +97,8 @@ def _bind_keywords(function: Kernel, op: Operation) -> Kernel:
     return partial(function, **keywords)
 
 
-def package_of(op: Operation) -> str:
-    """`onnx`, `tf` or `stablehlo`: which subpackage has the op's kernels and its lowering."""
-    return getattr(getattr(getattr(op, "definition", None), "vocabulary", None), "package", "stablehlo")
-
-
-@cache
-def _load(package: str) -> None:
-    importlib.import_module(f".{package}.kernels", __package__)
-
-
 def makes(op: Operation) -> Makes:
-    _load(package_of(op))
+    runtime_of(op)  # registers the kernels
     return _MAKES.get(op.name, Makes.ANYTHING)
 
 
@@ -121,12 +111,12 @@ def takes_out(function: Kernel) -> bool:
 
 
 def has_kernel(op: Operation) -> bool:
-    _load(package_of(op))
+    runtime_of(op)  # registers the kernels
     return op_name(op) in _BINDERS or own_kernel(op) is not None
 
 
 def own_kernel(op: Operation) -> Kernel | None:
-    _load(package_of(op))
+    runtime_of(op)  # registers the kernels
     own = _BINDERS.get(op_name(op))
     # A fallback is somebody else's code, with faults of its own. No rule is judged by it.
     others = [] if getattr(op, "definition", None) in current_session().unlowered else _FALLBACKS

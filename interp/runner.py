@@ -1,6 +1,5 @@
 """Compiles modules and runs them."""
 
-import importlib
 import itertools
 import threading
 import weakref
@@ -19,6 +18,7 @@ from xdsl.interpreter import Interpreter
 from ..dialects.core.attributes import to_python
 from ..dialects.core.errors import InvalidInput, Unsupported
 from ..dialects.core.progress import long_work
+from ..dialects.core.registry import REGISTRY
 from ..dialects.core.structure import reachable, reachable_functions, symbols_of, walk
 from ..dialects.core.types import Array, kind_of
 from ..dialects.core.xdsl_private import clone
@@ -29,10 +29,10 @@ from .execution import Execution
 from .observe.listeners import NanCheck, Prober, refuse_nan
 from .observe.profiler import Profile, TimedProgram
 from .program import Program
-from .registry import package_of
 from .replicas.exchange import Outcome, PerReplica, assignment, connect, outcome, share_of
 from .replicas.processes import Grid
-from .signature import accept, caller_inputs, check_fits, find_entry, hand_over
+from .runtime import runtimes_of
+from .signature import accept, caller_inputs, check_fits, find_entry, hand_over, labelled
 from .stepper import Stepper
 
 
@@ -81,14 +81,10 @@ class Executable:
     def __init__(
         self, runner: Runner, module: ModuleOp, entry: str | None, scope: str, optimize: bool
     ) -> None:
-        is_tensorflow = any(op.name.startswith("tf") for op in walk(module))
-        self._saved_model = importlib.import_module(".tf.saved_model", __package__) if is_tensorflow else None
-        if self._saved_model:
-            self._saved_model.prepare(module, scope)
+        self._runtimes = runtimes_of(module)
+        for runtime in self._runtimes:
+            runtime.prepare(module, entry, scope)
         self.function = find_entry(module, entry)
-        if any(package_of(op) == "onnx" for op in walk(module)):
-            derivation = importlib.import_module("..passes.onnx.derivation", __package__)
-            derivation.derive_shapes(module, entry=self.function)
         self.inputs = caller_inputs(self.function)
         self._name, self._backend, self._host = self.function.sym_name.data, runner._backend, Program(module)
         used = reachable_functions(self.function, self._host.functions)
@@ -98,7 +94,9 @@ class Executable:
 
     def _initialize(self) -> None:
         call = self.execution.call if self.program is self._host else self._host.call
-        for function in self._saved_model.initializers(self.program.module) if self._saved_model else ():
+        for function in (
+            each for runtime in self._runtimes for each in runtime.initializers(self.program.module)
+        ):
             with self._running(call), blamed(function):
                 call(function.sym_name.data)
 
@@ -155,7 +153,7 @@ class Executable:
         `received` has such a list for each channel on which the program receives from the host.
         """
         if replicas is None:
-            stated = self.program.module.attributes.get("mhlo.num_replicas")
+            stated = labelled(self.program.module.attributes, REGISTRY.conventions.replica_counts)
             counts = (len(x) for x in (*inputs, infeed) if isinstance(x, PerReplica))
             replicas = next(counts, 1 if stated is None else int(to_python(stated)))
         grid, backend = Grid(replicas, partitions), self._backend
@@ -220,7 +218,8 @@ class Executable:
                 set_body(entry, lowered.body.clone())
                 erase_guards(entry.body)  # other compilers do not know them
             attributes = self.program.module.attributes.items()
-            kept = {name: value for name, value in attributes if not name.startswith("tf_saved_model")}
+            marks = REGISTRY.conventions.unlowered_marks
+            kept = {name: value for name, value in attributes if not name.startswith(marks)}
             module, functions = ModuleOp([entry], kept), self.program.functions | {self._name: entry}
             named = (functions[name] for name in symbols_of(module) if name in functions)
             module.body.block.add_ops(map(clone, reachable([entry, *named], functions)[1:]))

@@ -1,7 +1,8 @@
 """Which function to run, and the values that cross its boundary."""
 
 from collections import Counter
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp, NameLoc, TupleType
@@ -9,36 +10,46 @@ from xdsl.dialects.func import FuncOp
 
 from ..dialects.core.attributes import to_python
 from ..dialects.core.errors import InvalidInput
-from ..dialects.core.ops import attributes_of
-from ..dialects.core.structure import functions_of
+from ..dialects.core.registry import REGISTRY
+from ..dialects.core.structure import functions_of, symbols_of
 from ..dialects.core.types import Array, Type, kind_of, view
 
-_NAME_ATTRIBUTES = ("onnx.name", "tf_saved_model.index_path", "tf._user_specified_name", "jax.result_info")
+_T = TypeVar("_T")
+
+
+def labelled(attributes: Mapping[str, _T], keys: Sequence[str]) -> _T | None:
+    """The attribute that has one of these names, which are from the dialects' conventions."""
+    return next((attributes[key] for key in keys if key in attributes), None)
+
+
+def exported_names(function: FuncOp) -> tuple[str, ...]:
+    names = labelled(function.attributes, REGISTRY.conventions.exported_names)
+    return () if names is None else to_python(names)
+
+
+def is_bound(labels: Mapping[str, object]) -> bool:
+    """Whether the argument with these attributes gets its value from the module, not from the caller."""
+    return labelled(labels, REGISTRY.conventions.bound_inputs) is not None
+
+
+def entries(module: ModuleOp) -> list[FuncOp]:
+    """The functions that a user may call: the public ones, if there are any."""
+    lists = (op for op in module.ops if op.name in REGISTRY.conventions.initializer_lists)
+    internal = {*REGISTRY.conventions.internal_functions, *(name for op in lists for name in symbols_of(op))}
+    defined = [f for name, f in functions_of(module).items() if f.body.blocks and name not in internal]
+    return [f for f in defined if f.sym_visibility is None or f.sym_visibility.data == "public"] or defined
 
 
 def find_entry(module: ModuleOp, name: str | None = None) -> FuncOp:
-    """By symbol or exported name. By default: `main`, the ONNX entry point, or the only (public) function."""
+    """By symbol or exported name. By default: `main`, the module's entry point, or the only (public) function."""
     functions = functions_of(module)
-    exported = {
-        alias: function
-        for function in functions.values()
-        if (aliases := function.attributes.get("tf_saved_model.exported_names"))
-        for alias in to_python(aliases)
-    }
-    named = exported | functions
-    for op in module.ops:
-        if op.name == "onnx.EntryPoint" and name is None and "main" not in named:
-            name = attributes_of(op).get("func")
+    named = {alias: each for each in functions.values() for alias in exported_names(each)} | functions
+    if name is None and "main" not in named:
+        points = (op for op in module.ops if op.name in REGISTRY.conventions.entry_points)
+        name = next((symbol for op in points for symbol in symbols_of(op)), None)
     if (found := named.get((name or "main").removeprefix("@"))) is not None:
         return found
-    initializers = {
-        symbol
-        for op in module.ops
-        if op.name == "tf_saved_model.session_initializer"
-        for symbol in attributes_of(op).get("initializers") or ()
-    }
-    defined = [f for symbol, f in functions.items() if f.body.blocks and symbol not in initializers]
-    public = [f for f in defined if f.sym_visibility is None or f.sym_visibility.data == "public"] or defined
+    public = entries(module)
     if name is None and len(public) == 1:
         return public[0]
     problem = "cannot tell which function to run" if name is None else f"there is no function '{name}'"
@@ -53,7 +64,7 @@ def _spelled(name: Any) -> str:
 def _names(attributes: Any, count: int, prefix: str) -> list[str]:
     names: list[str] = []
     for index, own in enumerate(to_python(attributes) if attributes else [{}] * count):
-        name = next((own[key] for key in _NAME_ATTRIBUTES if own.get(key)), f"{prefix}{index}")
+        name = next((own[key] for key in REGISTRY.conventions.names if own.get(key)), f"{prefix}{index}")
         names.append(_spelled(name))
     return names
 
@@ -67,12 +78,12 @@ def output_names(function: FuncOp) -> list[str]:
 
 
 def caller_inputs(function: FuncOp) -> list[tuple[str, Type]]:
-    """The name and type of each argument that the caller passes: all but a SavedModel's bound inputs."""
+    """The name and type of each argument that the caller passes: all but the bound ones."""
     attributes = to_python(function.arg_attrs) if function.arg_attrs else [{}] * len(function.args)
     return [
         (name, view(type))
         for name, type, own in zip(input_names(function), function.function_type.inputs, attributes)
-        if "tf_saved_model.bound_input" not in own
+        if not is_bound(own)
     ]
 
 
@@ -84,13 +95,13 @@ def input_aliases(function: FuncOp) -> dict[str, int]:
     attributes = to_python(function.arg_attrs) if function.arg_attrs else [{}] * len(function.args)
     names = [
         [
-            *(_spelled(own.get(key) or "") for key in _NAME_ATTRIBUTES),
+            *(_spelled(own.get(key) or "") for key in REGISTRY.conventions.names),
             argument.name_hint,
             argument.location.desc.data if isinstance(argument.location, NameLoc) else None,
             f"arg{argument.index}",
         ]
         for argument, own in zip(function.args, attributes)
-        if "tf_saved_model.bound_input" not in own
+        if not is_bound(own)
     ]
     aliases: dict[str, int] = {}
     for of_one_kind in reversed(list(zip(*names))):

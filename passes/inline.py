@@ -9,8 +9,7 @@ from xdsl.ir import Operation, SSAValue
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
-from ..dialects.core.locations import sharing_name
-from ..dialects.core.ops import attributes_of
+from ..dialects.core.ops import Op, attributes_of
 from ..dialects.core.structure import functions_of, symbols_of, walk
 
 
@@ -51,7 +50,7 @@ def _is_private(op: Operation) -> bool:
 
 def _owns_resource(op: Operation) -> bool:
     """A table or variable with no name belongs to its op, so a copy of the op would be another one."""
-    if not op.name.startswith("tf.") or sharing_name(op) is not None:
+    if not op.name.startswith("tf.") or (isinstance(op, Op) and op.definition.needs_location(op)):
         return False
     return attributes_of(op).get("shared_name") in ("", b"")
 

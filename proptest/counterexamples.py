@@ -21,7 +21,7 @@ from ..dialects.core.types import Array
 from ..passes.engine.driver import name_of
 from ..passes.engine.pipeline import Pipeline, RulesPass, passes_of
 from ..passes.engine.plugins import LOADING
-from .draw.catalog import OR_PROGRAMS, find_op, find_ops, is_plumbing
+from .draw.catalog import OR_PROGRAMS, dialect_name, find_op, find_ops, is_plumbing
 from .draw.draft import GENERATORS
 from .draw.drawing import Aim, Focus, draw_program
 from .judge.contract import Contract
@@ -99,7 +99,7 @@ def _source_file(author: Any) -> str | None:
 def _drawable(ops: Iterable[str | OpDef]) -> list[OpDef]:
     found, random = find_ops(ops), Random(0)
     for op in (op for op in found if not is_plumbing(op) and op.name not in GENERATORS):
-        focus = Focus(op.vocabulary.package, [op], Aim(op), moderate=True)
+        focus = Focus(dialect_name(op), [op], Aim(op), moderate=True)
         guesses = (draw_program(focus, lambda _, count: random.randrange(count)) for _ in range(_GUESSES))
         if not any(guesses):
             raise InvalidInput(f"{op.name} cannot be drawn: it has no `@generates`. {OR_PROGRAMS}")

@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from pathlib import Path
@@ -10,7 +10,7 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import DictionaryAttr, ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
@@ -21,16 +21,14 @@ from ..dialects.core.dense import TensorAttr
 from ..dialects.core.errors import InvalidInput, PasswrightError
 from ..dialects.core.structure import functions_of, walk
 from ..dialects.core.types import Array, Type, kind_of, view
-from ..dialects.tf import saved_model
 from ..interp import Runner
 from ..interp.execution import Execution
-from ..interp.signature import find_entry
+from ..interp.signature import entries, find_entry, is_bound
 from ..passes.engine.pipeline import Pipeline, run_pipeline
 from .judge.oracles import ORACLES
 
 STATIC_TYPE = "python_test_attrs.static_type"
 SHAPE_VALUE = "python_test_attrs.shape_value"
-_SUFFIXES = (".mlir", ".mlirbc", ".onnx", ".hlo")
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ def _draw(type: Type, rng: np.random.Generator, bound: float, module: ModuleOp) 
     return np.asarray(real + 1j * rng.uniform(low, high, shape) if type.kind == "c" else real).astype(dtype)
 
 
-def _described(declared: Type, attributes: dict[str, Attribute]) -> Type | Array:
+def _described(declared: Type, attributes: Mapping[str, Attribute]) -> Type | Array:
     """An argument's value, or else the static type to draw one of."""
     if SHAPE_VALUE in attributes:
         if not isinstance(value := attributes[SHAPE_VALUE], TensorAttr):
@@ -103,9 +101,9 @@ def make_inputs(module: ModuleOp, function: FuncOp, seed: int = 0, bound: float 
     if seed < 0 or not 0 <= bound < math.inf:
         raise InvalidInput("the seed and the bound must be finite, and not negative")
     rng, inputs = np.random.default_rng(seed), []
-    arguments = zip(function.function_type.inputs, saved_model.argument_attributes(function))
-    for index, (type, attributes) in enumerate(arguments):
-        if saved_model.BOUND_INPUT in attributes:
+    labels = function.arg_attrs or [DictionaryAttr({})] * len(function.args)
+    for index, (type, own) in enumerate(zip(function.function_type.inputs, labels)):
+        if is_bound(attributes := own.data):
             continue
         try:
             described = _described(view(type), attributes)
@@ -151,14 +149,15 @@ def differences(
 
 
 def models_in(path: Path) -> list[Path]:
-    """The path itself if it is a file or a SavedModel, and otherwise the models below it."""
-    if not path.is_dir() or (path / "saved_model.pb").is_file():
+    """The path itself if it is a file or a model's folder, and otherwise the models below it."""
+    marks = formats.folder_marks()
+    if not path.is_dir() or any((path / mark).is_file() for mark in marks):
         return [path]
+    # A protocol buffer may hold anything.
+    suffixes = formats.suffixes().keys() - {".pb", ".pbtxt"}
     files = sorted(file for file in path.rglob("*") if file.is_file())
     found = [
-        f.parent if f.name == "saved_model.pb" else f
-        for f in files
-        if f.suffix.lower() in _SUFFIXES or f.name == "saved_model.pb"
+        f.parent if f.name in marks else f for f in files if f.suffix.lower() in suffixes or f.name in marks
     ]
     if not found:
         raise InvalidInput("this folder has no model", place=str(path))
@@ -190,10 +189,10 @@ class Harness:
     def reports(self, model: ModuleOp | Path) -> Iterator[Report]:
         module = model if isinstance(model, ModuleOp) else formats.load(model)
         home = None if isinstance(model, ModuleOp) else model if model.is_dir() else model.parent
-        entries = saved_model.entries(module)
-        if self.entry is not None or "main" in functions_of(module) or len(entries) < 2:
-            entries = [find_entry(module, self.entry)]
-        for function in entries:
+        functions = entries(module)
+        if self.entry is not None or "main" in functions_of(module) or len(functions) < 2:
+            functions = [find_entry(module, self.entry)]
+        for function in functions:
             yield self._run(module, function, home if self.assets is None else Path(self.assets))
 
     def _run(self, module: ModuleOp, function: FuncOp, assets: Path | None) -> Report:

@@ -6,11 +6,10 @@ from dataclasses import dataclass
 
 import passwright.passes
 from passwright.dialects.core.ops import OpDef
+from passwright.dialects.core.registry import REGISTRY, load
 from passwright.interp import registry
 from passwright.passes import Rule, RuleSet
 from passwright.proptest.draw.catalog import find_op
-
-DIALECTS = ("stablehlo", "onnx", "tf")
 
 
 @dataclass(frozen=True)
@@ -49,16 +48,12 @@ class Target:
         return self.module.removeprefix("passwright.")
 
 
-def _lowering(dialect):
-    return importlib.import_module(f"passwright.passes.{dialect}.lowering").LOWERING
-
-
-_LOWERING_RULES = {rule for dialect in DIALECTS for rule in _lowering(dialect)}
+_LOWERING_RULES = {rule for dialect in REGISTRY for rule in load(dialect.lowering)}
 
 
 def _kernels():
-    for dialect in DIALECTS:
-        registry._load(dialect)
+    for dialect in REGISTRY:
+        load(dialect.runtime)
     for name, bind in registry._BINDERS.items():
         function = bind.args[0] if getattr(bind, "func", None) is registry._bind_keywords else bind
         if "." in name and (op := find_op(name)):

@@ -23,8 +23,8 @@ from ...dialects.core.progress import long_work
 from ...dialects.core.verifier import verify
 from ...formats import files, text
 from ...formats.reproducer import Reproducer
-from ...passes.engine.pipeline import NAMED_PIPELINES, available_passes, passes_of, run_passes, spelling
-from ...passes.engine.registry import PASSES
+from ...passes.engine.pipeline import available_passes, passes_of, run_passes, spelling
+from ...passes.engine.registry import NAMED_PIPELINES, PASSES
 from .. import options, watch
 
 SUMMARY = "run passes over a model, as xdsl-opt does"

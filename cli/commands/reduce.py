@@ -31,7 +31,7 @@ def _for_command(args: argparse.Namespace) -> None:
         raise InvalidInput("--command runs alone: put the passes in the command")
     options.load_plugins(args)
     module = formats.load(args.model, allow_unregistered=True)
-    suffix = args.model.suffix.lower() if args.model.suffix.lower() in (".onnx", ".mlirbc") else ".mlir"
+    suffix = args.model.suffix.lower() if formats.is_writable(args.model.suffix.lower()) else ".mlir"
     smallest = reduce_for_command(module, args.command, args.match, suffix, args.entry)
     before, after = (sum(1 for _ in walk(each)) for each in (module, smallest))
     print(f"reduced from {before} ops to {after}", file=sys.stderr)

@@ -14,6 +14,7 @@ from ...dialects.core.errors import InvalidInput, import_extra
 from ...dialects.core.types import Array
 from ...formats.arrays import save_arrays
 from ...interp import Executable, Runner
+from ...interp.backends import BACKENDS
 from ...interp.signature import input_aliases, output_names
 from .. import options
 from ..inputs import gather_inputs
@@ -27,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_pipeline(parser)
     add = parser.add_argument
     add("-o", "--output", type=Path, metavar="FILE.npz", help="save the results, not print them")
-    add("--backend", choices=["numpy", "xla"], default="numpy")
+    add("--backend", choices=BACKENDS, default="numpy")
     add("--no-optimize", "--op-by-op", action="store_true", help="step op by op, or skip XLA's optimisations")
 
     add = parser.add_argument_group("looking inside").add_argument

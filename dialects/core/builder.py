@@ -111,9 +111,6 @@ def constant_of(value: SSAValue) -> Array | None:
 class Vocabulary:
     """How a dialect spells constants, absent operands, operators and the end of a region."""
 
-    package: str
-    """The subpackage of `passes` and `interp` that has the dialect's lowering and kernels."""
-
     def constant(self, array: Array) -> Value:
         raise NotImplementedError
 

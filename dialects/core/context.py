@@ -1,9 +1,7 @@
-"""The dialects that passwright defines, loaded on first use."""
+"""xDSL contexts that know the registered dialects."""
 
-import importlib
-from collections.abc import Callable, Sequence
-from functools import cache, partial
-from importlib.metadata import EntryPoint, entry_points
+from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 from xdsl.context import Context
@@ -11,26 +9,7 @@ from xdsl.dialects.builtin import UnregisteredAttr
 from xdsl.ir import Attribute, Dialect, Operation
 from xdsl.universe import Universe
 
-from .errors import InvalidInput
-
-# Each package has `DIALECTS`, a mapping from these names to xDSL dialects.
-_PACKAGES = {
-    "stablehlo": ("stablehlo", "chlo", "check", "interpreter", "quant", "sdy"),
-    "onnx": ("onnx", "onnx_ml", "onnx_preview", "onnx_training", "microsoft", "nchwc"),
-    "tf": ("tf", "tf_type", "tf_executor", "tf_saved_model"),
-}
-_COMPLETE = ("stablehlo", "chlo", "quant")
-"""As in MLIR, an unknown attribute of these is an error even where unregistered dialects are allowed."""
-
-
-def _load(package: str, name: str) -> Dialect:
-    return importlib.import_module(f"..{package}", __package__).DIALECTS[name]
-
-
-DIALECTS: dict[str, Callable[[], Dialect]] = {
-    name: partial(_load, package, name) for package, names in _PACKAGES.items() for name in names
-}
-"""A user's ONNX domain adds itself here."""
+from .registry import REGISTRY, installed
 
 
 class OpenDialect(Dialect):
@@ -61,11 +40,8 @@ class _Context(Context):
 
 
 def _unless_unknown(name: str, found: type[Attribute] | None) -> type[Attribute] | None:
-    return (
-        None
-        if name.partition(".")[0] in _COMPLETE and found and issubclass(found, UnregisteredAttr)
-        else found
-    )
+    is_closed = name.partition(".")[0] in REGISTRY.of(name).closed_prefixes
+    return None if is_closed and found and issubclass(found, UnregisteredAttr) else found
 
 
 @cache
@@ -76,19 +52,7 @@ def _opaque_attribute(name: str) -> type[Attribute]:
 multiverse = cache(Universe.get_multiverse)
 
 
-def _domain_dialect(point: EntryPoint) -> Dialect:
-    if not hasattr(domain := point.load(), "dialect"):
-        raise InvalidInput(f"the entry point '{point.name} = {point.value}' must name a Domain")
-    return domain.dialect
-
-
-@cache
-def _installed_domains() -> dict[str, Callable[[], Dialect]]:
-    points = entry_points(group="passwright.onnx_domains")
-    return {point.name: partial(_domain_dialect, point) for point in points}
-
-
 def make_context(allow_unregistered: bool = False) -> Context:
     """An xDSL context with our dialects, xDSL's own and those of installed plug-ins."""
-    dialects = multiverse().all_dialects | _installed_domains() | DIALECTS
+    dialects = multiverse().all_dialects | installed() | REGISTRY.factories
     return _Context(allow_unregistered, _registered_dialects=dialects)

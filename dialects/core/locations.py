@@ -8,12 +8,11 @@ from xdsl.dialects.builtin import (
     FileLineColLoc,
     FusedLoc,
     IntAttr,
-    IntegerAttr,
     NameLoc,
     NoneAttr,
     StringAttr,
 )
-from xdsl.ir import Attribute, Operation
+from xdsl.ir import Attribute
 
 _A = TypeVar("_A", bound=Attribute)
 _READ_AT = StringAttr("passwright.read_at")
@@ -56,22 +55,14 @@ def origin_of(location: Attribute) -> Attribute:
     return location
 
 
-def _node_name(location: Attribute) -> str | None:
+def node_name(location: Attribute) -> str | None:
     """The name of the graph node that an op was imported from. `HashTableV2:` names its kind instead."""
     if isinstance(location, NameLoc) and not location.desc.data.endswith(":"):
         return location.desc.data.partition("@")[0]
     if isinstance(location, CallSiteLoc):
-        return _node_name(location.callee)
+        return node_name(location.callee)
     parts = _parts(location) if isinstance(location, FusedLoc) else ()
-    return next(filter(None, map(_node_name, parts)), None)
-
-
-def sharing_name(op: Operation) -> str | None:
-    """The name that its location gives to a TensorFlow op's resource, if it gives one."""
-    shares = op.get_attr_or_prop("use_node_name_sharing")
-    if not isinstance(shares, IntegerAttr) or not shares.value.data:
-        return None
-    return None if getattr(op.get_attr_or_prop("shared_name"), "data", "") else _node_name(op.location)
+    return next(filter(None, map(node_name, parts)), None)
 
 
 def describe(location: Attribute) -> str:

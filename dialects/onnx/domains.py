@@ -14,14 +14,16 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, Pure
 
-from ..core import context as registry
 from ..core.attributes import to_python
 from ..core.builder import Builder, Operand, Value, Vocabulary, current_builder, region
+from ..core.context import OpenDialect
 from ..core.dense import TensorAttr
 from ..core.errors import InvalidInput, InvalidIR, PasswrightError, check
 from ..core.ops import Op, OpDef, attributes_of
+from ..core.registry import REGISTRY
 from ..core.structure import functions_of
 from ..core.types import Array, Type, view
+from ..shipped import ONNX
 from . import types
 from .definitions import OnnxOp, encode_attribute, is_label
 from .protos import as_bytes, write_attribute
@@ -35,8 +37,6 @@ _OPERATORS = {
 
 
 class _Vocabulary(Vocabulary):
-    package = "onnx"
-
     def constant(self, array: Array) -> Value:
         return Constant(value=array)
 
@@ -246,7 +246,7 @@ class Domain:
         self.dialect = _Dialect(self, dialect)
         self.ops: dict[str, OnnxOp] = {}
         DOMAINS[name] = self
-        registry.DIALECTS[dialect] = lambda: self.dialect
+        REGISTRY.add_prefix(ONNX, dialect, lambda: self.dialect)
 
     def define(
         self, name: str, inputs: Sequence[str], outputs: Sequence[str] = ("output",), **attributes: Any
@@ -291,7 +291,7 @@ class NoSuchOp(PasswrightError, AttributeError):
     """A domain is asked for an op that it does not have."""
 
 
-class _Dialect(registry.OpenDialect):
+class _Dialect(OpenDialect):
     def __init__(self, domain: Domain, name: str) -> None:
         own_types = [types.StringType, types.SequenceType, types.OptionalType, types.MapType]
         super().__init__(name, [], own_types if name == "onnx" else [])
@@ -331,7 +331,7 @@ _STRUCTURAL = (Custom, NoValue, Return, Yield, EntryPoint)
 
 @cache
 def _load_installed_domains() -> None:
-    for entry in entry_points(group="passwright.onnx_domains"):
+    for entry in entry_points(group=ONNX.plugins):
         entry.load()
 
 

@@ -83,8 +83,6 @@ def _matmul(lhs: Value, rhs: Value) -> Value:
 
 
 class HloVocabulary(Vocabulary):
-    package = "stablehlo"
-
     def constant(self, array: Array) -> Value:
         return _build("constant", value=array)
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 import numpy as np
+from xdsl.dialects.builtin import IntegerAttr
 from xdsl.ir import Attribute, Operation, Region
 from xdsl.traits import OpTrait, Pure
 
@@ -13,6 +14,7 @@ from ..core.attributes import to_python
 from ..core.builder import Value, Vocabulary
 from ..core.dense import TensorAttr
 from ..core.errors import Declined, InvalidIR, check
+from ..core.locations import node_name
 from ..core.ops import OpDef
 from ..core.types import Array, Dims, Type, tensor, view
 from .types import OBJECT, STRING
@@ -52,6 +54,14 @@ def _narrower(old: Dims | None, new: Dims | None) -> Dims | None:
     if old is None or new is None:
         return new if old is None else old
     return tuple(a if b is None else b for a, b in zip(old, new)) if len(old) == len(new) else new
+
+
+def sharing_name(op: Operation) -> str | None:
+    """The name that its location gives to an op's resource, if it gives one."""
+    shares = op.get_attr_or_prop("use_node_name_sharing")
+    if not isinstance(shares, IntegerAttr) or not shares.value.data:
+        return None
+    return None if getattr(op.get_attr_or_prop("shared_name"), "data", "") else node_name(op.location)
 
 
 class TfOp(OpDef):
@@ -100,6 +110,9 @@ class TfOp(OpDef):
 
     def constant(self, op: Operation) -> Array | None:
         return self.decode(op)["value"] if self.name == "tf.Const" else None
+
+    def needs_location(self, op: Operation) -> bool:
+        return sharing_name(op) is not None
 
     def verify(self, op: Operation) -> None:
         signature, count = self.signature, len(op.operands)

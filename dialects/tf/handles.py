@@ -4,9 +4,8 @@ from typing import NamedTuple
 
 from xdsl.ir import Operation
 
-from ..core.locations import sharing_name
 from ..core.ops import attributes_of
-from .definition import as_bytes
+from .definition import as_bytes, sharing_name
 
 LIFTABLE_TABLES = frozenset({"tf.HashTable", "tf.HashTableV2", "tf.MutableHashTableV2"})
 MERGEABLE_HANDLES = LIFTABLE_TABLES | {"tf.VarHandleOp"}

@@ -22,8 +22,6 @@ _OPERATORS = {
 
 
 class _Vocabulary(Vocabulary):
-    package = "tf"
-
     def constant(self, array: Array) -> Value:
         return OPS["Const"](value=array)
 

@@ -24,8 +24,6 @@ from ..text import read_module
 
 def load(path: Path) -> ModuleOp:
     """The signatures of the graph tagged `serve`, or of the first. Initializers set the saved state."""
-    if not (path / "saved_model.pb").is_file():
-        raise InvalidInput("this folder is no SavedModel: it has no saved_model.pb", place=str(path))
     tensorflow = import_extra("tensorflow", "tf")
     schema = import_extra("tensorflow.core.protobuf.saved_model_pb2", "tf")
     malformed = import_extra("google.protobuf.message", "tf").DecodeError

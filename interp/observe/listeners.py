@@ -9,24 +9,16 @@ import numpy as np
 from xdsl.interpreter import Interpreter
 from xdsl.ir import Operation
 
-from ...dialects import stablehlo as hlo
 from ...dialects.core.builder import constant_of
 from ...dialects.core.errors import ExecutionError, InvalidInput, op_name
 from ...dialects.core.locations import describe
-from ...dialects.core.ops import attributes_of
 from ...dialects.core.types import Array, kind_of
-
-_CONTROL_FLOW = {op.name for op in (hlo.case, hlo.if_, hlo.while_)}
+from ..runtime import target_runtime
 
 
 def _is_in_scalar_body(op: Operation) -> bool:
-    """Kernels run such a body on arrays of their own choosing, or not at all."""
     parent = op.parent_op()
-    if parent is None:
-        return False
-    return (parent.name.startswith("stablehlo.") and parent.name not in _CONTROL_FLOW) or _is_in_scalar_body(
-        parent
-    )
+    return parent is not None and (target_runtime().has_scalar_body(parent) or _is_in_scalar_body(parent))
 
 
 class Prober(Interpreter.Listener):
@@ -45,8 +37,7 @@ class Prober(Interpreter.Listener):
             or _is_in_scalar_body(op)
         ):
             return
-        is_marked = op.name == hlo.checks.probe.name
-        place = attributes_of(op)["probe_id"] if is_marked else describe(op.location)
+        place = target_runtime().probe_name(op) or describe(op.location)
         if not self.pattern.search(label := f"{op_name(op)} {place}".strip()):
             return
         self._seen[label] += 1
@@ -82,5 +73,5 @@ class NanCheck(Interpreter.Listener):
     def did_interpret_op(self, op: Operation, results: Sequence[Any]) -> None:
         operands = _floats(self._operands.pop(op, ()))
         is_literal = not op.operands or (operands and all(np.isnan(x).all() for x in operands))
-        if not is_literal and op.name != hlo.while_.name and not _is_in_scalar_body(op):
+        if not is_literal and op.name != target_runtime().loop and not _is_in_scalar_body(op):
             refuse_nan(results, "it makes", op)

@@ -15,9 +15,10 @@ from xdsl.ir import Operation
 
 from ...dialects.core.errors import op_name
 from ...dialects.core.locations import describe
+from ...dialects.core.registry import REGISTRY, is_target
 from ...formats.files import replacing
 from ..program import Program
-from ..registry import Kernel, package_of, takes_out
+from ..registry import Kernel, takes_out
 
 _MOST_EVENTS = 200_000
 
@@ -61,7 +62,7 @@ class Profile:
         events = [
             {
                 "name": row.op,
-                "cat": "host" if row.on_host else "stablehlo",
+                "cat": "host" if row.on_host else REGISTRY.target.name,
                 "ph": "X",
                 "pid": 0,
                 "tid": thread,
@@ -91,7 +92,7 @@ class TimedProgram(Program):
         self._one_at_a_time = threading.Lock()
 
     def watched(self, op: Operation, kernel: Kernel, is_own: bool) -> Kernel:
-        key = op_name(op), describe(op.location), package_of(op) != "stablehlo" or not is_own
+        key = op_name(op), describe(op.location), not is_target(op) or not is_own
 
         def plain(*operands: Any) -> Any:
             return self._timed(key, kernel, operands)

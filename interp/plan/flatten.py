@@ -18,15 +18,12 @@ from xdsl.ir import Operation, Region, SSAValue
 from ...dialects.core import limits
 from ...dialects.core.builder import constant_of
 from ...dialects.core.errors import PasswrightError, Unsupported
-from ...dialects.core.ops import attributes_of
 from ...dialects.core.progress import count_op
+from ...dialects.core.registry import is_target
 from ...dialects.core.structure import captures, is_pure, is_terminator
 from ...dialects.core.types import Array, Ints, view
-from ..registry import Kernel, Makes, makes, package_of
-from ..stablehlo.kernels.bodies import as_ufunc
-from ..stablehlo.kernels.numerics import inverse
-from ..stablehlo.kernels.shapes import placed
-from ..stablehlo.scans import hoist_products
+from ..registry import Kernel, Makes, makes
+from ..runtime import target_runtime
 from .folding import Folder
 from .steps import Loop, Slot, Step
 
@@ -82,7 +79,7 @@ class Flattener:
         self.constant_steps: list[Step | Loop] = []
         self._seen: list[dict[Any, list[Step]]] = [{}]
         self._inlining: set[str] = set()
-        self._inlined = 0
+        self._inlined, self._target = 0, target_runtime()
         self._most_bytes = limits.limit("tensor_bytes")
 
     def flatten(self, region: Region, inputs: Mapping[SSAValue, Slot]) -> list[Slot]:
@@ -123,24 +120,23 @@ class Flattener:
         count_op()
         if not operands and op.results and (array := constant_of(op.results[0])) is not None:
             return [self._constant(array)]
-        if op.name == "stablehlo.while" and len(self.levels) < _DEEPEST_LOOP:
+        if op.name == self._target.loop and len(self.levels) < _DEEPEST_LOOP:
             return self._loop(op, operands, values)
         kernel, is_own = self.context.bind(op)
         kernel = self.context.watched(op, kernel, is_own)
         made = makes(op) if is_own else Makes.ANYTHING
         outputs = [slot_for(result) for result in op.results]
         if is_own and all(slot.shape is not None for slot in (*outputs, *(each.slot for each in operands))):
-            if op.name == "stablehlo.broadcast_in_dim":
+            if op.name == self._target.broadcast:
                 return [self._broadcast(op, operands[0], outputs[0].shape or ())]
-            if op.name == "stablehlo.reshape":
+            if op.name == self._target.reshape:
                 return [self._reshape(op, operands[0], outputs[0].shape or ())]
             if made is Makes.ELEMENTWISE:
                 return [self._elementwise(op, kernel, operands, outputs[0])]
         inputs = [self._body(op, region, values) for region in op.regions]
         inputs += [self._full(operand, op) for operand in operands]
         step = Step(op, kernel, inputs, outputs, made, is_pure(op))
-        if is_own and op.name == "stablehlo.reduce" and as_ufunc(op.regions[0]):
-            step.reduces = tuple(attributes_of(op)["dimensions"])
+        step.reduces = self._target.reduced_axes(op) if is_own else None
         return [_whole(slot) for slot in self._add(step, op.name, by_attributes=True)]
 
     def _constant(self, array: Array) -> _Spread:
@@ -155,7 +151,7 @@ class Flattener:
             if slot.dtype is not None and slot.size * slot.dtype.itemsize > self._most_bytes:
                 raise limits.exceeded("tensor_bytes").at(op)
         # Other dialects' ops can fail, and loops can last for ever, so those stay where they are.
-        moves = step.is_pure and package_of(op) == "stablehlo" and op.name != "stablehlo.while"
+        moves = step.is_pure and is_target(op) and op.name != self._target.loop
         depth = max((slot.depth for slot in step.inputs), default=0) if moves else len(self.levels) - 1
         for slot in step.outputs:
             slot.depth = depth
@@ -191,12 +187,17 @@ class Flattener:
         return self._add(step, shape)[0]
 
     def _broadcast(self, op: Operation, operand: _Spread, shape: Ints) -> _Spread:
-        slot, dimensions = operand.slot, attributes_of(op)["broadcast_dimensions"]
+        slot, dimensions = operand.slot, self._target.broadcast_axes(op)
         if not (sizes := slot.shape):
             return _Spread(slot, shape)
-        if (order := tuple(inverse(dimensions))) != tuple(range(len(order))):
+        if (order := tuple(sorted(range(len(sizes)), key=dimensions.__getitem__))) != tuple(
+            range(len(order))
+        ):
             slot = self._view(op, slot, "transpose", order, tuple(sizes[axis] for axis in order))
-        return _Spread(self._reshaped(op, slot, placed(sizes, dimensions, len(shape))), shape)
+        placed = dict(zip(dimensions, sizes))
+        return _Spread(
+            self._reshaped(op, slot, tuple(placed.get(axis, 1) for axis in range(len(shape)))), shape
+        )
 
     def _reshape(self, op: Operation, operand: _Spread, shape: Ints) -> _Spread:
         if operand.slot.shape == ():
@@ -240,7 +241,7 @@ class Flattener:
             return slots
 
         loop.condition, loop.following = steps_of(test, loop.test, [0]), steps_of(body, loop.body, changing)
-        for step in hoist_products(loop, len(self.levels) - 1):
+        for step in self._target.hoist(loop, len(self.levels) - 1):
             step.kernel = self.context.watched(step.op, step.kernel, True)
             self.levels[-1].append(step)
         for slot in loop.outputs:

@@ -1,6 +1,7 @@
 """A region, planned once and run many times."""
 
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,11 @@ from .codegen import generate
 from .flatten import Context, Flattener, slot_for
 from .steps import prune
 
-# Freeing one large block teaches glibc to keep such blocks, rather than have every run fault them in again.
-np.empty(31 << 20, np.uint8)
+
+@cache
+def _keep_large_blocks() -> None:
+    """Freeing one large block teaches glibc to keep such blocks, rather than have every run fault them in again."""
+    np.empty(31 << 20, np.uint8)
 
 
 class Plan:
@@ -29,6 +33,7 @@ class Plan:
     @MadeOnce
     @long_work("planning")
     def function(self) -> Callable[..., tuple[Any, ...]]:
+        _keep_large_blocks()
         inputs = {value: slot_for(value) for value in (*captures(self.region), *self.region.block.args)}
         flattener = Flattener(self.context)
         results = flattener.flatten(self.region, inputs)

@@ -1,12 +1,12 @@
 """What a `Runner` asks of the XLA back end."""
 
-import importlib
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any
 from weakref import WeakKeyDictionary
 
 from ...dialects.core.errors import ExecutionError, InvalidInput, Unsupported
+from ...dialects.core.registry import REGISTRY, load
 from ..backends import Backend, Call
 from ..execution import Execution
 from ..program import Program, lowering_for
@@ -24,12 +24,9 @@ class XlaBackend(Backend):
         self._whole: WeakKeyDictionary[XlaPlan, WholeProgram] = WeakKeyDictionary()
 
     def program(self, host: Program, optimize: bool) -> tuple[Program, Call]:
-        lowering = None
-        if "tf" in host.packages:
-            lowering = importlib.import_module("...passes.tf.to_stablehlo", __package__).pure_lowering(
-                host.module
-            )
-            lowering.members += lowering_for("stablehlo")
+        own = (load(dialect.runtime).lowering_to_compile(host.module) for dialect in host.to_lower)
+        if (lowering := next(filter(None, own), None)) is not None:
+            lowering.members += lowering_for(REGISTRY.target)
         program = XlaProgram(host.module, optimize, lowering)
         return program, program.call
 

@@ -88,7 +88,7 @@ class XlaProgram(Program):
         self._weights: dict[Any, tuple[Array, Any]] = {}
         self._compilable: dict[bool, set[str]] = {}
         if all(_xla_expands(op) for op in walk(module) if needs_lowering(op)):
-            self.packages = set()
+            self.to_lower = []
 
     def plan(self, region: Region) -> Plan:
         owner = region.parent
@@ -132,6 +132,6 @@ class XlaProgram(Program):
             is_data = isinstance(x, pjrt.jax.Array) and x.size > specializer.largest_relied_on
             return np.broadcast_to(np.zeros((), x.dtype), x.shape) if is_data else pjrt.on_host(x)
 
-        plan = specializer.find(list(map(as_seen, arguments)) if self.packages else arguments).plan
+        plan = specializer.find(list(map(as_seen, arguments)) if self.to_lower else arguments).plan
         assert isinstance(plan, XlaPlan)
         return plan

@@ -1,23 +1,18 @@
 """Works out the values that a lowering needs, by running the ops that make them."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
-from importlib.metadata import entry_points
-from typing import TypeAlias
+from collections.abc import Iterator, Mapping, Sequence
 
 from xdsl.ir import Operation, SSAValue
 
 from ...dialects.core.builder import constant_of
+from ...dialects.core.registry import dialect_of, load
 from ...dialects.core.structure import captures, is_pure
 from ...dialects.core.types import Array
 
-Evaluator: TypeAlias = Callable[[Operation, Sequence[Array]], Sequence[Array] | None]
-"""Runs one pure op on the values of `inputs_of(op)`. None if it can't."""
 
-
-@cache
-def evaluator() -> Evaluator:
-    return entry_points(group="passwright.evaluator")["numpy"].load()
+def evaluate(op: Operation, inputs: Sequence[Array]) -> Sequence[Array] | None:
+    """Runs one pure op on the values of `inputs_of(op)`. None if it can't."""
+    return load(dialect_of(op).evaluator)(op, inputs)
 
 
 def inputs_of(op: Operation) -> list[SSAValue]:
@@ -55,7 +50,7 @@ class Constants:
                 self._values[value] = array
                 continue
             arrays = [array for input in inputs if (array := self._values[input]) is not None]
-            results = evaluator()(op, arrays) if op is not None and len(arrays) == len(inputs) else None
+            results = evaluate(op, arrays) if op is not None and len(arrays) == len(inputs) else None
             self._values[value] = None
             if op is not None and results is not None:
                 self._values.update(zip(op.results, results))

@@ -14,11 +14,11 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr
 from xdsl.ir import Block, Operation, Region, SSAValue
 
-from ...dialects import stablehlo as hlo
 from ...dialects.core.builder import Builder, Operand, Results, Value, current_builder
 from ...dialects.core.errors import Declined, PassError, PasswrightError, Unsupported, require
 from ...dialects.core.ops import Op, OpDef
 from ...dialects.core.progress import count_op, long_work
+from ...dialects.core.registry import REGISTRY
 from ...dialects.core.structure import erase_dead, functions_of, is_terminator, walk
 from ...dialects.core.types import Array, Type, view
 from ...dialects.core.xdsl_private import clone, new_op
@@ -43,7 +43,8 @@ class Lowered:
 
 class Tracer(Builder):
     def __init__(self, block: Block, rules: "Lowering", module: ModuleOp, constants: Constants) -> None:
-        super().__init__(block, hlo.VOCABULARY)
+        self._target = REGISTRY.target.vocabulary
+        super().__init__(block, self._target)
         self.rules, self.module, self.constants = rules, module, constants
         self.functions = functions_of(module)
         self.kept: dict[Operation, str] = {}
@@ -65,11 +66,11 @@ class Tracer(Builder):
         result: Results,
         regions: Sequence[Region],
     ) -> Sequence[Value]:
-        from_other_dialect = self._lowering and self._lowering[-1].definition.vocabulary is not hlo.VOCABULARY
-        if from_other_dialect and definition.vocabulary is hlo.VOCABULARY:
+        from_other_dialect = self._lowering and self._lowering[-1].definition.vocabulary is not self._target
+        if from_other_dialect and definition.vocabulary is self._target:
             for type in (operand.type for operand in operands if isinstance(operand, Value)):
                 if not type.is_static or type.kind == "O":
-                    raise Declined(f"StableHLO needs numbers of a static shape here, not {type}")
+                    raise Declined(f"{definition.name} needs numbers of a static shape here, not {type}")
         return super().emit(definition, operands, attributes, result, regions)
 
     def insert(self, op: Operation) -> Sequence[Value]:
@@ -91,7 +92,7 @@ class Tracer(Builder):
                 if not session.allows(rule.name):
                     continue
                 is_decomposition = rule in self.rules.decompositions.candidates(op.name)
-                self.vocabulary = op.definition.vocabulary if is_decomposition else hlo.VOCABULARY
+                self.vocabulary = op.definition.vocabulary if is_decomposition else self._target
                 try:
                     results = rule.expand(op, self)
                 except Declined as declined:

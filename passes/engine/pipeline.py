@@ -22,18 +22,13 @@ from ...dialects.core.structure import functions_of, referenced_from
 from ...dialects.core.verifier import verify
 from .driver import RuleSet, name_of
 from .plugins import plugins
-from .registry import PASSES
+from .registry import NAMED_PIPELINES, PASSES
 from .session import current_session
 
 Pipeline: TypeAlias = (
     "str | ModulePass | RewritePattern | type[ModulePass | RewritePattern] | Iterable[Pipeline]"
 )
 
-NAMED_PIPELINES = {
-    "lower-onnx": "onnx-decompose,onnx-to-stablehlo,stablehlo-simplify",
-    "optimize-stablehlo": "inline,stablehlo-simplify,cse",
-    "tf-resources": "quant-lift-hashtable-ops-as-args,quant-merge-duplicate-resource-ops",
-}
 # A pass with its options, a nesting's opening, or a separator.
 _PIECE = re.compile(
     r'\s*(?:(?P<scope>[\w.]+)\s*\(|(?P<end>\))|,|(?P<spec>(?:\{(?:"[^"]*"|[^"}])*\}|[^,(){}])+))'

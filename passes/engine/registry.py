@@ -1,19 +1,16 @@
-"""Every pass by name, loaded on first use."""
+"""Every pass and pipeline by name. A pass is loaded on first use."""
 
 from collections.abc import Callable
 from functools import partial
-from pkgutil import resolve_name
 
 from xdsl.passes import ModulePass
 
-from .. import onnx, stablehlo, tf
+from ...dialects.core.registry import REGISTRY, load
 
-_OWN = {"cse": "cse:CsePass", "inline": "inline:InlinePass"}
+_FOR_ALL_DIALECTS = {"cse": "passwright.passes.cse:CsePass", "inline": "passwright.passes.inline:InlinePass"}
 PASSES: dict[str, Callable[[], type[ModulePass]]] = {
-    name: partial(resolve_name, f"{package}.{path}")
-    for package, table in [
-        ("passwright.passes", _OWN),
-        *((area.__name__, area.PASSES) for area in (stablehlo, onnx, tf)),
-    ]
-    for name, path in table.items()
+    name: partial(load, reference)
+    for table in (_FOR_ALL_DIALECTS, *(dialect.passes for dialect in REGISTRY))
+    for name, reference in table.items()
 }
+NAMED_PIPELINES = {name: text for dialect in REGISTRY for name, text in dialect.pipelines.items()}

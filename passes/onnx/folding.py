@@ -18,7 +18,7 @@ from ...dialects.core.types import Array
 from ...dialects.onnx.domains import DEFAULT
 from ...dialects.onnx.inference import partial_value
 from ...dialects.onnx.types import is_absent, narrowest
-from ..engine.constants import evaluator
+from ..engine.constants import evaluate
 from ..engine.driver import RuleSet
 from ..engine.rules import rule
 from .refinement import Refine
@@ -60,7 +60,7 @@ def fold_constants(*operands: Array | None, op: Operation, **attributes: Any) ->
     allowed = max(_SMALL, sum(operand.nbytes for operand in operands if operand is not None))
     expected = sum(type.size * type.dtype.itemsize for type in types if type.is_static)
     require(expected <= allowed, "its result would make the model larger")
-    results = evaluator()(op, operands)  # pyright: ignore[reportArgumentType]
+    results = evaluate(op, operands)  # pyright: ignore[reportArgumentType]
     if results is None:
         raise Declined("it cannot be run")
     require(sum(result.nbytes for result in results) <= allowed, "its result would make the model larger")

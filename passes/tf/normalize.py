@@ -7,12 +7,11 @@ from xdsl.ir import Block, Operation
 from ...dialects import tf
 from ...dialects.core.builder import Builder, Value
 from ...dialects.core.errors import Unsupported
-from ...dialects.core.locations import sharing_name
 from ...dialects.core.ops import attributes_of
 from ...dialects.core.structure import functions_of, referenced_from, walk
 from ...dialects.core.types import Type, view
 from ...dialects.tf import saved_model
-from ...dialects.tf.definition import as_bytes
+from ...dialects.tf.definition import as_bytes, sharing_name
 from ...dialects.tf.handles import HANDLES
 from .executor_form import to_functional
 from .functions import erase_arguments, set_attribute

@@ -9,14 +9,16 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp, NoneType, UnknownLoc
 from xdsl.ir import Block
 
-from ...dialects.core.builder import Builder, Value, Vocabulary, current_builder, module_of
+from ...dialects.core.builder import Builder, Value, current_builder, module_of
 from ...dialects.core.errors import PasswrightError
 from ...dialects.core.locations import unchecked
 from ...dialects.core.ops import OpDef
+from ...dialects.core.registry import REGISTRY
 from ...dialects.core.types import Array, DType, Ints, Type, kind_of, tensor
 from ...passes.engine.patterns import Capture, Node, Result
+from ..testing import testing_of
 from . import values
-from .catalog import DTYPES, generator_for, generators_of
+from .catalog import dialect_named, generator_for, generators_of
 from .draft import FREE, GENERATORS, Bounds, Draft, Generator, Rejected, nodes_of
 
 _T = TypeVar("_T")
@@ -52,7 +54,7 @@ class Aim:
 
 @dataclass(frozen=True)
 class Focus:
-    dialect: str = "stablehlo"
+    dialect: str = REGISTRY.target.name
     ops: Sequence[OpDef] = ()
     aim: Aim | None = None
     named: Sequence[OpDef] = ()
@@ -120,9 +122,10 @@ class _Program:
         self.is_alone = focus.is_alone
         self.everything = generators_of(focus.dialect)
         self.favoured = [generator_for(op) for op in focus.ops]
-        self.vocabulary: Vocabulary = self.everything[0].definition.vocabulary
+        dialect = dialect_named(focus.dialect)
+        self.vocabulary, self.testing = dialect.vocabulary, testing_of(dialect)
         self.named = [generator_for(op) for op in focus.named if op.vocabulary is self.vocabulary]
-        self.dtypes = focus.dtypes or DTYPES[focus.dialect]
+        self.dtypes = focus.dtypes or self.testing.dtypes
         self.block, self.main_dtype = Block(), self.dtypes[0]
         self.inputs: dict[str, Input] = {}
         self.pool: list[Value] = []
@@ -285,11 +288,9 @@ class _Program:
         return values.sample(shape, dtype, self.pick(styles, "style"), rng, self.focus.extremes)
 
     def _constant(self, array: Array) -> Value:
-        may_spread = self.focus.dialect == "stablehlo" and not self.focus.is_alone
-        spread = GENERATORS.get("stablehlo.broadcast_in_dim") if may_spread else None
-        if spread and array.size and array.ndim and self.choose(6, "spread") == 5:  # as JAX writes a splat
-            scalar = self.vocabulary.constant(np.asarray(array.flat[0]))
-            return spread.definition(scalar, broadcast_dimensions=(), result=tensor(array.shape, array.dtype))
+        may_spread = self.testing.spreads_splats and not self.focus.is_alone
+        if may_spread and array.size and array.ndim and self.choose(6, "spread") == 5:
+            return self.testing.spread(array)
         return self.vocabulary.constant(array)
 
     def _literal(self, literal: Any, shape: Ints, dtype: DType) -> Value:

@@ -11,7 +11,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.core.ops import OpDef
 from ...dialects.core.types import Array
 from ...formats import to_text
-from .catalog import find_ops, generators_of
+from .catalog import dialect_name, dialect_named, find_ops
 from .drawing import Focus, draw_program
 
 
@@ -40,6 +40,5 @@ def _examples(draw: st.DrawFn, focus: Focus) -> Example:
 def programs(dialect: str | None = None, ops: Iterable[str | OpDef] = ()) -> st.SearchStrategy[Example]:
     """Valid programs that favour `ops`, with inputs. They shrink towards one op on scalar ones."""
     favoured = find_ops(ops)
-    dialect = dialect or (favoured[0].vocabulary.package if favoured else "stablehlo")
-    generators_of(dialect)
-    return _examples(Focus(dialect, favoured))
+    dialect = dialect or (dialect_name(favoured[0]) if favoured else Focus.dialect)
+    return _examples(Focus(dialect_named(dialect).name, favoured))

@@ -13,38 +13,23 @@ import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
+from ...dialects.core.registry import dialect_of
 from ...dialects.core.structure import functions_of, walk
 from ...dialects.core.types import Array, kind_of, view
 from ...interp.execution import Execution
 from ...interp.program import Program
-from ...interp.registry import Kernel, package_of
+from ...interp.registry import Kernel
 from ...interp.stepper import Stepper
+from ..testing import Rounding, testing_of
 
-
-def _names(text: str) -> set[str]:
-    return {name if "." in name else f"stablehlo.{name}" for name in text.split()}
-
-
-_SUMS = _names("add subtract")
-_LONG_SUMS = _names("dot_general convolution fft cholesky triangular_solve custom_call")
-_FOLDS = _names("reduce reduce_window scatter select_and_scatter")
-_UNDERFLOWS = _names("multiply divide power exponential logistic chlo.erfc chlo.square")
-_FUNCTIONS = _names("sqrt rsqrt cbrt exponential_minus_one log log_plus_one tanh sine cosine tan atan2")
-_EXACT_CHLO = _names("chlo.next_after chlo.top_k chlo.conj chlo.constant chlo.constant_like")
 _SIZES = (4, 16, 0, 1, 8, 2)
 """Of successive runs' errors, in roundings. With 0, only the signs of zeros change."""
 
 
-def _rounds(op: Operation) -> bool:
+def rounding_of(op: Operation) -> Rounding:
     if not op.operands or not any(view(type).kind in "fc" for type in op.result_types):
-        return False
-    if op.name in _FOLDS:
-        return any(map(_rounds, walk(op)))
-    if op.name in _SUMS | _LONG_SUMS | _UNDERFLOWS | _FUNCTIONS:
-        return True
-    if op.name == "stablehlo.abs":
-        return view(op.operand_types[0]).kind == "c"
-    return op.name not in _EXACT_CHLO and (op.name.startswith("chlo.") or package_of(op) != "stablehlo")
+        return Rounding.NONE
+    return testing_of(dialect_of(op)).rounding(op)
 
 
 def _is_inexact(value: Any) -> bool:
@@ -57,7 +42,7 @@ class NoisyProgram(Program):
     def __init__(self, module: ModuleOp, least_eps: float, flips_every_zero: bool) -> None:
         super().__init__(module)
         self.least_eps, self.flips_every_zero = least_eps, flips_every_zero
-        self.rounding_ops = set(filter(_rounds, walk(module)))
+        self.rounding_ops = {op: how for op in walk(module) if (how := rounding_of(op)) is not Rounding.NONE}
         self._stepper, self._rng, self._size = Stepper(self), np.random.default_rng(0), 0
         self._is_quiet = True
         self._after_rounding: set[Operation] = set()
@@ -78,13 +63,16 @@ class NoisyProgram(Program):
             return kernel, is_own
         users = (use.operation for result in op.results for use in result.uses)
         # One op on exact operands leaves a compiler no freedom, so ties such as floor(2.5 + 0.5) stay ties.
-        is_alone = op not in self._after_rounding and self.rounding_ops.isdisjoint(users)
-        return partial(self._step, op, kernel, is_alone and op.name not in _LONG_SUMS | _FOLDS), False
+        is_alone = op not in self._after_rounding and self.rounding_ops.keys().isdisjoint(users)
+        return partial(
+            self._step, op, kernel, is_alone and self.rounding_ops[op] is not Rounding.LONG_SUM
+        ), False
 
     def _step(self, op: Operation, kernel: Kernel, is_alone: bool, *operands: Any) -> Any:
         if self._is_quiet:
             return kernel(*operands)
-        is_sum = op.name in _LONG_SUMS or op.name in _FOLDS or (op.name in _SUMS and not is_alone)
+        how = self.rounding_ops[op]
+        is_sum = how is Rounding.LONG_SUM or (how is Rounding.SUM and not is_alone)
         results = kernel(*(self._shaken(x) if is_sum and _is_inexact(x) else x for x in operands))
         if len(op.results) != 1:
             return [self._shaken(x) if _is_inexact(x) else x for x in results]
@@ -99,9 +87,9 @@ class NoisyProgram(Program):
         is_zero = exact == 0
         # A zero that is not its operands' own comes of cancellation or underflow.
         is_made = is_zero
-        for operand in filter(_is_inexact, operands if op.name in _SUMS | _UNDERFLOWS else ()):
+        for operand in filter(_is_inexact, operands if how in (Rounding.SUM, Rounding.PRODUCT) else ()):
             is_made = is_made & (operand != 0) & np.isfinite(operand)
-        if op.name in _UNDERFLOWS and self._size:
+        if how is Rounding.PRODUCT and self._size:
             least = np.copysign(ml_dtypes.finfo(exact.dtype).smallest_subnormal, exact)
             shaken = np.where(is_made, least, shaken)
         if is_sum or self.flips_every_zero:

@@ -1,100 +1,40 @@
 """Other ways to run a module, to compare with. Each compiles it, with fresh state.
 
-TensorFlow's assets are looked for in `current_execution().assets`.
+Assets are looked for in `current_execution().assets`.
 """
 
-import importlib
-import tempfile
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-from typing import Any, TypeAlias
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import TypeAlias
 
-import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from ... import formats
-from ...dialects.core.errors import ExecutionError, InvalidInput, import_extra
+from ...dialects.core.registry import REGISTRY, load
 from ...dialects.core.structure import walk
 from ...dialects.core.types import Array
 from ...interp import Runner
 from ...interp.execution import current_execution
-from ...interp.signature import find_entry
-from ..tf.oracle import TensorFlowSession
+from ..testing import testing_of
 
 Run: TypeAlias = Callable[..., Sequence[Array]]
-
-
-def _tensorflow(module: ModuleOp, entry: str | None) -> Run:
-    return lambda *inputs: TensorFlowSession(module).run(entry, inputs)
-
-
-def _recoded(value: Any, convert: Callable[[Any], Any]) -> Any:
-    """onnxruntime's strings are `str`, and ours are `bytes`."""
-    if isinstance(value, list):
-        return [_recoded(item, convert) for item in value]
-    if isinstance(value, np.ndarray) and value.dtype.kind == "O":
-        return np.fromiter(map(convert, value.flat), object, value.size).reshape(value.shape)
-    return value
-
-
-def _onnxruntime(module: ModuleOp, entry: str | None) -> Run:
-    if find_entry(module, entry) is not find_entry(module):
-        raise InvalidInput(f"onnxruntime runs only the model's own entry point, not '{entry}'")
-    with tempfile.TemporaryDirectory() as folder:
-        formats.save(module, path := Path(folder, "model.onnx"))
-        return onnxruntime_session(str(path))
-
-
-def onnxruntime_session(model: str | bytes) -> Run:
-    """Of a file, or of its contents, with no optimizations."""
-    ort, path = import_extra("onnxruntime", "ort"), model if isinstance(model, str) else "the model"
-    options = ort.SessionOptions()
-    options.graph_optimization_level = ort.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.log_severity_level = 4
-    options.intra_op_num_threads = 1  # starting more takes longer than a drawn program does
-    with _onnxruntime_errors(path):
-        session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
-
-    def run(*inputs: Array) -> Sequence[Array]:
-        with _onnxruntime_errors(path):
-            feed = {port.name: _recoded(x, bytes.decode) for port, x in zip(session.get_inputs(), inputs)}
-            return _recoded(session.run(None, feed), str.encode)
-
-    return run
-
-
-@contextmanager
-def _onnxruntime_errors(path: str) -> Iterator[None]:
-    try:
-        yield
-    except Exception as error:  # they share no base class
-        raise ExecutionError(f"onnxruntime says: {str(error).replace(path, 'the model')}") from error
-
-
-def _xla(module: ModuleOp, entry: str | None) -> Run:
-    return Runner("xla", current_execution().assets).compile(module, entry)
 
 
 def _unoptimized(module: ModuleOp, entry: str | None) -> Run:
     return Runner(assets=current_execution().assets, planned=False).compile(module, entry)
 
 
-def shared_op(oracle: str, module: ModuleOp) -> Operation | None:
-    """An op that this oracle leaves to our own kernels or lowering, and so says nothing about."""
-    if oracle != "xla":
-        return None
-    is_xla_op = importlib.import_module("...interp.xla.program", __package__).is_xla_op
-    ops = (op for op in walk(module) if op.dialect_name() not in ("func", "builtin"))
-    return next((op for op in ops if not is_xla_op(op, with_collectives=False)), None)
+def _loaded(reference: str, module: ModuleOp, entry: str | None) -> Run:
+    return load(reference)(module, entry)
 
 
-LIBRARIES = {"stablehlo": "xla", "onnx": "onnxruntime", "tf": "tensorflow"}
-"""The oracle that each dialect's ops come from."""
 ORACLES: dict[str, Callable[[ModuleOp, str | None], Run]] = {
-    "tensorflow": _tensorflow,
-    "onnxruntime": _onnxruntime,
-    "xla": _xla,
+    **{dialect.library: partial(_loaded, dialect.oracle) for dialect in REGISTRY if dialect.library},
     "unoptimized": _unoptimized,
 }
+
+
+def shared_op(oracle: str, module: ModuleOp) -> Operation | None:
+    """An op that this oracle leaves to our own kernels or lowering, and so says nothing about."""
+    owners = [testing_of(dialect) for dialect in REGISTRY if dialect.library == oracle]
+    return next((op for owner in owners for op in walk(module) if owner.is_left_to_us(op)), None)

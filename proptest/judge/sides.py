@@ -1,6 +1,6 @@
 """One version of a module, and all the ways in which a judge runs it."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
@@ -14,16 +14,16 @@ from xdsl.interpreter import Interpreter
 from xdsl.ir import Operation
 
 from ...dialects.core.errors import PasswrightError
+from ...dialects.core.registry import dialects_of
 from ...dialects.core.structure import walk
 from ...dialects.core.types import kind_of
-from ...dialects.tf.handles import HANDLES, identity_of
 from ...interp import Executable, Runner
 from ...interp.execution import Execution
-from ...interp.registry import package_of
+from ...interp.runtime import Runtime, runtimes_of
 from ...interp.signature import accept
 from ...interp.stepper import Stepper
-from ...interp.tf.resources import snapshot
 from ...passes.engine.session import Session
+from ..testing import testing_of
 from .contract import Comparison, leaves
 from .noise import NoisyProgram
 from .oracles import ORACLES, Run
@@ -69,15 +69,15 @@ class Side:
 
     def run(self, inputs: Sequence[Any]) -> Outcome:
         with self._fresh() as (runner, executable):
-            return Outcome(executable(*inputs), snapshot(runner.resources))
+            return Outcome(executable(*inputs), self._snapshot(runner))
 
     def initial_state(self) -> dict[Any, Any]:
         with self._fresh() as (runner, _):
-            return snapshot(runner.resources)
+            return self._snapshot(runner)
 
     def ask(self, oracle: str, inputs: Sequence[Any]) -> Sequence[Any]:
         with Execution(assets=self.assets).active(), self.session.active():
-            if oracle not in self._oracles or self._has_state:
+            if oracle not in self._oracles or self._stateful:
                 self._oracles[oracle] = ORACLES[oracle](self.module, self.entry)
             return self._oracles[oracle](*inputs)
 
@@ -105,18 +105,21 @@ class Side:
                 call(executable.function.sym_name.data, *arguments)
         return watcher.found
 
-    def opens(self, key: tuple[str, bytes, bytes]) -> bool:
-        return any(op.name in HANDLES and identity_of(op) in (key[1:], None) for op in walk(self.module))
+    def opens(self, key: Hashable) -> bool:
+        return any(runtime.opens(op, key) for runtime in self._stateful for op in walk(self.module))
+
+    def _snapshot(self, runner: Runner) -> dict[Hashable, object]:
+        return {
+            key: value for each in self._stateful for key, value in each.snapshot(runner.resources).items()
+        }
 
     @cached_property
-    def _has_state(self) -> bool:
-        return any(package_of(op) == "tf" for op in walk(self.module))
+    def _stateful(self) -> list[Runtime]:
+        return [runtime for runtime in runtimes_of(self.module) if runtime.has_state]
 
     @cached_property
     def least_eps(self) -> float:
-        # ONNX and TensorFlow keep attributes such as alpha in 32 bits, whatever the operands' type.
-        has_narrow_attributes = any(package_of(op) != "stablehlo" for op in walk(self.module))
-        return float(np.finfo(np.float32).eps) * has_narrow_attributes
+        return max((testing_of(dialect).least_eps for dialect in dialects_of(walk(self.module))), default=0)
 
 
 def _arguments(executable: Executable, inputs: Sequence[Any]) -> list[Any]:

@@ -1,15 +1,16 @@
 """Holds a rewritten module to the original on one set of inputs, by a way that does not use the rewrite."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...dialects.core.errors import PasswrightError, op_name
 from ...dialects.core.ops import OpDef
+from ...dialects.core.registry import REGISTRY
 from ...dialects.core.types import Array
 from .contract import LIBRARY_SLACK, Comparison, Contract
-from .oracles import LIBRARIES, shared_op
+from .oracles import shared_op
 from .sides import Outcome, Side, stands
 from .widening import narrow_eps, widen, widen_array
 
@@ -87,7 +88,7 @@ class Trials:
         outcome = self.usual.run(inputs)
         if not self.suits_libraries:
             raise NeedsLibrary
-        self.old, self._stand_in = self.usual, LIBRARIES[next(iter(unlowered)).vocabulary.package]
+        self.old, self._stand_in = self.usual, REGISTRY.of(next(iter(unlowered)).name).library
         return outcome
 
     def _ask_stand_in(self, inputs: Sequence[Array], theirs: dict[str, Sequence[Any]]) -> Finding | None:
@@ -157,7 +158,7 @@ class Trials:
             return True
         return stands(found, {0: old, 1: new}, inputs, eps)
 
-    def _is_own_business(self, key: tuple[str, bytes, bytes], contents: Any) -> bool:
+    def _is_own_business(self, key: Hashable, contents: Any) -> bool:
         """A pass may add a resource of its own, or turn one that the call only reads into constants."""
         if contents is None and not self.old.opens(key):
             return True

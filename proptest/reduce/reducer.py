@@ -13,13 +13,13 @@ from xdsl.ir import Operation, SSAValue
 from ...dialects.core.builder import constant_of
 from ...dialects.core.errors import PasswrightError
 from ...dialects.core.progress import long_work
+from ...dialects.core.registry import REGISTRY
 from ...dialects.core.structure import erase_dead, functions_of, is_terminator, referenced_from, walk
 from ...dialects.core.types import Array, kind_of, view
 from ...dialects.core.verifier import verify
 from ...dialects.core.xdsl_private import clone
-from ...dialects.tf.saved_model import BOUND_INPUT
 from ...interp import Runner
-from ...interp.signature import find_entry
+from ...interp.signature import find_entry, is_bound
 
 Inputs = list[Array] | None
 _MOST_ELEMENTS = 16
@@ -37,7 +37,7 @@ class _Edit:
         self.block = self.function.body.block
         stored = self.function.arg_attrs or [DictionaryAttr({})] * len(self.block.args)
         self.labels = dict(zip(self.block.args, stored))
-        passed = [argument for argument, own in self.labels.items() if BOUND_INPUT not in own.data]
+        passed = [argument for argument, own in self.labels.items() if not is_bound(own.data)]
         self.inputs = None if inputs is None else dict(zip(passed, inputs))
 
     @property
@@ -160,7 +160,8 @@ class _Reducer:
         def unused() -> list[Operation]:
             named = set(referenced_from(self.module))
             entry = find_entry(self.module, self.entry)
-            spare = (op for op in self.module.ops if op is not entry and op.name != "onnx.EntryPoint")
+            points = REGISTRY.conventions.entry_points
+            spare = (op for op in self.module.ops if op is not entry and op.name not in points)
             return [op for op in spare if not isinstance(op, func.FuncOp) or op.sym_name.data not in named]
 
         return self._in_chunks(unused, lambda ops: self._try(lambda edit: all(map(edit.bypass, ops))))

@@ -12,23 +12,24 @@ import hypothesis
 from hypothesis.errors import NoSuchExample, Unsatisfiable
 from hypothesis.strategies import SearchStrategy
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import RewritePattern
 
 from ...dialects.core.ops import OpDef
 from ...dialects.core.progress import long_work
+from ...dialects.core.registry import REGISTRY, RegisteredDialect
 from ...dialects.core.structure import walk
 from ...dialects.core.types import Array
 from ...passes.engine.driver import RuleSet, name_of, present_rules
 from ...passes.engine.pipeline import RulesPass
-from ..draw.catalog import DTYPES, is_plumbing
+from ..draw.catalog import dialect_name, dialect_named, is_plumbing
 from ..draw.drawing import Aim, Drawn, Focus, draw_program
 from ..draw.strategies import Example
 from ..judge.observer import Observer, authors_of
-from ..judge.oracles import LIBRARIES
 from ..judge.outlines import Change
 from ..judge.trial import NeedsLibrary
 from ..judge.verdict import Failure, Judge, Verdict
-from ..tf.call_graphs import tf_programs
+from ..testing import testing_of
 from . import hints
 from .report import Report
 from .shrinker import shrink
@@ -95,24 +96,20 @@ class Search:
             self._add_sources(ops or ([] if self._sources else hints.ops_in(literals)))
 
     def _add_sources(self, ops: Sequence[OpDef]) -> None:
-        dialects = [op.vocabulary.package for op in ops] or [
-            s.focus.dialect for s in self._sources if s.focus
-        ]
-        names = [each.name.removeprefix("func.func(").partition("-")[0] for each in self.judge.passes]
-        named = [{"quant": "tf", "chlo": "stablehlo"}.get(name, name) for name in names]
-        native = [dialect for dialect, library in LIBRARIES.items() if library == self.judge.oracle]
-        by_name = [name for name in named if name in DTYPES][:1]
-        # XLA runs any dialect, through our lowering.
-        implied = (by_name or native) if self.judge.oracle == "xla" else (native or by_name)
-        dialects = dialects or implied or list(DTYPES)
+        dialects = [*map(dialect_name, ops)] or [s.focus.dialect for s in self._sources if s.focus]
+        by_name = [each.name for each in map(_dialect_of_pass, self.judge.passes) if each][:1]
+        native = [each.name for each in REGISTRY if each.library == self.judge.oracle]
+        # The target's library runs any dialect, through our lowering.
+        implied = (by_name or native) if native == [REGISTRY.target.name] else (native or by_name)
+        dialects = dialects or implied or [each.name for each in REGISTRY]
         for dialect in dict.fromkeys(dialects):
-            own = [op for op in ops if op.vocabulary.package == dialect and not is_plumbing(op)]
+            own = [op for op in ops if dialect_name(op) == dialect and not is_plumbing(op)]
             focus = replace(self._base, dialect=dialect, ops=own)
             # With no passes, each op that was asked for is itself on trial.
             aimed = [] if self.judge.passes else [replace(focus, aim=Aim(op)) for op in own]
             self._sources += map(_Source, aimed or [focus])
-        if "tf" in dialects:
-            self._sources.append(_Source(strategy=tf_programs()))
+        whole = (testing_of(dialect_named(dialect)).whole_programs() for dialect in dict.fromkeys(dialects))
+        self._sources += (_Source(strategy=strategy) for strategy in whole if strategy is not None)
 
     def _learn(self, patterns: Iterable[RewritePattern]) -> None:
         """Aim at each rule that the passes turn out to use."""
@@ -124,7 +121,7 @@ class Search:
             self.report.fired[name := name_of(pattern)] += 0
             for aim in (aims := hints.aims_of(pattern) if self._follows_rules else []):
                 ops = hints.ops_of(aim)
-                focus = replace(self._base, dialect=ops[0].vocabulary.package, ops=ops, aim=aim)
+                focus = replace(self._base, dialect=dialect_name(ops[0]), ops=ops, aim=aim)
                 self._sources.append(_Source(focus, rule=name, share=len(aims) ** -0.5))
 
     @long_work("searching")
@@ -254,6 +251,12 @@ class Search:
             examples = source.strategy.map(lambda pair: Example(*pair))
             hypothesis.find(examples, fails, settings=settings, random=self.random)
         self.report.drawn += source.drawn == drawn
+
+
+def _dialect_of_pass(each: ModulePass) -> RegisteredDialect | None:
+    name = each.name.removeprefix("func.func(").removesuffix(")").partition("{")[0]
+    owners = (dialect for dialect in REGISTRY if name in dialect.passes)
+    return next(owners, None) or REGISTRY.find(name.partition("-")[0])
 
 
 def _lazily(drawn: Drawn) -> Iterable[Sequence[Array]]:

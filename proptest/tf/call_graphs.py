@@ -26,7 +26,7 @@ _NAMES = """AssignAddVariableOp AssignVariableOp HashTableV2 If LookupTableFindV
 CALL_GRAPH_OPS = {
     *(f"tf.{name}" for name in _NAMES.split()),
     *(f"tf_executor.{name}" for name in ("fetch", "graph", "island", "yield")),
-    *("builtin.module", "func.call", "func.func", "func.return", "tf_saved_model.session_initializer"),
+    "tf_saved_model.session_initializer",
 }
 """What these programs have, besides constants and arithmetic."""
 

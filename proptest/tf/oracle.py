@@ -26,6 +26,7 @@ from ...dialects.tf.types import ResourceType, subtypes_of
 from ...interp.signature import find_entry
 from ...interp.tf.resources import asset_path
 from ...passes.tf.functions import BRANCHES, CALLS, LOOPS
+from ..judge.oracles import Run
 
 _SESSIONS = itertools.count()
 _RENAMED = {"squeeze_dims": "axis", "strtemplate": "template"}
@@ -181,3 +182,7 @@ def _grouped(parameters: Sequence[Any], values: Sequence[Any]) -> list[Any]:
         list(itertools.islice(rest, count)) if each.number_attr or each.type_list_attr else next(rest)
         for each in parameters
     ]
+
+
+def on_tensorflow(module: ModuleOp, entry: str | None) -> Run:
+    return lambda *inputs: TensorFlowSession(module).run(entry, inputs)

@@ -1,4 +1,4 @@
-"""One HTML page that shows what a pipeline does to a module. `viewer.html` draws it."""
+"""One HTML page that shows what a pipeline does to a module. `page.html` draws it."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -15,6 +15,7 @@ from ...dialects.core.builder import constant_of
 from ...dialects.core.dense import TensorAttr
 from ...dialects.core.errors import op_name
 from ...dialects.core.locations import describe
+from ...dialects.core.registry import REGISTRY
 from ...dialects.core.structure import captures, functions_of, walk
 from ...dialects.core.xdsl_private import clone
 from ...interp.signature import input_names
@@ -99,9 +100,8 @@ class _History(Observer):
 
 
 def _flat(block: Block) -> Iterator[Operation]:
-    """TensorFlow's executor form has the whole function in one op."""
     for op in block.ops:
-        yield from _flat(op.regions[0].block) if op.name == "tf_executor.graph" else ()
+        yield from _flat(op.regions[0].block) if op.name in REGISTRY.conventions.wrappers else ()
         yield op
 
 

@@ -1,4 +1,7 @@
 import ast
+import re
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -27,3 +30,58 @@ def test_imports_go_one_way_and_stand_at_the_top(folder):
             assert others <= MAY_IMPORT[folder] | {folder}, path
         functions = [node for node in ast.walk(tree) if isinstance(node, ast.FunctionDef)]
         assert not any(map(own_imports, functions)), path
+
+
+OWN_FOLDERS = {"stablehlo", "hlo.py", "xla", "onnx", "tf", "standard"}
+MAY_NAME_A_DIALECT = {
+    "dialects/shipped.py": "it is the table of them",
+    "formats/reproducer.py": "version 1 of the format spells strings in TensorFlow's way",
+    "interp/__init__.py": "custom_call is public there",
+    "proptest/__init__.py": "tf_programs is public there",
+}
+DIALECT = re.compile(
+    r"(?<![a-z])(stablehlo|[cm]?hlo|onnx|microsoft|nchwc|tf|saved_model|sdy|arith|scf)(?![a-z])",
+    re.IGNORECASE,
+)
+
+
+def words_of_code(text):
+    """Names, imports and strings, but no docstring, comment or help text."""
+    nodes = list(ast.walk(ast.parse(text)))
+    prose = {n.value for n in nodes if isinstance(n, ast.Expr) or getattr(n, "arg", None) == "help"}
+    for node in nodes:
+        if not (isinstance(node, ast.Constant) and node in prose):
+            yield from (value for _, value in ast.iter_fields(node) if isinstance(value, str))
+
+
+def named_dialects(text):
+    return [word for word in words_of_code(text) if DIALECT.search(word)]
+
+
+def test_outside_its_own_folders_no_code_names_a_dialect():
+    paths = [path.relative_to(ROOT) for folder in MAY_IMPORT for path in (ROOT / folder).rglob("*.py")]
+    shared = [path for path in paths if OWN_FOLDERS.isdisjoint(path.parts)]
+    naming = {
+        path.as_posix(): words for path in shared if (words := named_dialects((ROOT / path).read_text()))
+    }
+    assert naming.keys() == MAY_NAME_A_DIALECT.keys(), naming
+
+
+@pytest.mark.parametrize(
+    "code", ["from .onnx import x", "if op.name == 'tf.Const': pass", "hlo.add(x)", "is_onnx"]
+)
+def test_a_name_of_a_dialect_is_seen(code):
+    assert named_dialects(code) and not named_dialects(f'"""{code}"""')
+
+
+def test_importing_the_library_changes_no_setting_and_loads_no_dialect():
+    code = """if True:
+        import gc, sys, tracemalloc, hypothesis, numpy, xdsl.interpreter, xdsl.parser
+        before = gc.get_threshold(), gc.isenabled(), gc.get_freeze_count()
+        tracemalloc.start()
+        import passwright.formats, passwright.interp, passwright.passes
+        assert not {f"passwright.dialects.{name}" for name in ("onnx", "tf", "standard")} & sys.modules.keys()
+        import passwright.proptest
+        assert before == (gc.get_threshold(), gc.isenabled(), gc.get_freeze_count())
+        assert tracemalloc.get_traced_memory()[1] < 25 << 20"""
+    subprocess.run([sys.executable, "-c", code], check=True)

@@ -9,7 +9,7 @@ from passwright.dialects import PasswrightError
 from passwright.dialects.onnx.schemas import history
 from passwright.dialects.onnx.versions import OPSETS
 from passwright.formats.onnx import from_proto, to_proto
-from passwright.proptest.judge.oracles import onnxruntime_session
+from passwright.proptest.onnx.oracle import onnxruntime_session
 
 from .engine import Form
 

@@ -10,6 +10,7 @@ from xdsl.ir import Attribute, Block, Operation
 from ....dialects.core.builder import Value
 from ....dialects.core.types import tensor, view
 from ....dialects.core.xdsl_private import new_op
+from ....dialects.shipped import ONNX
 from ...program import Program
 from ...registry import Kernel
 
@@ -30,5 +31,5 @@ def on_numbers(op: Operation, dtype: DTypeLike) -> Kernel:
     block.add_op(copy := new_op(type(op), block.args, types, op.properties, op.attributes, op.location))
     block.add_op(func.ReturnOp(*copy.results))
     program = Program(ModuleOp([]))
-    program.packages = {"onnx"}
+    program.to_lower = [ONNX]
     return program.bind(copy)[0]

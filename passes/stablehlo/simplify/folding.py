@@ -11,7 +11,7 @@ from ....dialects.core.dense_syntax import is_splat
 from ....dialects.core.errors import require
 from ....dialects.core.structure import is_pure, walk
 from ....dialects.core.types import Array, view
-from ...engine.constants import evaluator, inputs_of
+from ...engine.constants import evaluate, inputs_of
 from ...engine.driver import RuleSet
 from ..rebuilding import Guarded, rebuilt, result_types
 
@@ -44,7 +44,7 @@ def _value(value: SSAValue) -> Array:
 
 
 def _evaluate(op: Operation, inputs: list[Array]) -> list[Array]:
-    results = evaluator()(op, inputs)
+    results = evaluate(op, inputs)
     require(results is not None, "it cannot be evaluated")
     return list(results or ())
 

@@ -1,0 +1,33 @@
+"""What the runner may know of ONNX."""
+
+from collections.abc import Iterable
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
+
+from ...dialects.onnx.definitions import OnnxOp
+from ...dialects.onnx.domains import identity_of
+from ...passes.onnx.decompose.driver import DecomposePass, refusals
+from ...passes.onnx.derivation import derive_shapes
+from ..runtime import Runtime
+from ..signature import find_entry
+from . import kernels as kernels
+
+
+class _Runtime(Runtime):
+    def prepare(self, module: ModuleOp, entry: str | None, scope: str) -> None:
+        derive_shapes(module, entry=find_entry(module, entry))
+
+    def identity(self, op: Operation) -> tuple[str, str]:
+        if not isinstance(getattr(op, "definition", None), OnnxOp):
+            return "ai.onnx", op.name.removeprefix("onnx.")
+        domain, name = identity_of(op)
+        return domain or "ai.onnx", name
+
+    def refusals(self, module: ModuleOp) -> Iterable[str]:
+        DecomposePass(partial=True).apply(Context(), module)
+        return (f"{'.'.join(self.identity(op))}: {reason}" for op, reason in refusals(module))
+
+
+RUNTIME = _Runtime()

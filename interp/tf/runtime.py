@@ -1,0 +1,39 @@
+"""What the runner may know of TensorFlow."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
+
+from ...dialects.tf.handles import HANDLES, identity_of
+from ...dialects.tf.saved_model import initializers
+from ...passes.engine.lowering import Lowering
+from ...passes.tf.normalize import normalize
+from ...passes.tf.to_stablehlo import pure_lowering
+from ..runtime import Runtime
+from . import kernels as kernels
+from .resources import snapshot
+
+
+class _Runtime(Runtime):
+    has_state = True
+
+    def prepare(self, module: ModuleOp, entry: str | None, scope: str) -> None:
+        normalize(module, scope)
+
+    def initializers(self, module: ModuleOp) -> Sequence[FuncOp]:
+        return initializers(module)
+
+    def lowering_to_compile(self, module: ModuleOp) -> Lowering:
+        return pure_lowering(module)
+
+    def snapshot(self, resources: Mapping[Hashable, object]) -> Mapping[Any, object]:
+        return snapshot(resources)
+
+    def opens(self, op: Operation, key: Any) -> bool:
+        return op.name in HANDLES and identity_of(op) in (key[1:], None)
+
+
+RUNTIME = _Runtime()

@@ -14,6 +14,7 @@ from .core.errors import (
     Unsupported,
 )
 from .core.ops import attributes_of
+from .core.stock.registering import register_dialect
 from .core.types import Array, Ints, tensor
 from .core.verifier import verify
 
@@ -33,6 +34,7 @@ __all__ = [
     "constant",
     "make_context",
     "region",
+    "register_dialect",
     "tensor",
     "to_python",
     "verify",

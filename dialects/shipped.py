@@ -110,6 +110,17 @@ TF = RegisteredDialect(
     respellings=(("arith.constant", _CONSTANT_OF_STRINGS, "tf.Const"),),
 )
 
-REGISTRY.target = STABLEHLO
-for _dialect in (STABLEHLO, ONNX, TF):
+STANDARD = RegisteredDialect(
+    name="standard",
+    prefixes=("arith", "math", "tensor", "scf"),
+    ops="passwright.dialects.standard",
+    runtime="passwright.interp.standard.runtime:RUNTIME",
+    testing="passwright.proptest.standard.testing:TESTING",
+    generators="passwright.proptest.standard.generators",
+    is_stock=True,
+    pure_ops=("arith.extsi", "arith.remui"),
+)
+
+REGISTRY.target, REGISTRY.scalars = STABLEHLO, STANDARD
+for _dialect in (STABLEHLO, ONNX, TF, STANDARD):
     REGISTRY.add(_dialect)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
 from xdsl.context import Context
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute, BlockArgument, Operation, Region, SSAValue, TypeAttribute
@@ -15,6 +14,7 @@ from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from ..dialects.core import limits
+from ..dialects.core.attributes import stock_dense
 from ..dialects.core.context import multiverse
 from ..dialects.core.dense import TensorAttr
 from ..dialects.core.dense_syntax import from_blob, parse_dense
@@ -134,11 +134,7 @@ class Parser(XdslParser):
             return TensorAttr(array, type)
         # xDSL's own dialects accept only xDSL's attribute.
         assert isinstance(type, builtin.TensorType | builtin.VectorType | builtin.MemRefType)
-        whole = np.broadcast_to(array, type.get_shape())
-        limits.enforce("tensor_bytes", whole.nbytes)
-        if type.element_type == builtin.i1 or (array.dtype.kind == "V" and kind_of(array.dtype) != "f"):
-            return builtin.DenseIntOrFPElementsAttr.from_list(type, whole.ravel().tolist())
-        return builtin.DenseIntOrFPElementsAttr(type, builtin.BytesAttr(whole.tobytes()))
+        return stock_dense(array, type)
 
     @cached_property
     def _resources(self) -> dict[str, tuple[int, int]]:

@@ -156,6 +156,8 @@ class Specializer:
 def _type_of(argument: Any, declared: Type) -> Type:
     if not isinstance(argument, np.ndarray | np.generic):
         return declared
+    if declared.is_scalar:
+        return declared
     if declared.element is None:  # a value whose type was never inferred
         return declared if kind_of(argument.dtype) == "O" else tensor(argument.shape, argument.dtype)
     return declared if declared.dims == argument.shape else declared.with_shape(argument.shape)

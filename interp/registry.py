@@ -15,7 +15,8 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ..dialects.core.errors import op_name
-from ..dialects.core.ops import OpDef, attributes_of
+from ..dialects.core.ops import attributes_of
+from ..dialects.core.stock.definition import AnyOp
 from ..dialects.core.types import view
 from ..passes.engine.session import current_session
 from .runtime import runtime_of
@@ -45,7 +46,6 @@ class Makes(Enum):
 
 _MAKES: dict[str, Makes] = {}
 _BINDERS: dict[str, Binder] = {}
-_FALLBACKS: list[Binder] = []
 _ABOUT_THE_OP: dict[str, Callable[[Operation], Any]] = {
     "op": lambda op: op,
     "result_shape": lambda op: view(op.results[0].type).shape,
@@ -53,7 +53,7 @@ _ABOUT_THE_OP: dict[str, Callable[[Operation], Any]] = {
 }
 
 
-def binder(*ops: OpDef | str, makes: Makes = Makes.ANYTHING) -> Callable[[_F], _F]:
+def binder(*ops: AnyOp | str, makes: Makes = Makes.ANYTHING) -> Callable[[_F], _F]:
     """Register a function that makes the kernel for one op, doing once what every run would repeat."""
 
     def register(function: _F) -> _F:
@@ -64,7 +64,7 @@ def binder(*ops: OpDef | str, makes: Makes = Makes.ANYTHING) -> Callable[[_F], _
     return register
 
 
-def kernel(*ops: OpDef | str, makes: Makes = Makes.ANYTHING) -> Callable[[_F], _F]:
+def kernel(*ops: AnyOp | str, makes: Makes = Makes.ANYTHING) -> Callable[[_F], _F]:
     """Register a kernel. Its keyword-only parameters are attributes, `result_shape`, `result_dtype` or `op`."""
 
     def register(function: _F) -> _F:
@@ -72,12 +72,6 @@ def kernel(*ops: OpDef | str, makes: Makes = Makes.ANYTHING) -> Callable[[_F], _
         return function
 
     return register
-
-
-def fallback(function: Binder) -> Binder:
-    """Register a binder that is asked about ops which have none of their own. It may return None."""
-    _FALLBACKS.append(function)
-    return function
 
 
 @cache
@@ -116,8 +110,8 @@ def has_kernel(op: Operation) -> bool:
 
 
 def own_kernel(op: Operation) -> Kernel | None:
-    runtime_of(op)  # registers the kernels
-    own = _BINDERS.get(op_name(op))
-    # A fallback is somebody else's code, with faults of its own. No rule is judged by it.
-    others = [] if getattr(op, "definition", None) in current_session().unlowered else _FALLBACKS
-    return next(filter(None, (make(op) for make in ([own] if own else others))), None)
+    runtime = runtime_of(op)
+    if own := _BINDERS.get(op_name(op)):
+        return own(op)
+    # That is somebody else's code, with faults of its own. No lowering is judged by it.
+    return None if getattr(op, "definition", None) in current_session().unlowered else runtime.bind(op)

@@ -1,8 +1,8 @@
 """What a `Runner` asks of a dialect, besides its kernels."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
@@ -32,6 +32,10 @@ class Runtime:
     def needs_lowering(self, op: Operation) -> bool:
         """Whether the op goes through the lowering even if its shapes are static."""
         return True
+
+    def bind(self, op: Operation) -> Callable[..., Any] | None:
+        """A kernel for an op that has none registered."""
+        return None
 
     def lowering_to_compile(self, module: ModuleOp) -> Lowering | None:
         """In place of the usual one, for a back end that gains from having fewer ops on the host."""

@@ -17,11 +17,13 @@ from xdsl.dialects.builtin import ModuleOp
 from .. import formats
 from ..dialects.core.errors import InvalidInput, PasswrightError
 from ..dialects.core.ops import OpDef
+from ..dialects.core.registry import REGISTRY
+from ..dialects.core.stock.definition import AnyOp
 from ..dialects.core.types import Array
 from ..passes.engine.driver import name_of
 from ..passes.engine.pipeline import Pipeline, RulesPass, passes_of
 from ..passes.engine.plugins import LOADING
-from .draw.catalog import OR_PROGRAMS, dialect_name, find_op, find_ops, is_plumbing
+from .draw.catalog import OR_PROGRAMS, dialect_name, find_ops, is_plumbing, known_op
 from .draw.draft import GENERATORS
 from .draw.drawing import Aim, Focus, draw_program
 from .judge.contract import Contract
@@ -83,6 +85,7 @@ def reduced(judge: Judge, failure: Failure) -> Failure:
 
 def replay_command(judge: Judge, path: Path) -> str:
     authors = [author for each in judge.passes for author in authors_of(each)]
+    authors = [*(type(each) for dialect in REGISTRY for each in dialect.functions), *authors]
     files = dict.fromkeys(filter(None, map(_source_file, authors)))
     return shlex.join(["passwright", "replay", str(path), *(word for f in files for word in ("--load", f))])
 
@@ -96,7 +99,7 @@ def _source_file(author: Any) -> str | None:
     )
 
 
-def _drawable(ops: Iterable[str | OpDef]) -> list[OpDef]:
+def _drawable(ops: Iterable[str | AnyOp]) -> list[OpDef]:
     found, random = find_ops(ops), Random(0)
     for op in (op for op in found if not is_plumbing(op) and op.name not in GENERATORS):
         focus = Focus(dialect_name(op), [op], Aim(op), moderate=True)
@@ -130,7 +133,7 @@ def _insist_on_tests(hunt: Search) -> None:
 
 def search(
     judge: Judge,
-    ops: Iterable[str | OpDef] | None,
+    ops: Iterable[str | AnyOp] | None,
     max_examples: int | None,
     seed: int | None,
     programs: SearchStrategy[Any] | None = None,
@@ -146,7 +149,7 @@ def search(
         favoured = _drawable(ops or ())
     else:  # they need not be ops that we can draw
         names = [ops] if isinstance(ops, str) else ops or ()
-        favoured = [found for op in names if (found := op if isinstance(op, OpDef) else find_op(op))]
+        favoured = [found for op in names if (found := known_op(op))]
     hunt = Search(judge, favoured, secrets.randbelow(1 << 32) if seed is None else seed, programs)
     hunt.run(max_examples, seconds, watch)
     if hunt.failure is not None:
@@ -163,7 +166,7 @@ def search(
 
 def check_pass(
     pipeline_or_pass: Pipeline,
-    ops: Iterable[str | OpDef] | None = None,
+    ops: Iterable[str | AnyOp] | None = None,
     max_examples: int | None = None,
     seed: int | None = None,
     *,

@@ -1,7 +1,8 @@
 """What the search and the judge ask of a dialect, besides its generators and its oracle."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from enum import Enum, auto
+from typing import TypeAlias
 
 import numpy as np
 from hypothesis.strategies import SearchStrategy
@@ -9,8 +10,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
 from ..dialects.core.builder import Value
+from ..dialects.core.ops import OpDef
 from ..dialects.core.registry import RegisteredDialect, load
 from ..dialects.core.types import Array, DType
+
+PoisonRule: TypeAlias = Callable[[Operation, Sequence[Array], Sequence[Array], Array], Array]
+"""Where an op's results are poison, given its operands, where those are, and its first result."""
 
 
 class Rounding(Enum):
@@ -35,6 +40,8 @@ class Testing:
     """Those to draw. Repeats are weights."""
     least_eps = 0.0
     """That of its attributes, if they may be coarser than the operands."""
+    has_poison = False
+    """Whether some of its ops leave results open. Such elements are not compared."""
     spreads_splats = False
     """Whether its files often have a splat as a broadcast number."""
     whole_program_ops: Collection[str] = ()
@@ -47,13 +54,28 @@ class Testing:
         """Programs that cannot be drawn op by op."""
         return None
 
+    def derives(self, op: OpDef) -> bool:
+        """Whether an IRDL op that has no generator is drawn unasked, from its constraints."""
+        return True
+
     def rounding(self, op: Operation) -> Rounding:
         """Asked of ops that have operands, and give floats."""
         return Rounding.FUNCTION
 
+    def poison(self, op: Operation) -> PoisonRule | None:
+        """None if the op makes none, and nothing is known of its results when it gets some."""
+        return None
+
+    def hands_poison_on(self, op: Operation) -> bool:
+        """Whether the op's kernel only moves values into its regions and out, or else branches on them."""
+        return False
+
     def is_left_to_us(self, op: Operation) -> bool:
         """Whether the dialect's oracle runs this op, of any dialect, on our own kernels or lowering."""
         return False
+
+
+DEFAULT = Testing()
 
 
 def testing_of(dialect: RegisteredDialect) -> Testing:

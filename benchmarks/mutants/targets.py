@@ -48,7 +48,7 @@ class Target:
         return self.module.removeprefix("passwright.")
 
 
-_LOWERING_RULES = {rule for dialect in REGISTRY for rule in load(dialect.lowering)}
+_LOWERING_RULES = {rule for dialect in REGISTRY if dialect.lowering for rule in load(dialect.lowering)}
 
 
 def _kernels():

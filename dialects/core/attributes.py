@@ -5,12 +5,15 @@ from typing import Any
 
 import numpy as np
 from xdsl.dialects import builtin
-from xdsl.ir import Attribute, TypeAttribute
+from xdsl.dialects.utils import EnumAttribute
+from xdsl.ir import Attribute, SSAValue, TypeAttribute
+from xdsl.traits import ConstantLike
 
+from . import limits
 from .dense import TensorAttr
 from .dense_syntax import from_blob
 from .errors import Unsupported
-from .types import Type, element_dtype, element_type, view
+from .types import Array, Type, element_dtype, element_type, kind_of, view
 
 
 def to_python(attribute: Attribute) -> Any:
@@ -44,6 +47,8 @@ def to_python(attribute: Attribute) -> Any:
         case TypeAttribute() if (dtype := element_dtype(attribute)) is not None and dtype.kind != "O":
             # A quantized type has a storage dtype, but is more than that.
             return attribute if hasattr(attribute, "numpy_dtype") else dtype
+        case EnumAttribute():
+            return attribute.data
         case _:
             # A dialect's own attribute says how.
             convert = getattr(attribute, "to_python", None)
@@ -77,3 +82,34 @@ def to_attribute(value: Any) -> Attribute:
             return builtin.ArrayAttr(map(to_attribute, value))
         case _:
             raise Unsupported(f"no attribute holds {value!r}")
+
+
+def stock_attribute(array: Array, type: Type) -> Attribute:
+    """A constant of this type, as xDSL's own dialects hold it."""
+    spelled: Any = type.attribute
+    if type.is_scalar and type.kind == "f":
+        return builtin.FloatAttr(float(array), spelled)
+    if type.is_scalar:
+        return builtin.IntegerAttr(int(array), spelled, truncate_bits=True)
+    return stock_dense(array, spelled)
+
+
+def stock_dense(
+    array: Array, type: builtin.TensorType[Any] | builtin.VectorType[Any] | builtin.MemRefType[Any]
+) -> Attribute:
+    whole = np.broadcast_to(array, type.get_shape())
+    limits.enforce("tensor_bytes", whole.nbytes)
+    if type.element_type == builtin.i1 or (array.dtype.kind == "V" and kind_of(array.dtype) != "f"):
+        return builtin.DenseIntOrFPElementsAttr.from_list(type, whole.ravel().tolist())
+    return builtin.DenseIntOrFPElementsAttr(type, builtin.BytesAttr(whole.tobytes()))
+
+
+def stock_constant(value: SSAValue) -> Array | None:
+    """The value, if an IRDL op that is `ConstantLike` makes it."""
+    attribute, type = ConstantLike.get_constant_value(value), view(value.type)
+    if getattr(attribute, "type", None) != value.type or type.known_dtype is None:
+        return None
+    assert attribute is not None
+    if isinstance(plain := to_python(attribute), Attribute):
+        return None
+    return np.asarray(plain).astype(type.dtype, copy=False)

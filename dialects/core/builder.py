@@ -11,6 +11,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ArrayAttr, FunctionType, LocationAttr, ModuleOp, StringAttr, UnknownLoc
 from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 
+from .attributes import stock_constant
 from .errors import Declined, InvalidIR, PasswrightError, Unsupported
 from .locations import unchecked
 from .types import Array, Dims, DType, Ints, Type, kind_of, view
@@ -19,7 +20,7 @@ from .xdsl_private import append, new_op
 if TYPE_CHECKING:
     from .ops import OpDef
 
-Operand: TypeAlias = "Value | ArrayLike | None"
+Operand: TypeAlias = "Value | ArrayLike | Operation | SSAValue | None"
 Results: TypeAlias = Type | Sequence[Type] | int | None
 _MAIN = StringAttr("main")
 
@@ -104,8 +105,9 @@ class Value:
 
 
 def constant_of(value: SSAValue) -> Array | None:
-    definition = getattr(value.owner, "definition", None)
-    return None if definition is None else definition.constant(value.owner)
+    if (definition := getattr(owner := value.owner, "definition", None)) is not None:
+        return definition.constant(owner)
+    return None if isinstance(owner, Block) or owner.operands else stock_constant(value)
 
 
 class Vocabulary:
@@ -113,6 +115,10 @@ class Vocabulary:
 
     def constant(self, array: Array) -> Value:
         raise NotImplementedError
+
+    def constant_like(self, array: Array, type: Type) -> Value:
+        """Where it matters, a scalar if `type` is one, and with its element type."""
+        return self.constant(array)
 
     def absent(self) -> Value:
         raise InvalidIR("this dialect has no empty operands")
@@ -130,8 +136,10 @@ class Vocabulary:
             return operand
         if operand is None:
             return self.absent()
+        if isinstance(operand, Operation | SSAValue):
+            return _adopted(SSAValue.get(operand))
         if like is not None and type(operand) in (bool, int, float, complex):
-            return self.constant(self.literal(operand, like.dtype))
+            return self.constant_like(self.literal(operand, like.dtype), like.type)
         array = np.asarray(operand)
         return self.constant(array.astype(np.int64) if array.size == 0 and array is not operand else array)
 
@@ -145,6 +153,20 @@ class Vocabulary:
 
 
 _BUILDER: ContextVar["Builder"] = ContextVar("builder")
+
+
+def _adopted(value: SSAValue) -> Value:
+    """A value that was made with xDSL's own calls. Its ops join the block, if they are in none."""
+    if not isinstance(op := value.owner, Operation) or op.parent is not None:
+        return Value(value)
+    for operand in op.operands:
+        _adopted(operand)
+    current_builder().insert(op)
+    return Value(value)
+
+
+def active_builder() -> "Builder | None":
+    return _BUILDER.get(None)
 
 
 def current_builder() -> "Builder":

@@ -5,6 +5,7 @@ from dataclasses import astuple, dataclass, field
 from functools import cache, cached_property, partial
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
+from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 from xdsl.ir import Dialect, Operation
@@ -12,6 +13,8 @@ from xdsl.ir import Dialect, Operation
 from .errors import InvalidInput
 
 if TYPE_CHECKING:
+    from xdsl.interpreter import InterpreterFunctions
+
     from .builder import Vocabulary
 
 load: Callable[[str], Any] = cache(resolve_name)
@@ -77,6 +80,10 @@ class RegisteredDialect:
     conventions: Conventions = Conventions()
     is_stock: bool = False
     """Whether its ops are xDSL's IRDL classes, not `OpDef`s."""
+    functions: tuple["InterpreterFunctions", ...] = ()
+    """What its ops compute, if it has no kernels."""
+    pure_ops: tuple[str, ...] = ()
+    """Those that have no effect, though their classes do not say so."""
     implied_prefixes: tuple[str, ...] = ()
     """Those that a user may leave out when naming an op."""
     closed_prefixes: tuple[str, ...] = ()
@@ -92,7 +99,7 @@ class RegisteredDialect:
 
     @cached_property
     def vocabulary(self) -> "Vocabulary":
-        return load(self.ops).VOCABULARY if isinstance(self.ops, str) else REGISTRY.scalars.vocabulary
+        return load(self.ops if isinstance(self.ops, str) else f"{__package__}.stock.definition").VOCABULARY
 
 
 class Registry:
@@ -126,14 +133,19 @@ class Registry:
     def __iter__(self) -> Iterator[RegisteredDialect]:
         return iter(self._named.values())
 
+    def owner(self, prefix: str) -> RegisteredDialect | None:
+        return self._owners.get(prefix)
+
     def find(self, prefix: str) -> RegisteredDialect | None:
+        """By a prefix or its name. One that a package offers is loaded."""
         if prefix not in self._owners and (factory := installed().get(prefix)):
             factory()
         return self._owners.get(prefix) or self._named.get(prefix)
 
     def of(self, op_name: str) -> RegisteredDialect:
         """Functions, and ops that nobody registered, go with the target."""
-        return self._owners.get(op_name.partition(".")[0], self.target)
+        prefix = op_name.partition(".")[0]
+        return self._owners.get(prefix) or self.find(prefix) or self.target
 
 
 REGISTRY = Registry()
@@ -152,7 +164,8 @@ def dialects_of(ops: Iterator[Operation] | Sequence[Operation]) -> list[Register
 
 
 def _installed_dialect(prefix: str, reference: str) -> Dialect:
-    load(reference)
+    if isinstance(found := load(reference), ModuleType):
+        load(f"{__package__}.stock.registering").register_found(vars(found))
     if prefix not in REGISTRY.factories:
         raise InvalidInput(f"the entry point '{prefix} = {reference}' registers no dialect of that name")
     return REGISTRY.factories[prefix]()

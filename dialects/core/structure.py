@@ -8,6 +8,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, Region, SSAValue
 from xdsl.traits import IsTerminator, NoMemoryEffect, Pure, RecursiveMemoryEffect
 
+from .registry import REGISTRY
 from .symbols import references
 
 
@@ -87,7 +88,8 @@ def is_terminator(kind: type[Operation]) -> bool:
 @cache
 def _has_no_effect_itself(kind: type[Operation]) -> bool:
     traits = (Pure, NoMemoryEffect, RecursiveMemoryEffect)
-    return any(kind.has_trait(trait, value_if_unregistered=False) for trait in traits)
+    says_so = any(kind.has_trait(trait, value_if_unregistered=False) for trait in traits)
+    return says_so or kind.name in REGISTRY.of(kind.name).pure_ops
 
 
 def is_pure(op: Operation) -> bool:

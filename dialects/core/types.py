@@ -67,6 +67,7 @@ _DTYPES: dict[Attribute, DType] = (
     | {IntegerType(bits, Signedness.SIGNED): np.dtype(signed) for bits, (signed, _) in _INTEGERS.items()}
     | {builtin.IndexType(): np.dtype(np.int64), builtin.tf32: np.dtype(np.float32)}
 )
+_SCALARS = (IntegerType, builtin.IndexType, ComplexType, *map(type, _FLOATS.values()))
 
 
 def kind_of(dtype: DTypeLike) -> str:
@@ -105,7 +106,7 @@ class Type:
     element: Attribute | None
     """None if this is not a tensor."""
     dims: Dims | None
-    """None if this is unranked or not a tensor."""
+    """None if this is unranked, or neither a tensor nor a scalar."""
     known_dtype: DType | None
     is_static: bool
 
@@ -135,13 +136,23 @@ class Type:
     def kind(self) -> str:
         return "O" if self.known_dtype is None else _KIND_OF.get(self.known_dtype, "O")
 
+    @property
+    def is_scalar(self) -> bool:
+        """A bare number, such as `i32`. It runs as a tensor of rank 0 does."""
+        return self.element is None and self.known_dtype is not None
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether it is the tensor type that its dtype stands for."""
+        return self.element is not None and not isinstance(self.element, builtin.IndexType)
+
     def with_shape(self, dims: Sequence[int | None] | None) -> "Type":
         if self.element is None:
             raise Declined(f"{self} is not a tensor")
         return tensor(dims, self.element)
 
     def with_element(self, element: DTypeLike | Attribute) -> "Type":
-        return tensor(self.dims, element)
+        return scalar(element) if self.is_scalar else tensor(self.dims, element)
 
     def admits(self, dims: Sequence[int | None] | None) -> bool:
         """Whether one tensor could have both this type's shape and `dims`."""
@@ -171,9 +182,21 @@ def view(attribute: Attribute) -> Type:
         if isinstance(attribute, TensorType):
             dims = tuple(None if size == DYNAMIC_INDEX else size for size in attribute.get_shape())
         dtype = None if element is None else element_dtype(element)
+        if isinstance(attribute, _SCALARS) and (dtype := _DTYPES.get(attribute)) is not None:
+            dims = ()
         found = Type(attribute, element, dims, dtype, dims is not None and None not in dims)
         vars(attribute)["_view"] = found
     return found
+
+
+def scalar(element: DTypeLike | Attribute) -> Type:
+    return view(element_type(element))
+
+
+def spellings(shape: Ints, dtype: DType) -> list[Type]:
+    """The scalars of this dtype, and its tensors of this shape."""
+    elements = [element_type(dtype), *[builtin.IndexType()] * (dtype == np.int64)]
+    return [*map(scalar, elements), *(tensor(shape, element) for element in elements)]
 
 
 def tensor(dims: Sequence[int | None] | None, element: DTypeLike | Attribute) -> Type:

@@ -1,10 +1,13 @@
 """Makes and copies ops in a third of the time that xDSL takes, by setting the fields that it would."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from typing import TypeVar
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TYPE_CHECKING, TypeAlias, TypeVar
 
 from xdsl.dialects.builtin import LocationAttr, UnknownLoc
 from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
+
+if TYPE_CHECKING:
+    from xdsl.interpreter import Interpreter, InterpreterFunctions, OpImplResult, PythonValues
 
 _Op = TypeVar("_Op", bound=Operation)
 _NOWHERE = UnknownLoc()
@@ -90,3 +93,12 @@ def _clone(
 def _pair(olds: Sequence[SSAValue], news: Sequence[SSAValue], mapped: dict[SSAValue, SSAValue]) -> None:
     for old, new in zip(olds, news):
         mapped[old], new._name = new, old._name
+
+
+Implementation: TypeAlias = (
+    "Callable[[InterpreterFunctions, Interpreter, Operation, PythonValues], OpImplResult]"
+)
+
+
+def implementations(functions: "InterpreterFunctions") -> Iterable[tuple[type[Operation], Implementation]]:
+    return functions._impls()

@@ -10,14 +10,19 @@ from ...dialects.onnx.definitions import OnnxOp
 from ...dialects.onnx.domains import identity_of
 from ...passes.onnx.decompose.driver import DecomposePass, refusals
 from ...passes.onnx.derivation import derive_shapes
+from ..registry import Kernel
 from ..runtime import Runtime
 from ..signature import find_entry
 from . import kernels as kernels
+from .reference import reference_kernel
 
 
 class _Runtime(Runtime):
     def prepare(self, module: ModuleOp, entry: str | None, scope: str) -> None:
         derive_shapes(module, entry=find_entry(module, entry))
+
+    def bind(self, op: Operation) -> Kernel | None:
+        return reference_kernel(op)
 
     def identity(self, op: Operation) -> tuple[str, str]:
         if not isinstance(getattr(op, "definition", None), OnnxOp):

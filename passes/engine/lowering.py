@@ -19,6 +19,7 @@ from ...dialects.core.errors import Declined, PassError, PasswrightError, Unsupp
 from ...dialects.core.ops import Op, OpDef
 from ...dialects.core.progress import count_op, long_work
 from ...dialects.core.registry import REGISTRY
+from ...dialects.core.stock.definition import definition_of
 from ...dialects.core.structure import erase_dead, functions_of, is_terminator, walk
 from ...dialects.core.types import Array, Type, view
 from ...dialects.core.xdsl_private import clone, new_op
@@ -50,7 +51,7 @@ class Tracer(Builder):
         self.kept: dict[Operation, str] = {}
         self._mapped: MutableMapping[SSAValue, SSAValue] = {}
         self._calls: list[str] = []
-        self._lowering: list[Op] = []
+        self._lowering: list[OpDef] = []
 
     def peek(self, value: SSAValue) -> Array | None:
         return self.constants.peek(value)
@@ -66,7 +67,7 @@ class Tracer(Builder):
         result: Results,
         regions: Sequence[Region],
     ) -> Sequence[Value]:
-        from_other_dialect = self._lowering and self._lowering[-1].definition.vocabulary is not self._target
+        from_other_dialect = self._lowering and self._lowering[-1].vocabulary is not self._target
         if from_other_dialect and definition.vocabulary is self._target:
             for type in (operand.type for operand in operands if isinstance(operand, Value)):
                 if not type.is_static or type.kind == "O":
@@ -83,23 +84,22 @@ class Tracer(Builder):
         return super().insert(op)
 
     def _lower(self, op: Operation) -> tuple[list[Any] | None, str]:
-        assert isinstance(op, Op)
-        reason, session, outer = "", current_session(), self.vocabulary
-        self._lowering.append(op)
+        reason, session, outer, definition = "", current_session(), self.vocabulary, definition_of(type(op))
+        self._lowering.append(definition)
         try:
             for rule in self.rules.candidates(op.name):
                 assert isinstance(rule, Rule)
                 if not session.allows(rule.name):
                     continue
                 is_decomposition = rule in self.rules.decompositions.candidates(op.name)
-                self.vocabulary = op.definition.vocabulary if is_decomposition else self._target
+                self.vocabulary = definition.vocabulary if is_decomposition else self._target
                 try:
                     results = rule.expand(op, self)
                 except Declined as declined:
                     reason = declined.message
                     continue
                 except Withheld as withheld:
-                    session.unlowered[op.definition] = withheld.rule
+                    session.unlowered[definition] = withheld.rule
                     return None, withheld.message
                 _check_dtypes(rule, op, results)
                 session.rewrote(rule.name, op, [], [op])

@@ -44,7 +44,7 @@ class Result:
     index: int
 
 
-class _Recorder(Builder):
+class Recorder(Builder):
     def emit(
         self,
         definition: OpDef,
@@ -100,10 +100,10 @@ def record(pattern: Callable[..., Any]) -> Node:
     """The tree that `pattern` builds when its parameters are captures."""
     parameters = signature(pattern).parameters.values()
     captures = {p.name: Capture(p.name, optional=p.default is None) for p in parameters}
-    with _Recorder(Block(), Vocabulary()).active():
+    with Recorder(Block(), Vocabulary()).active():
         root = pattern(**captures)
     if not isinstance(root, Result | Node):
-        raise InvalidInput(f"a pattern must be an op, such as `lambda x: hlo.negate(x)`, not {root!r}")
+        raise InvalidInput(f"a pattern must be an op, as in `lambda x: some_op(x)`, not {root!r}")
     return root.node if isinstance(root, Result) else root
 
 

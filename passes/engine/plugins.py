@@ -14,6 +14,7 @@ from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import RewritePattern
 
 from ...dialects.core.errors import InvalidInput
+from ...dialects.core.stock.registering import register_found
 from .rules import Rule
 
 _LOADED: dict[str, Any] = {}
@@ -34,19 +35,20 @@ def _offered(namespace: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def load_file(path: str | PathLike[str]) -> dict[str, Any]:
-    """Run a Python file, and let pipelines name the rules, rule sets, patterns and passes in it."""
+    """Run a Python file, register its dialects, and let pipelines name its rules, patterns and passes."""
     if not Path(path).is_file():
         raise InvalidInput("there is no such file", place=str(path))
     token = LOADING.set(True)
     try:
-        offered = _offered(runpy.run_path(str(path), run_name=f"passwright_plugin_{Path(path).stem}"))
+        namespace = runpy.run_path(str(path), run_name=f"passwright_plugin_{Path(path).stem}")
+        register_found(namespace)
     except Exception as error:
         lines = [frame.lineno for frame in extract_tb(error.__traceback__) if frame.filename == str(path)]
         place = f"{path}:{lines[-1]}" if lines else str(path)
         raise InvalidInput(f"{type(error).__name__}: {error}", place=place) from error
     finally:
         LOADING.reset(token)
-    _LOADED.update(offered)
+    _LOADED.update(offered := _offered(namespace))
     return offered
 
 

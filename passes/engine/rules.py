@@ -15,9 +15,11 @@ from xdsl.rewriter import InsertPoint
 from ...dialects.core.builder import Builder, Value, as_values
 from ...dialects.core.errors import Declined, InvalidInput, PassError, PasswrightError, Unsupported, require
 from ...dialects.core.ops import OpDef, attributes_of, operands_of
+from ...dialects.core.stock.definition import definition_of, is_op, splat
 from ...dialects.core.structure import is_dead, is_pure
 from .patterns import Match, Matcher, Node, check_attribute, equal, record
 from .session import current_session
+from .stock_calls import take_over_calls
 
 
 @dataclass(frozen=True)
@@ -51,12 +53,14 @@ class Rule(RewritePattern):
     def __init__(self, function: Callable[..., Any], patterns: Sequence[Any], shared: bool) -> None:
         self.function = function
         self.name: str = function.__name__
-        self.patterns: list[OpDef | Node] = [p if isinstance(p, OpDef) else record(p) for p in patterns]
+        # Ours need neither this nor the check of their parameters, which a test makes. That spares every start-up.
+        if is_users := not function.__module__.startswith("passwright."):
+            take_over_calls()
+        self.patterns: list[OpDef | Node] = [definition_of(p) if is_op(p) else record(p) for p in patterns]
         self.shared = shared
         self.roots = {(p if isinstance(p, OpDef) else p.definition).name for p in self.patterns}
         self.__doc__ = function.__doc__
-        # Ours are held to this by a test, which spares every start-up the cost.
-        if not function.__module__.startswith("passwright."):
+        if is_users:
             self.check_parameters()
 
     def check_parameters(self) -> None:
@@ -89,8 +93,7 @@ class Rule(RewritePattern):
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
         if op.name not in self.roots:
             return
-        vocabulary = op.definition.vocabulary  # pyright: ignore[reportAttributeAccessIssue]
-        builder = Builder(Block(), vocabulary, op.location)
+        builder = Builder(Block(), definition_of(type(op)).vocabulary, op.location)
         try:
             with builder.active():
                 results = self.expand(op, builder, keep_types=True)
@@ -187,7 +190,7 @@ class Rule(RewritePattern):
         # Whatever the rule does not name must not matter.
         for index, operand in enumerate(operands, len(positional)):
             require(operand is None, f"its operand #{index} is not supported")
-        defaults = op.definition.defaults  # pyright: ignore[reportAttributeAccessIssue]
+        defaults = definition_of(type(op)).defaults
         for name, value in attributes.items():
             if name in defaults and not equal(defaults[name], value):
                 raise Declined(f"{name} = {value!r} is not supported")
@@ -211,17 +214,18 @@ def _argument(parameter: _Parameter, value: Any) -> Any:
 def _as_value(new: Any, old: SSAValue, builder: Builder) -> Value | None:
     if new is None or isinstance(new, Value):
         return new
+    if isinstance(new, Operation | SSAValue):
+        return builder.vocabulary.value(new)
     if isinstance(new, np.ndarray | np.generic):
-        return builder.vocabulary.constant(np.asarray(new))
-    scalar = builder.vocabulary.literal(new, Value(old).dtype)
-    return builder.vocabulary.constant(np.broadcast_to(scalar, Value(old).shape))
+        return builder.vocabulary.constant_like(np.asarray(new), Value(old).type)
+    return splat(builder.vocabulary, new, Value(old).type)
 
 
 def _check_results(op: Operation, results: Sequence[Value | None], keep_types: bool, block: Block) -> None:
     for index, (old, new) in enumerate(zip(map(Value, op.results), results)):
         if new is None:
             require(old.ssa.first_use is None, f"its result #{index} is used, and has no replacement")
-        elif keep_types and not op.definition.accepts(old.type, new.type):  # pyright: ignore[reportAttributeAccessIssue]
+        elif keep_types and not definition_of(type(op)).accepts(old.type, new.type):
             raise Declined(f"the replacement has type {new.type}, not {old.type}")
         elif keep_types and old.type != new.type:
             _keep_known_type(old, new, block)
@@ -252,7 +256,7 @@ def replace(
 def rule(*patterns: Any, shared: bool = False) -> Callable[[Callable[..., Any]], Rule]:
     """Make a rule of a function that returns the replacement for what any of `patterns` matches.
 
-    A pattern is an op, such as `onnx.Gemm`, or a lambda that builds a tree of ops from captures.
+    A pattern is an op, such as `onnx.Gemm` or an IRDL class, or a lambda that builds a tree of ops from captures.
     A tree whose inner ops have other users is left alone, unless `shared`; those ops then stay.
     """
     return lambda function: Rule(function, patterns, shared)

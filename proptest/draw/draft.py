@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
@@ -9,7 +10,8 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from ...dialects.core.builder import Value
 from ...dialects.core.ops import OpDef
-from ...dialects.core.types import DType, Ints, kind_of
+from ...dialects.core.stock.definition import AnyOp, StockOp, definition_of
+from ...dialects.core.types import DType, Ints, Type, kind_of, spellings, tensor
 from ...passes.engine.patterns import Capture, Node, Result
 
 _T = TypeVar("_T")
@@ -31,16 +33,25 @@ class Generator:
     dtypes: tuple[DType, ...]
     ranks: Sequence[int]
     fits: bool
+    makes: Callable[[Type], bool] | None = None
+    """Whether its first result can have a type, for an op that may give more than plain tensors."""
 
     def gives(self, dtype: DType) -> bool:
-        return dtype in self.dtypes if self.dtypes else kind_of(dtype) in self.kinds
+        is_listed = dtype in self.dtypes if self.dtypes else kind_of(dtype) in self.kinds
+        return is_listed and (self.makes is None or any(map(self.makes, spellings((2, 2), dtype))))
+
+
+def makes(op: OpDef) -> Callable[[Type], bool] | None:
+    if not isinstance(op, StockOp):
+        return None
+    return cache(lambda type: any(slot.constr.verifies([type.attribute]) for _, slot in op.irdl.results[:1]))
 
 
 GENERATORS: dict[str, Generator] = {}
 
 
 def generates(
-    *ops: OpDef,
+    *ops: AnyOp,
     kinds: str = "biufc",
     dtypes: Iterable[DTypeLike] = (),
     ranks: Sequence[int] = range(5),
@@ -53,9 +64,9 @@ def generates(
     """
 
     def register(function: _Function) -> _Function:
-        for op in ops:
+        for op in map(definition_of, ops):
             GENERATORS[op.name] = Generator(
-                op, function, kinds, tuple(np.dtype(d) for d in dtypes), ranks, fits
+                op, function, kinds, tuple(np.dtype(d) for d in dtypes), ranks, fits, makes(op)
             )
         return function
 
@@ -68,6 +79,9 @@ class Source(Protocol):
     captured: dict[str, Any]
     moderate: bool
     is_alone: bool
+    numbers: Sequence[float]
+    wanted: Type | None
+    """The type of the value that is being drawn, unless that is a plain tensor."""
 
     def pick(self, options: Sequence[_T], label: str) -> _T: ...
     def size(self) -> int: ...
@@ -76,7 +90,14 @@ class Source(Protocol):
     def constant(self, array: Any, pattern: Any) -> Value: ...
     def is_present(self, pattern: Any) -> bool: ...
     def value(
-        self, shape: Ints, dtype: DType, exact: bool, within: Bounds | None, pattern: Any, depth: int
+        self,
+        shape: Ints,
+        dtype: DType,
+        exact: bool,
+        within: Bounds | None,
+        pattern: Any,
+        depth: int,
+        type: Type | None = None,
     ) -> Value: ...
 
 
@@ -92,11 +113,22 @@ class Draft:
     ) -> None:
         self.op, self.shape, self.dtype = op, shape, dtype
         self.rank, self.kind = len(shape), kind_of(dtype)
+        self._wanted = source.wanted
         self.moderate = source.moderate
         """Whether the program is for an oracle or fast math, and should stay clear of edge cases."""
         self._source, self._exact, self._node, self._depth = source, exact, node, depth
         self._operands: list[Value | None] = []
         self._attributes: dict[str, Any] = {}
+
+    @property
+    def type(self) -> Type:
+        """What is wanted of the first result. For an IRDL op it may be a scalar, or have `index` elements."""
+        return self._wanted or tensor(self.shape, self.dtype)
+
+    @property
+    def mentioned(self) -> Sequence[float]:
+        """Numbers in the code of the pass on trial."""
+        return self._source.numbers
 
     @property
     def is_alone(self) -> bool:
@@ -178,14 +210,31 @@ class Draft:
         return self._node.operands[index] if index < len(self._node.operands) else None
 
     def _take(
-        self, shape: Sequence[int], dtype: DTypeLike | None, exact: bool, within: Bounds | None
+        self,
+        shape: Sequence[int],
+        dtype: DTypeLike | None,
+        exact: bool,
+        within: Bounds | None,
+        type: Type | None = None,
     ) -> Value:
         dtype, pattern = self.dtype if dtype is None else np.dtype(dtype), self._next_pattern()
         pattern = FREE if pattern is None else pattern
+        if type is None and self._wanted is not None and tuple(shape) == self.shape:
+            type = self._wanted if dtype == self.dtype else self._wanted.with_element(dtype)
+        type = None if type is None or type.is_plain else type
         self._operands.append(
-            value := self._source.value(tuple(shape), dtype, exact, within, pattern, self._depth)
+            value := self._source.value(tuple(shape), dtype, exact, within, pattern, self._depth, type)
         )
         return value
+
+    def operand_of(self, type: Type, within: Bounds | None = None) -> Value:
+        """The next operand, which may be a scalar."""
+        return self._take(type.shape, type.dtype, True, within, type)
+
+    def operand_count(self, most: int) -> int:
+        """Of the operands that are left, where an op takes any number."""
+        count = self.between(1, most)
+        return count if self._node is None else len(self._node.operands) - len(self._operands)
 
     def operand(
         self, shape: Sequence[int], dtype: DTypeLike | None = None, within: Bounds | None = None

@@ -14,7 +14,7 @@ from ...dialects.core.errors import PasswrightError
 from ...dialects.core.locations import unchecked
 from ...dialects.core.ops import OpDef
 from ...dialects.core.registry import REGISTRY
-from ...dialects.core.types import Array, DType, Ints, Type, kind_of, tensor
+from ...dialects.core.types import Array, DType, Ints, Type, kind_of, spellings, tensor
 from ...passes.engine.patterns import Capture, Node, Result
 from ..testing import testing_of
 from . import values
@@ -119,7 +119,8 @@ class _Program:
 
     def __init__(self, focus: Focus, chooser: Chooser) -> None:
         self.focus, self.chooser, self.moderate = focus, chooser, focus.moderate
-        self.is_alone = focus.is_alone
+        self.is_alone, self.numbers = focus.is_alone, focus.numbers
+        self.wanted: Type | None = None
         self.everything = generators_of(focus.dialect)
         self.favoured = [generator_for(op) for op in focus.ops]
         dialect = dialect_named(focus.dialect)
@@ -199,12 +200,28 @@ class _Program:
         )
 
     def value(
-        self, shape: Ints, dtype: DType, exact: bool, within: Bounds | None, pattern: Any, depth: int
+        self,
+        shape: Ints,
+        dtype: DType,
+        exact: bool,
+        within: Bounds | None,
+        pattern: Any,
+        depth: int,
+        type: Type | None = None,
     ) -> Value:
-        outer, self.path = self.path, f"{self.path}{self._next('operand')}/"
+        outer = self.path, self.wanted
+        self.path, self.wanted = f"{self.path}{self._next('operand')}/", type
         made = self._value(shape, dtype, exact, within, pattern, depth)
-        self.path = outer
+        self.path, self.wanted = outer
         return made
+
+    def _suits(self, value: Value) -> bool:
+        return value.type.is_plain if self.wanted is None else value.type == self.wanted
+
+    def _can_make(self, maker: Generator, shape: Ints, dtype: DType) -> bool:
+        if maker.makes is None:
+            return self.wanted is None
+        return maker.makes(self.wanted or tensor(shape, dtype))
 
     def _value(
         self, shape: Ints, dtype: DType, exact: bool, within: Bounds | None, pattern: Any, depth: int
@@ -232,12 +249,12 @@ class _Program:
         form = "constant" if constant else self.pick(forms, FORM)
         if form == "again" and not within:
             alike = [x for x in self.pool if x.type.known_dtype == dtype and (x.dims == shape or not exact)]
-            if alike:
+            if alike := [*filter(self._suits, alike)]:
                 return self.pick(alike, "again")
         if form == "op" and (maker := self._maker(shape, dtype, exact)):
             made = self._op(maker, shape, dtype, exact, None, depth + 1)[0]
             # A guessed op need not give what it was asked for.
-            if made.type.known_dtype != dtype or not made.type.is_static:
+            if made.type.known_dtype != dtype or not made.type.is_static or not self._suits(made):
                 raise Rejected
             return made
         array = self._array(shape, dtype, within, is_constant=form == "constant")
@@ -252,7 +269,7 @@ class _Program:
 
     def _type_of(self, array: Array) -> Type:
         if array.dtype != object:
-            return tensor(array.shape, array.dtype)
+            return self.wanted or tensor(array.shape, array.dtype)
         with Builder(Block(), self.vocabulary).active():  # each dialect has its own type for strings
             return self.vocabulary.constant(array).type
 
@@ -265,7 +282,7 @@ class _Program:
             self.favoured,
         ):
             able = [m for m in group if m.gives(dtype) and (not exact or (m.fits and len(shape) in m.ranks))]
-            if able:
+            if able := [m for m in able if self._can_make(m, shape, dtype)]:
                 return self.pick(able, "op")
         return None
 
@@ -288,6 +305,8 @@ class _Program:
         return values.sample(shape, dtype, self.pick(styles, "style"), rng, self.focus.extremes)
 
     def _constant(self, array: Array) -> Value:
+        if self.wanted is not None:
+            return self.vocabulary.constant_like(array, self.wanted)
         may_spread = self.testing.spreads_splats and not self.focus.is_alone
         if may_spread and array.size and array.ndim and self.choose(6, "spread") == 5:
             return self.testing.spread(array)
@@ -320,7 +339,7 @@ class _Program:
         self, maker: Generator, shape: Ints, dtype: DType, exact: bool, node: Node | None, depth: int
     ) -> Sequence[Value]:
         self.used.append(maker)
-        shape = shape if len(shape) in maker.ranks else self._shape(maker.ranks)
+        shape = shape if len(shape) in maker.ranks or self.wanted else self._shape(maker.ranks)
         # An op that needs some rank gets it from its operands.
         draft = Draft(self, maker.definition, shape, dtype, exact or len(maker.ranks) < 5, node, depth)
         results = maker.function(draft)
@@ -346,6 +365,11 @@ class _Program:
         self.main_dtype = dtype
         ranks = [rank for rank in makers[0].ranks if all(rank in maker.ranks for maker in makers)]
         shape = self._shape(ranks or makers[0].ranks)
+        if makers[0].makes is not None:
+            types = [*filter(makers[0].makes, spellings(shape, dtype))]
+            # Where an op takes both, the patterns on it are mostly written for scalars.
+            type = self.pick([*types, *(each for each in types if each.is_scalar)], "rank")
+            shape, self.wanted = type.shape, None if type.is_plain else type
         if isinstance(root, Node):
             return self._instance(root, shape, dtype, False)
         return self._op(makers[0], shape, dtype, False, None, _USUAL_DEPTH if root else 0)
@@ -367,7 +391,7 @@ class _Program:
             case "twin":
                 results += self._twin()
             case "more" | "dead" as extra:
-                self.captured, self.built, self.path = {}, {}, "extra/"
+                self.captured, self.built, self.path, self.wanted = {}, {}, "extra/", None
                 results += self._root()[: extra == "more"]
         inner = [x for x in self.pool if x.op is not None and x.op.operands and x not in results]
         if inner and self.choose(4, "escape") == 3:

@@ -8,7 +8,7 @@ from hypothesis import reject
 from hypothesis import strategies as st
 from xdsl.dialects.builtin import ModuleOp
 
-from ...dialects.core.ops import OpDef
+from ...dialects.core.stock.definition import AnyOp
 from ...dialects.core.types import Array
 from ...formats import to_text
 from .catalog import dialect_name, dialect_named, find_ops
@@ -37,7 +37,7 @@ def _examples(draw: st.DrawFn, focus: Focus) -> Example:
     return Example(drawn.module, [each.array for each in drawn.inputs.values()])
 
 
-def programs(dialect: str | None = None, ops: Iterable[str | OpDef] = ()) -> st.SearchStrategy[Example]:
+def programs(dialect: str | None = None, ops: Iterable[str | AnyOp] = ()) -> st.SearchStrategy[Example]:
     """Valid programs that favour `ops`, with inputs. They shrink towards one op on scalar ones."""
     favoured = find_ops(ops)
     dialect = dialect or (dialect_name(favoured[0]) if favoured else Focus.dialect)

@@ -16,7 +16,7 @@ from xdsl.ir import Operation
 from ...dialects.core.errors import PasswrightError
 from ...dialects.core.registry import dialects_of
 from ...dialects.core.structure import walk
-from ...dialects.core.types import kind_of
+from ...dialects.core.types import Array, kind_of
 from ...interp import Executable, Runner
 from ...interp.execution import Execution
 from ...interp.runtime import Runtime, runtimes_of
@@ -27,6 +27,7 @@ from ..testing import testing_of
 from .contract import Comparison, leaves
 from .noise import NoisyProgram
 from .oracles import ORACLES, Run
+from .poison import PoisonProgram
 
 _NOISY_RUNS, _NOISY_RUNS_IF_LARGE, _LARGE = 18, 4, 2_000
 """`_LARGE` counts ops and result elements."""
@@ -52,6 +53,7 @@ class Side:
         self.session = Session(withheld=withheld)
         self._compiled: tuple[Runner, Executable] | None = None
         self._oracles: dict[str, Run] = {}
+        self._tracking: PoisonProgram | None = None
         self._noisy: dict[Any, NoisyProgram] = {}
 
     def of(self, module: ModuleOp) -> "Side":
@@ -104,6 +106,19 @@ class Side:
             with suppress(PasswrightError), replace(executable.execution, call=call).active():
                 call(executable.function.sym_name.data, *arguments)
         return watcher.found
+
+    def poison(self, inputs: Sequence[Any]) -> list[Array] | None:
+        """Where each result is left open. None if its dialects leave nothing so."""
+        if not self._has_poison:
+            return None
+        with self._fresh() as (_, executable):
+            self._tracking = self._tracking or PoisonProgram(executable.program.module)
+            entry = executable.function.sym_name.data
+            return self._tracking.masks(executable.execution, entry, _arguments(executable, inputs))
+
+    @cached_property
+    def _has_poison(self) -> bool:
+        return any(testing_of(dialect).has_poison for dialect in dialects_of(walk(self.module)))
 
     def opens(self, key: Hashable) -> bool:
         return any(runtime.opens(op, key) for runtime in self._stateful for op in walk(self.module))

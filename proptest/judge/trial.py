@@ -5,12 +5,15 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from ...dialects.core.errors import PasswrightError, op_name
 from ...dialects.core.ops import OpDef
 from ...dialects.core.registry import REGISTRY
 from ...dialects.core.types import Array
 from .contract import LIBRARY_SLACK, Comparison, Contract
 from .oracles import shared_op
+from .poison import Untracked
 from .sides import Outcome, Side, stands
 from .widening import narrow_eps, widen, widen_array
 
@@ -56,13 +59,18 @@ class Trials:
         self.contract: Contract = contract
         self.oracle, self.suits_libraries = oracle, suits_libraries
         self._without_rules, self._stand_in = self.old, ""
+        self._open: list[Array] | None = None
+        """Where the original's results are poison, on the present inputs."""
 
     def judge(self, inputs: Sequence[Array]) -> Finding:
         try:
             wanted = self._run_original(inputs)
+            self._open = self.old.poison(inputs)
             theirs = {self.oracle: self.usual.ask(self.oracle, inputs)} if self.oracle else {}
         except PasswrightError as error:
             return Finding(excuse=str(error))
+        if self._open and all(mask.all() for mask in self._open) and any(mask.size for mask in self._open):
+            return Finding(excuse="all its results are poison")
         gap = self._ask_stand_in(inputs, theirs) if self._stand_in else self._blind_spot()
         try:
             problem = self._difference(inputs, wanted, theirs)
@@ -115,7 +123,9 @@ class Trials:
 
     def _difference(self, inputs: Sequence[Array], wanted: Outcome, theirs: dict[str, Sequence[Any]]) -> str:
         got = wanted if self.new is self.usual else self.new.run(inputs)
-        found = Comparison(wanted.results, got.results, self.contract)
+        if problem := self._new_poison(inputs):
+            return problem
+        found = self._compared(wanted.results, got.results, self.contract)
         if self._stands(found, inputs) and self._stands_in_32_bits(inputs):
             return found.describe()
         for key in dict.fromkeys([*wanted.state, *got.state]):
@@ -124,16 +134,34 @@ class Trials:
                 return f"the state of {key} is {before} before and {after} after"
         contract: Contract = "fast-math" if self.contract == "fast-math" else "rounding"
         for library, results in theirs.items():
-            if self._stands(found := Comparison(results, got.results, contract, LIBRARY_SLACK), inputs):
+            if self._stands(found := self._compared(results, got.results, contract, LIBRARY_SLACK), inputs):
                 return found.describe(f"before, by {library},", "after")
         if self.oracle and self.new is not self.usual:
             theirs_after = None
             with suppress(PasswrightError):  # it need not know the ops that the passes made
                 theirs_after = self.new.ask(self.oracle, inputs)
             if theirs_after is not None:
-                found = Comparison(theirs[self.oracle], theirs_after, contract, LIBRARY_SLACK)
+                found = self._compared(theirs[self.oracle], theirs_after, contract, LIBRARY_SLACK)
                 if self._stands(found, inputs):
                     return found.describe("before", f"after, both by {self.oracle}")
+        return ""
+
+    def _compared(
+        self, before: Sequence[Any], after: Sequence[Any], contract: Contract, slack: float = 0
+    ) -> Comparison:
+        if self._open is not None and len(before) == len(after):
+            after = [*map(_where_defined, after, before, self._open)]
+        return Comparison(before, after, contract, slack)
+
+    def _new_poison(self, inputs: Sequence[Array]) -> str:
+        try:
+            masks = self.new.poison(inputs) or []
+        except Untracked:
+            return ""
+        for index, (new, old) in enumerate(zip(masks, self._open or [np.False_] * len(masks))):
+            if old.shape in ((), new.shape) and np.any(added := new & ~old):
+                place = f" at {np.argwhere(added)[0].tolist()}" if added.ndim else ""
+                return f"result #{index}{place} is defined before, and poison after"
         return ""
 
     def _stands(self, found: Comparison, inputs: Sequence[Array]) -> bool:
@@ -153,7 +181,7 @@ class Trials:
         old, new = (side.of(widen(side.module)) for side in (self.old, self.new))
         inputs = [widen_array(array) for array in inputs]
         try:
-            found = Comparison(old.run(inputs).results, new.run(inputs).results, self.contract)
+            found = self._compared(old.run(inputs).results, new.run(inputs).results, self.contract)
         except PasswrightError:
             return True
         return stands(found, {0: old, 1: new}, inputs, eps)
@@ -163,3 +191,9 @@ class Trials:
         if contents is None and not self.old.opens(key):
             return True
         return not self.new.opens(key) and self.old.initial_state().get(key) == contents
+
+
+def _where_defined(new: Any, old: Any, mask: Array) -> Any:
+    """The new result, with the old one's elements where those are poison."""
+    is_alike = mask.any() and isinstance(new, np.ndarray) and (new.shape, new.dtype) == (old.shape, old.dtype)
+    return np.where(mask, old, new) if is_alike else new

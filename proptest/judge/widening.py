@@ -4,9 +4,10 @@ from typing import Any
 
 import ml_dtypes
 import numpy as np
-from xdsl.dialects.builtin import FunctionType, ModuleOp
+from xdsl.dialects.builtin import DenseIntOrFPElementsAttr, FloatAttr, FunctionType, ModuleOp
 from xdsl.ir import Attribute
 
+from ...dialects.core.attributes import stock_attribute, to_python
 from ...dialects.core.dense import TensorAttr
 from ...dialects.core.structure import walk
 from ...dialects.core.types import view
@@ -28,6 +29,8 @@ def _wide(attribute: Attribute) -> Attribute:
         return FunctionType.from_lists([*map(_wide, attribute.inputs)], [*map(_wide, attribute.outputs)])
     if isinstance(attribute, TensorAttr):
         return TensorAttr(widen_array(attribute.data), _wide(attribute.type))
+    if isinstance(attribute, FloatAttr | DenseIntOrFPElementsAttr) and _narrow([attribute.type]):
+        return stock_attribute(np.asarray(to_python(attribute), np.float32), view(_wide(attribute.type)))
     return view(attribute).with_element(np.float32).attribute if _narrow([attribute]) else attribute
 
 

@@ -2,16 +2,17 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from types import CodeType, FunctionType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from xdsl.pattern_rewriter import RewritePattern
 
 from ...dialects.core.errors import InvalidInput
 from ...dialects.core.ops import OpDef
+from ...dialects.core.stock.definition import is_op
 from ...passes.engine.patterns import Node
 from ...passes.engine.rules import Rule
-from ..draw.catalog import find_op
+from ..draw.catalog import find_op, registered_op
 from ..draw.draft import nodes_of
 from ..draw.drawing import Aim
 
@@ -44,10 +45,13 @@ def mentioned(authors: Sequence[Any]) -> list[Any]:
     pending, seen = list(authors), {id(author) for author in authors}
     for author in pending:
         for function in _functions(author):
-            named = [function.__globals__.get(name) for name in _names(function.__code__)]
+            names = list(_names(function.__code__))
+            named = [function.__globals__.get(name) for name in names]
+            spaces = [vars(each) for each in named if isinstance(each, ModuleType)]
+            named += [space[name] for space in spaces for name in names if isinstance(space.get(name), type)]
             with suppress(ValueError):  # a cell may be empty
                 named += [cell.cell_contents for cell in function.__closure__ or ()]
-            for value in _flat([function.__code__, named, function.__annotations__.values()]):
+            for value in _flat([function.__code__, named, [*function.__annotations__.values()]]):
                 is_code = isinstance(value, type | FunctionType) and value.__module__ in modules
                 if is_code and id(value) not in seen:
                     seen.add(id(value))
@@ -73,8 +77,8 @@ def ops_in(literals: Iterable[Any]) -> list[OpDef]:
         if isinstance(value, str) and "." in value and " " not in value:
             with suppress(InvalidInput):
                 ops.append(find_op(value))
-        elif isinstance(definition := getattr(value, "definition", value), OpDef):
-            ops.append(definition)
+        elif is_op(value):
+            ops.append(registered_op(value))
     return list(dict.fromkeys(filter(None, ops)))
 
 

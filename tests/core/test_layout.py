@@ -40,7 +40,7 @@ MAY_NAME_A_DIALECT = {
     "proptest/__init__.py": "tf_programs is public there",
 }
 DIALECT = re.compile(
-    r"(?<![a-z])(stablehlo|[cm]?hlo|onnx|microsoft|nchwc|tf|saved_model|sdy|arith|scf)(?![a-z])",
+    r"(?<![a-z])(stablehlo|[cm]?hlo|onnx|microsoft|nchwc|tf|saved_model|sdy|arith|scf)(?![a-z0-9])",
     re.IGNORECASE,
 )
 

@@ -1,7 +1,5 @@
 """Host kernels, for what StableHLO cannot say. Each module has those of one family."""
 
-from ...registry import fallback
-from ..reference import reference_kernel
 from . import (  # noqa: F401
     casts,
     control,
@@ -17,5 +15,3 @@ from . import (  # noqa: F401
     text,
     trees,
 )
-
-fallback(reference_kernel)

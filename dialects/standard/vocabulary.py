@@ -1,0 +1,63 @@
+"""Constants and Python's operators, spelled in `arith`. As there, integers are signed unless they are bits."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from xdsl.dialects import arith, math, scf
+from xdsl.ir import Operation
+
+from ..core.attributes import stock_attribute
+from ..core.builder import Operand, Value, Vocabulary
+from ..core.stock.definition import definition_of
+from ..core.types import Array, Type, scalar, tensor
+
+_ON_INTEGERS_AND_FLOATS: dict[str, tuple[type[Operation] | None, type[Operation] | None]] = {
+    "add": (arith.AddiOp, arith.AddfOp),
+    "sub": (arith.SubiOp, arith.SubfOp),
+    "mul": (arith.MuliOp, arith.MulfOp),
+    "div": (arith.DivSIOp, arith.DivfOp),
+    "pow": (math.IPowIOp, math.PowFOp),
+    "and": (arith.AndIOp, None),
+    "or": (arith.OrIOp, None),
+    "xor": (arith.XOrIOp, None),
+    "neg": (None, arith.NegfOp),
+}
+
+
+class _Vocabulary(Vocabulary):
+    def constant(self, array: Array) -> Value:
+        return self.constant_like(array, tensor(array.shape, array.dtype))
+
+    def constant_like(self, array: Array, type: Type) -> Value:
+        element = (type.element or type.attribute) if type.known_dtype == array.dtype else array.dtype
+        type = scalar(element) if type.is_scalar and not array.ndim else tensor(array.shape, element)
+        return definition_of(arith.ConstantOp)(value=stock_attribute(array, type), result=type)
+
+    def operator(self, name: str, operands: Sequence[Operand]) -> Value:
+        first = next(operand for operand in operands if isinstance(operand, Value))
+        is_float = first.kind == "f"
+        if name in ("lt", "le", "gt", "ge"):
+            return _compare(name, operands, first)
+        if name == "neg" and not is_float:
+            return self.operator("sub", [0, first])
+        if name == "not" and not is_float:
+            return self.operator("xor", [first, True if first.kind == "b" else -1])
+        kind = _ON_INTEGERS_AND_FLOATS.get(name, (None, None))[is_float]
+        return definition_of(kind)(*operands, result=first.type) if kind else super().operator(name, operands)
+
+    def terminate(self, results: Sequence[Value]) -> None:
+        definition_of(scf.YieldOp).many(*results, result=())
+
+
+def _compare(name: str, operands: Sequence[Operand], first: Value) -> Value:
+    if first.kind == "f":
+        kind, predicate = arith.CmpfOp, arith.CMPF_COMPARISON_OPERATIONS.index(f"o{name}")
+    else:
+        kind, predicate = (
+            arith.CmpiOp,
+            arith.CMPI_COMPARISON_OPERATIONS.index(f"{'u' if first.kind == 'b' else 's'}{name}"),
+        )
+    return definition_of(kind)(*operands, predicate=predicate, result=first.type.with_element(np.bool_))
+
+
+VOCABULARY = _Vocabulary()

@@ -1,0 +1,1 @@
+"""Running `arith`, `math`, `tensor`, `scf` and `shape`."""

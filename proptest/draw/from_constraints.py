@@ -1,0 +1,154 @@
+"""Draws an IRDL op that has no generator, from what its class says of it."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import cache
+from itertools import chain
+from typing import Any, cast
+
+import numpy as np
+from xdsl.dialects.utils import EnumAttribute
+from xdsl.ir import Operation
+from xdsl.irdl import OptionalDef, RangeConstraint, VariadicDef
+
+from ...dialects.core.builder import Value
+from ...dialects.core.errors import InvalidIR
+from ...dialects.core.stock.constructors import Call, stand_in
+from ...dialects.core.stock.definition import SEGMENTS, Held, StockOp, bindings, problem_with
+from ...dialects.core.types import Type, scalar, spellings, tensor, view
+from ...interp.stock import true_shapes
+from ..testing import Testing
+from .draft import Draft, Generator, Rejected, makes
+
+_NUMBERS = (1, 2, 0, -1, 3, 0.5, -2, 4, 2.5)
+_MOST_VARIADIC = 3
+_FOR_THE_SAME_TYPE = 3
+"""To one against, where the constraints also allow others."""
+
+
+def _is_valid(op: StockOp, operands: Sequence[Type], result: Type) -> bool:
+    try:
+        op.create([Value(stand_in(type.attribute)) for type in operands], {}, result, ())
+    except InvalidIR:
+        return False
+    return True
+
+
+def _operand_type(d: Draft, constraint: RangeConstraint[Any], held: Held, count: int) -> Type:
+    op = cast(StockOp, d.op)
+    # Its verifier can be asked too, as for a cast, when nothing else is left to draw.
+    is_last = len(held) == len(op.irdl.operands) and op.declared.keys() == op.defaults.keys()
+    earlier = [type for _, types in held[1:] for type in types]
+
+    def allowed(types: Sequence[Type]) -> list[Type]:
+        return [type for type in types if bindings([*held, (constraint, [type] * count)])]
+
+    def valid(types: Sequence[Type]) -> list[Type]:
+        return [
+            type for type in allowed(types) if not is_last or _is_valid(op, earlier + [type] * count, d.type)
+        ]
+
+    if not d.pick((*[False] * _FOR_THE_SAME_TYPE, True)) and valid([d.type]):
+        return d.type
+    shape = d.shape
+    other = d.pick((shape, shape, shape[::-1], shape[-1:], d.sizes(len(shape)), (*shape, d.size())))
+    element = d.type.element or d.type.attribute
+    dtypes = dict.fromkeys(Testing.dtypes)
+    groups = [
+        [d.type.with_shape(other)] if d.type.element else [d.type],
+        [type for dtype in dtypes for type in spellings(shape, dtype) if type.is_scalar == d.type.is_scalar],
+        [scalar(element), tensor(other, element)],
+        [type for dtype in dtypes for type in spellings(other, dtype)],
+    ]
+    groups = groups[d.pick((0, 0, 0, 1)) :]
+    if options := next(filter(None, chain(map(valid, groups), map(allowed, groups))), None):
+        return d.pick(options)
+    context = bindings(held)
+    if context and constraint.can_infer(context.attr_variables, length_known=True):
+        return view(constraint.infer(context, length=1)[0])
+    raise Rejected
+
+
+def _values(d: Draft, op: StockOp, name: str, rank: int) -> Iterator[Sequence[Any]]:
+    """Groups of values for an attribute. It takes the first group of which it allows any."""
+    bases = cast(set[Any], op.declared[name].constr.get_bases() or set())
+    yield [
+        str(each) for base in bases if issubclass(base, EnumAttribute) for each in cast(Any, base).enum_type
+    ]
+    yield [*_NUMBERS, *d.mentioned]
+    yield [False, True]
+    yield [d.permutation(rank), d.axes(rank), d.shape, d.sizes(rank)]
+    yield [d.dtype, d.type]
+    yield ["a", "b"]
+
+
+def _attributes(d: Draft, op: StockOp, held: Held, rank: int) -> dict[str, Any]:
+    drawn: dict[str, Any] = {}
+    for name in (name for name in op.declared if name != SEGMENTS):
+        groups = (
+            [x for x in group if op.encoded(name, x, held) is not None]
+            for group in _values(d, op, name, rank)
+        )
+        options: list[Any] = next(filter(None, groups), [])
+        drawn[name] = d.attribute(name, [None] * max(len(options) // 2, 1) * (name in op.defaults) + options)
+    return drawn
+
+
+def _constructed(
+    op: StockOp, operands: Sequence[Value], attributes: dict[str, Any], held: Held
+) -> Operation | None:
+    """By the class's own constructor, which often knows the result type where the constraints do not."""
+    given = {name: value for name, value in attributes.items() if name not in op.defaults}
+    stored, values = op.encode(given, held), [stand_in(x.ssa.type) for x in operands]
+    options = [*([x] for x in values), *([value, stored[name]] for name, value in given.items())]
+    made = Call(op.kind, [None] * len(options), {}).tried_with(options)
+    return next((each for each, _ in made if list(each.operands) == values and not problem_with(each)), None)
+
+
+def _results(
+    d: Draft, op: StockOp, operands: Sequence[Value], attributes: dict[str, Any], held: Held
+) -> list[Type]:
+    types = [x.type for x in operands]
+    if (implied := op.implied_results(types, held, op.encode(attributes, held))) is not None:
+        return implied
+    if (made := _constructed(op, operands, attributes, held)) is not None:
+        return [view(type) for type in made.result_types]
+    results = [d.type] * len(op.irdl.results)
+    if d.type.element is not None:  # only running it tells the shapes
+        trial = op.create([Value(stand_in(type.attribute)) for type in types], attributes, results, ())
+        with suppress(Exception), np.errstate(all="ignore"):
+            shapes = true_shapes(trial, [np.ones(type.shape, type.dtype) for type in types])
+            results = [d.type.with_shape(shape) for shape in shapes] if shapes else results
+    return results
+
+
+def _draw(d: Draft) -> Sequence[Value]:
+    op = cast(StockOp, d.op)
+    held = [(op.irdl.results[0][1].constr, [d.type])]
+    operands: list[Value] = []
+    sizes: list[int] = []
+    for _, slot in op.irdl.operands:
+        if isinstance(slot, OptionalDef):
+            count = int(d.has_operand())
+        else:
+            count = d.operand_count(_MOST_VARIADIC) if isinstance(slot, VariadicDef) else 1
+        group = [d.operand_of(type) for type in [_operand_type(d, slot.constr, held, count)] * count]
+        held.append((slot.constr, [x.type for x in group]))
+        operands += group
+        sizes.append(count)
+    attributes = _attributes(d, op, held, max((x.rank for x in operands if x.dims), default=d.rank))
+    if SEGMENTS in op.declared:
+        d.set(**{SEGMENTS: sizes})
+        attributes[SEGMENTS] = sizes
+    try:
+        return d.build(result=_results(d, op, operands, attributes, held))
+    except InvalidIR:
+        raise Rejected from None
+
+
+@cache
+def from_constraints(op: StockOp) -> Generator | None:
+    """None for an op with no result, or with regions."""
+    if not op.irdl.results or op.irdl.regions or op.irdl.successors:
+        return None
+    return Generator(op, _draw, "biufc", (), range(5), fits=True, makes=makes(op))

@@ -1,0 +1,1 @@
+"""Drawing and judging `arith`, `math`, `tensor`, `scf` and `shape`."""

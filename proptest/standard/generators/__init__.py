@@ -1,0 +1,3 @@
+"""Where the constraints of a standard op do not say enough to draw it. Importing a module registers its generators."""
+
+from . import arith as arith

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from xdsl.dialects.builtin import IntegerAttr, ModuleOp
+from xdsl.dialects.builtin import IntegerAttr, ModuleOp, StringAttr
 from xdsl.ir import Block, Operation
 from xdsl.rewriter import Rewriter
 
@@ -22,7 +22,6 @@ from .stablehlo.bytecode import from_bytecode, jaxlib_refusals
 
 __all__ = ["parse"]
 
-_IDENTITIES = ("mhlo.copy", "mhlo.add_dependency", "mhlo.domain")
 _REPLICA_COUNT = re.compile(r"^\ufeff?[ \t]*HloModule\b.*\breplica_count=(\d+)", re.MULTILINE)
 
 
@@ -75,19 +74,27 @@ def _converted(proto: bytes, name: str) -> ModuleOp:
     with jaxlib_refusals("convert this HLO", name):
         bytecode = import_extra("jax.extend.mlir", "xla").hlo_to_stablehlo(proto)
     module = from_bytecode(bytecode, f"{name} as StableHLO", allow_unregistered=True)
-    for op in [op for op in walk(module) if op_name(op).startswith("mhlo.")]:
-        _respell(op)
+    for op in list(walk(module)):
+        if _is_copy(op):
+            Rewriter.replace_op(op, [], op.operands)
+        elif op_name(op).startswith("mhlo."):
+            _expand(op)
     verify(module)
     return module
 
 
-def _respell(op: Operation) -> None:
-    """jaxlib leaves in XLA's own dialect the ops that StableHLO does not have."""
+def _is_copy(op: Operation) -> bool:
+    """MHLO's copies are read as a conversion to the same type, or an annotation that says nothing."""
+    is_bare = (
+        op.properties == {"call_target_name": StringAttr("Sharding")} and "mhlo.sharding" not in op.attributes
+    )
+    return (is_bare or op.name == hlo.convert.name) and op.operand_types == op.result_types
+
+
+def _expand(op: Operation) -> None:
+    """jaxlib leaves in MHLO the ops that StableHLO does not have. These have no twin to be read as."""
     name, attributes = op_name(op), attributes_of(op)
-    twin = hlo.OPS.get(name.replace("mhlo.", "chlo.").replace("topk", "top_k"))
-    if name in _IDENTITIES:
-        Rewriter.replace_op(op, [], op.operands[:1])
-    elif name == "mhlo.fusion":
+    if name == "mhlo.fusion":
         *body, end = (block := op.regions[0].block).ops
         for argument, operand in zip(block.args, op.operands):
             argument.replace_all_uses_with(operand)
@@ -96,12 +103,7 @@ def _respell(op: Operation) -> None:
         with Builder(block := Block(), hlo.VOCABULARY, op.location).active():
             result = _relabelled(Value(op.operands[0]), view(op.results[0].type), attributes)
         Rewriter.replace_op(op, list(map(block.detach_op, list(block.ops))), [result.ssa])
-    elif twin is not None and (twin.is_elementwise or attributes.get("largest", name == "mhlo.topk")):
-        properties = twin.encode({"k": attributes["k"]} if "k" in attributes else {})
-        new = twin.op_class.create(operands=op.operands, result_types=op.result_types, properties=properties)
-        new.location = op.location
-        Rewriter.replace_op(op, new)
-    elif name != "mhlo.return":
+    else:
         raise Unsupported("StableHLO has no such op: give the HLO from before XLA's optimisations", op)
 
 

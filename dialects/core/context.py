@@ -15,7 +15,7 @@ from .errors import InvalidInput
 
 # Each package has `DIALECTS`, a mapping from these names to xDSL dialects.
 _PACKAGES = {
-    "stablehlo": ("stablehlo", "chlo", "check", "interpreter", "quant", "sdy"),
+    "stablehlo": ("stablehlo", "chlo", "mhlo", "check", "interpreter", "quant", "sdy"),
     "onnx": ("onnx", "onnx_ml", "onnx_preview", "onnx_training", "microsoft", "nchwc"),
     "tf": ("tf", "tf_type", "tf_executor", "tf_saved_model"),
 }

@@ -100,6 +100,7 @@ from .elementwise import (
 )
 from .indexing import dynamic_gather, gather, scatter, torch_index_select
 from .linear import convolution, dot, dot_general, dynamic_conv, einsum, unary_einsum
+from .mhlo import MHLO
 from .numerics import (
     batch_norm_grad,
     batch_norm_inference,
@@ -267,3 +268,4 @@ def _dialect(name: str) -> Dialect:
 
 
 DIALECTS = {name: _dialect(name) for name in ("stablehlo", "chlo", "check", "interpreter", "quant", "sdy")}
+DIALECTS["mhlo"] = MHLO

@@ -14,9 +14,12 @@ from ..core.attributes import to_attribute, to_python
 from ..core.dense import TensorAttr
 from ..core.errors import InvalidIR, check
 from ..core.locations import unchecked
-from ..core.types import Ints, element_dtype, element_type, kind_of
+from ..core.types import Ints, element_dtype, element_type, kind_of, view
 from . import attributes as attrs
 from .attributes import Enum, Struct, parse_int, parse_ints, spell
+
+_LONGEST_LIST = 1 << 16
+"""A short splat can stand for a list of any length."""
 
 
 class Codec:
@@ -33,6 +36,10 @@ class Codec:
 
     def encode(self, value: Any) -> Attribute | None:
         return to_attribute(value)
+
+    def modernize(self, attribute: Attribute) -> Attribute:
+        """Today's form of an older spelling. Anything else is left for `decode` to judge."""
+        return attribute
 
     def parse(self, parser: AttrParser) -> Attribute | None:
         return parser.parse_attribute()
@@ -128,7 +135,17 @@ class DenseArray(Codec):
         data = unchecked(builtin.BytesAttr, data=blob)
         return unchecked(builtin.DenseArrayBase, elt_type=self.element, data=data)
 
+    def modernize(self, attribute: Attribute) -> Attribute:
+        """Until 2024 a list was a `dense<...>` of rank 1."""
+        if isinstance(attribute, _DENSE):
+            type = view(attribute.get_type())
+            if type.element == self.element and type.rank == 1 and type.size <= _LONGEST_LIST:
+                return self.encode(to_python(attribute).tolist())
+        return attribute
+
     def parse(self, parser: AttrParser) -> Attribute:
+        if parser.lexer.input.content.startswith("dense", parser.pos):
+            return self.modernize(parser.parse_attribute())
         if self.code == "q":
             return self.encode(parse_ints(parser))
         return self.encode(parser.parse_comma_separated_list(parser.Delimiter.SQUARE, parser.parse_integer))
@@ -182,6 +199,15 @@ class Choice(Codec):
             raise InvalidIR(f"expected one of {', '.join(self.cases)}, not {value!r}")
         return self.cases[value]
 
+    def modernize(self, attribute: Attribute) -> Attribute:
+        """CHLO took MHLO's enumerations, which read as StableHLO's, before it had its own."""
+        if (
+            isinstance(attribute, Enum)
+            and attribute.name.replace("stablehlo.", "chlo.") == self.classes[0].name
+        ):
+            return self.cases[attribute.data]
+        return attribute
+
     def parse(self, parser: AttrParser) -> Attribute:
         return self.encode(parser.parse_identifier())
 
@@ -201,6 +227,11 @@ class ListOf(Codec):
 
     def encode(self, value: Any) -> Attribute:
         return unchecked(builtin.ArrayAttr, data=tuple(map(self.item.encode, value)))
+
+    def modernize(self, attribute: Any) -> Attribute:
+        if attribute.__class__ is not builtin.ArrayAttr:
+            return attribute
+        return unchecked(builtin.ArrayAttr, data=tuple(map(self.item.modernize, attribute.data)))
 
     def parse(self, parser: AttrParser) -> Attribute:
         items = parser.parse_comma_separated_list(parser.Delimiter.SQUARE, lambda: self.item.parse(parser))
@@ -235,6 +266,13 @@ class Record(Codec):
 
     def encode(self, value: Any) -> Attribute:
         return value if isinstance(value, Struct) else self.kind(value)
+
+    def from_dictionary(self, attribute: builtin.DictionaryAttr) -> Attribute:
+        def field(name: str, value: Attribute) -> Any:
+            is_list = self.kind.fields().get(name) == Ints
+            return INTS.decode(INTS.modernize(value)) if is_list else Integer(builtin.i64).decode(value)
+
+        return self.kind({name: field(name, value) for name, value in attribute.data.items()})
 
     def parse(self, parser: AttrParser) -> Attribute:
         return self.kind(self.kind.parse_parameter(parser))

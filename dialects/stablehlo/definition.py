@@ -142,7 +142,11 @@ class HloOp(OpDef):
             if attributes and (own := {n: a for n, a in attributes.items() if n in self.schema.codecs}):
                 parts["properties"] = {**own, **parts.get("properties", {})}
                 attributes = {name: value for name, value in attributes.items() if name not in own}
-            return new_op(made, attributes=attributes, **parts)
+            op = new_op(made, attributes=attributes, **parts)
+            for name, attribute in op.properties.items():
+                if (codec := self.schema.codecs.get(name)) is not None:
+                    op.properties[name] = codec.modernize(attribute)
+            return op
 
         made.create = staticmethod(create)  # pyright: ignore[reportAttributeAccessIssue]
         return made

@@ -243,6 +243,7 @@ class Reduce(Syntax):
 
     @staticmethod
     def _applying(name: str, input: Attribute) -> Region:
+        name = re.sub(r"^mhlo\.", "stablehlo.", name)
         known = name.startswith("stablehlo.") and name in OPS and OPS[name].is_commutative
         check(known, f"`applies` needs a commutative binary op of StableHLO, not {name}")
         element = view(input).with_shape(()).attribute

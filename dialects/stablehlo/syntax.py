@@ -146,6 +146,9 @@ class Syntax:
         self.types.print(op, printer)
 
     def parse_head(self, parser: Parser, parts: Parts, codecs: Codecs) -> None:
+        if at(parser, "("):  # as releases of 2022 wrote `convert(%x)`
+            parts.operands += parser.parse_op_args_list()
+            return
         more = True
         while more and (operand := parser.parse_optional_unresolved_operand()) is not None:
             parts.operands.append(operand)

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -9,9 +10,9 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects.core.errors import Unsupported
-from ....dialects.core.types import Array, Ints, view
+from ....dialects.core.types import Array, Ints, Type, view
 from ...registry import Body, kernel
-from ...replicas.processes import Grid
+from ...replicas.processes import Grid, Process, ProcessId, current_process
 from ..custom_calls import custom_call
 from .control import results_for
 
@@ -22,6 +23,37 @@ _NAME = re.compile(r'"([^"]*)"')
 @custom_call("Sharding", "LayoutConstraint", "annotate_device_placement", "xla.sdy.FuncResultSharding")
 def annotation(operand: Array) -> Array:
     return operand
+
+
+def _partition(target: str, tiles: Array) -> Process:
+    """Every partition runs the whole program, and has whole arrays except between GSPMD's two calls."""
+    process, count = current_process(), len(tiles)
+    if count not in (1, process.grid.partitions):
+        how = f"`replicated(..., partitions={count})`, or --partitions {count}"
+        raise Unsupported(f"@{target} is for {count} partitions, not {process.grid.partitions}: use {how}")
+    return process
+
+
+def _tile(place: Array, shape: Ints) -> tuple[slice, ...]:
+    return tuple(slice(index * size, (index + 1) * size) for index, size in zip(place, shape))
+
+
+@custom_call("SPMDFullToShardShape")
+def full_to_shard(whole: Array, *, tiles: Array, result_types: Sequence[Type]) -> Array:
+    process, shape = _partition("SPMDFullToShardShape", tiles), result_types[0].shape
+    return whole if shape == whole.shape else whole[_tile(tiles[process.id.partition], shape)]
+
+
+@custom_call("SPMDShardToFullShape")
+def shard_to_full(shard: Array, *, tiles: Array, result_types: Sequence[Type]) -> Array:
+    process, shape = _partition("SPMDShardToFullShape", tiles), result_types[0].shape
+    if shape == shard.shape:
+        return shard
+    group = [ProcessId(process.id.replica, partition) for partition in range(len(tiles))]
+    shards, whole = process.exchange(group, "@SPMDShardToFullShape", shard), np.zeros(shape, shard.dtype)
+    for place, each in reversed(list(zip(tiles, shards))):  # the first of replicas wins
+        whole[_tile(place, shard.shape)] = each
+    return whole
 
 
 def _shard(dimensions: str, mesh: dict[str, int], place: dict[str, int], shape: Ints) -> tuple[slice, ...]:

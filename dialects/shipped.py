@@ -9,7 +9,7 @@ def _within(package: str, references: dict[str, str]) -> dict[str, str]:
 
 STABLEHLO = RegisteredDialect(
     name="stablehlo",
-    prefixes=("stablehlo", "chlo", "check", "interpreter", "quant", "sdy"),
+    prefixes=("stablehlo", "chlo", "mhlo", "check", "interpreter", "quant", "sdy"),
     ops="passwright.dialects.stablehlo",
     runtime="passwright.interp.stablehlo.runtime:RUNTIME",
     lowering="passwright.passes.stablehlo.lowering:LOWERING",

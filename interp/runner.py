@@ -30,7 +30,7 @@ from .observe.listeners import NanCheck, Prober, refuse_nan
 from .observe.profiler import Profile, TimedProgram
 from .program import Program
 from .replicas.exchange import Outcome, PerReplica, assignment, connect, outcome, share_of
-from .replicas.processes import Grid
+from .replicas.processes import Grid, NeedsPartitions
 from .runtime import runtimes_of
 from .signature import accept, caller_inputs, check_fits, find_entry, hand_over, labelled
 from .stepper import Stepper
@@ -115,8 +115,11 @@ class Executable:
         return list(itertools.starmap(accept, self._paired(values)))
 
     def __call__(self, *inputs: Any) -> tuple[Any, ...]:
-        with self._running():
-            return hand_over(self.execution.call(self._name, *self._arguments(inputs)))
+        try:
+            with self._running():
+                return hand_over(self.execution.call(self._name, *self._arguments(inputs)))
+        except NeedsPartitions as needed:  # each of them returns whole results
+            return self.replicated(*inputs, replicas=1, partitions=needed.count)[0].results
 
     def on_buffers(self, *buffers: Buffer) -> tuple[Buffer, ...]:
         """Run on the buffers' device, and leave the results there. Nothing is copied in or out."""

@@ -6,7 +6,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
-from ...dialects.core.errors import ExecutionError, InvalidInput, PasswrightError
+from ...dialects.core.errors import ExecutionError, InvalidInput, PasswrightError, Unsupported
 from ..blame import blame
 from ..execution import current_execution
 
@@ -23,6 +23,14 @@ class ProcessId(NamedTuple):
 
 class _Stopped(ExecutionError):
     """Another process has failed. Its error is the one to report."""
+
+
+class NeedsPartitions(Unsupported):
+    """The program is written for another number of partitions than this run has."""
+
+    def __init__(self, message: str, count: int) -> None:
+        super().__init__(message)
+        self.count = count
 
 
 class Grid:

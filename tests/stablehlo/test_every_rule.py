@@ -65,6 +65,7 @@ WRITTEN = {
           sdy.return %b : tensor<1xf32> }} : ({T}) -> {T}""",
         abs(X),
     ),
+    ("spell_out_tiles",): (f"%y = stablehlo.custom_call @SPMDFullToShardShape(%x) : ({T}) -> {T}", X),
     ("all_reduce_sum",): (f'%y = "stablehlo.cross-replica-sum"(%x) {{replica_groups = dense<0> : tensor<1x1xi64>}} : ({T}) -> {T}', X),
     ("dequantize_op_quantize",): (
         f"""%q = stablehlo.uniform_quantize %x : ({T}) -> {QUANTIZED}

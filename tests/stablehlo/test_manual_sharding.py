@@ -48,6 +48,7 @@ def test_every_partition_gives_what_jax_does(exported):
         assert "@SPMDFullToShardShape" in text
         outcomes = Runner().compile(formats.parse(text)).replicated(X, partitions=4)
         assert [[y.tolist() for y in each.results] for each in outcomes] == [want] * 4
+        assert [y.tolist() for y in Runner().compile(formats.parse(text))(X)] == want
 
 
 def test_another_number_of_partitions_is_refused(exported):

@@ -12,7 +12,7 @@ from xdsl.ir import Operation
 from ....dialects.core.errors import Unsupported
 from ....dialects.core.types import Array, Ints, Type, view
 from ...registry import Body, kernel
-from ...replicas.processes import Grid, Process, ProcessId, current_process
+from ...replicas.processes import Grid, NeedsPartitions, Process, ProcessId, current_process
 from ..custom_calls import custom_call
 from .control import results_for
 
@@ -30,7 +30,9 @@ def _partition(target: str, tiles: Array) -> Process:
     process, count = current_process(), len(tiles)
     if count not in (1, process.grid.partitions):
         how = f"`replicated(..., partitions={count})`, or --partitions {count}"
-        raise Unsupported(f"@{target} is for {count} partitions, not {process.grid.partitions}: use {how}")
+        raise NeedsPartitions(
+            f"@{target} is for {count} partitions, not {process.grid.partitions}: use {how}", count
+        )
     return process
 
 

@@ -1,0 +1,13 @@
+"""NumPy's vocabulary over StableHLO values of static shape, for writing lowerings.
+
+Axes may be negative. A step that would change nothing builds no op.
+"""
+
+# ruff: noqa: F403
+from .axes import *
+from .elementwise import *
+from .indexing import *
+from .making import *
+from .products import *
+from .reducing import *
+from .shaping import *

@@ -1,0 +1,73 @@
+"""Combining the elements along axes."""
+
+import math
+from collections.abc import Iterable
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import ArrayLike, DTypeLike
+
+from ....dialects import stablehlo as hlo
+from ....dialects.core.builder import Value, region
+from ....dialects.core.ops import OpDef
+from ....dialects.core.types import DType, kind_of
+from .axes import axes_of
+from .elementwise import cast, compare, where
+from .making import full, iota
+from .shaping import (
+    expand_dims,
+)
+
+
+def extreme(dtype: DType, highest: bool) -> ArrayLike:
+    """The value of `dtype` that no other is above, or below."""
+    if kind_of(dtype) == "b":
+        return highest
+    if kind_of(dtype) in "iu":
+        return ml_dtypes.iinfo(dtype).max if highest else ml_dtypes.iinfo(dtype).min
+    infinite = np.isinf(np.asarray(np.inf).astype(dtype))
+    return (np.inf if infinite else float(ml_dtypes.finfo(dtype).max)) * (1 if highest else -1)
+
+
+def identity_of(combine: OpDef, dtype: DType) -> Value:
+    """The scalar that add, multiply, maximum, minimum, and_ or or_ starts from."""
+    if combine in (hlo.maximum, hlo.minimum):
+        return full((), extreme(dtype, highest=combine is hlo.minimum), dtype)
+    return full((), {hlo.multiply.name: 1, hlo.and_.name: -1}.get(combine.name, 0), dtype)
+
+
+def reduce(
+    combine: OpDef, x: Value, axes: int | Iterable[int] | None = None, keepdims: bool = False
+) -> Value:
+    """`reduce(hlo.add, x, -1)` is a sum over the last axis."""
+    if not (dimensions := axes_of(axes, x.rank)):
+        return x
+    body = region([x.type.with_shape([])] * 2, combine, hlo.VOCABULARY)
+    reduced = hlo.reduce(x, identity_of(combine, x.dtype), dimensions=dimensions, regions=[body])
+    return expand_dims(reduced, dimensions) if keepdims else reduced
+
+
+def mean(x: Value, axes: int | Iterable[int] | None = None, keepdims: bool = False) -> Value:
+    dimensions = axes_of(axes, x.rank)
+    count = math.prod(x.shape[axis] for axis in dimensions)
+    if kind_of(x.dtype) == "f" and x.dtype.itemsize < 4:  # the sum, or the count, may not fit
+        return cast(mean(cast(x, np.float32), dimensions, keepdims), x.dtype)
+    return hlo.divide(reduce(hlo.add, x, dimensions, keepdims), full((), count, x.dtype))
+
+
+def softmax(x: Value, axes: int | Iterable[int]) -> Value:
+    powers = hlo.exponential(hlo.subtract(x, reduce(hlo.maximum, x, axes, keepdims=True)))
+    return hlo.divide(powers, reduce(hlo.add, powers, axes, keepdims=True))
+
+
+def log_softmax(x: Value, axes: int | Iterable[int]) -> Value:
+    shifted = hlo.subtract(x, reduce(hlo.maximum, x, axes, keepdims=True))
+    return hlo.subtract(shifted, hlo.log(reduce(hlo.add, hlo.exponential(shifted), axes, keepdims=True)))
+
+
+def arg_extreme(x: Value, axis: int, highest: bool, last: bool = False, dtype: DTypeLike = np.int64) -> Value:
+    """`np.argmax` or `np.argmin`: a NaN wins, and so does the first of equals unless `last`."""
+    best = reduce(hlo.maximum if highest else hlo.minimum, x, axis, keepdims=True)
+    wins = hlo.or_(compare(x, "EQ", best), compare(x, "NE", x))
+    positions = where(wins, iota(x.shape, axis), -1 if last else x.shape[axis])
+    return cast(reduce(hlo.maximum if last else hlo.minimum, positions, axis), dtype)

@@ -1,0 +1,85 @@
+"""Moving elements in a way that is known before the program runs."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ....dialects import stablehlo as hlo
+from ....dialects.core.builder import Operand, Value
+from ....dialects.core.errors import check
+from .axes import axes_of, axis_of, broadcast_shape
+
+
+def reshape(x: Value, shape: Iterable[int]) -> Value:
+    """One size may be -1."""
+    sizes = [int(size) for size in shape]
+    if sizes.count(-1) == 1 and (rest := -math.prod(sizes)):
+        sizes[sizes.index(-1)] = x.type.size // rest
+    fits = min(sizes, default=0) >= 0 and math.prod(sizes) == x.type.size
+    check(fits, f"cannot reshape {list(x.shape)} to {sizes}")
+    return x if tuple(sizes) == x.shape else hlo.reshape(x, result=x.type.with_shape(sizes))
+
+
+def expand_dims(x: Value, axes: int | Sequence[int]) -> Value:
+    rank = x.rank + np.size(axes)
+    new, sizes = axes_of(axes, rank), iter(x.shape)
+    check(len(new) == np.size(axes), f"the axes {axes} repeat")
+    return reshape(x, [1 if axis in new else next(sizes) for axis in range(rank)])
+
+
+def squeeze(x: Value, axes: int | Iterable[int]) -> Value:
+    gone = axes_of(axes, x.rank)
+    return reshape(x, [size for axis, size in enumerate(x.shape) if axis not in gone])
+
+
+def transpose(x: Value, permutation: Iterable[int]) -> Value:
+    order = [axis_of(axis, x.rank) for axis in permutation]
+    return x if order == list(range(x.rank)) else hlo.transpose(x, permutation=order)
+
+
+def moveaxis(x: Value, source: int, destination: int) -> Value:
+    order = [axis for axis in range(x.rank) if axis != axis_of(source, x.rank)]
+    order.insert(axis_of(destination, x.rank), source)
+    return transpose(x, order)
+
+
+def broadcast_to(x: Value, shape: Iterable[int], axes: Iterable[int] | None = None) -> Value:
+    """`axes` says where each axis of `x` goes; by default they go last."""
+    sizes = tuple(int(size) for size in shape)
+    placed = list(range(len(sizes) - x.rank, len(sizes)) if axes is None else axes)
+    if sizes == x.shape and placed == list(range(x.rank)):
+        return x
+    return hlo.broadcast_in_dim(x, broadcast_dimensions=placed, result=x.type.with_shape(sizes))
+
+
+def broadcast(*values: Value) -> list[Value]:
+    shape = broadcast_shape(*(value.shape for value in values))
+    return [broadcast_to(value, shape) for value in values]
+
+
+def slice_axis(x: Value, axis: int, start: int | None, stop: int | None, step: int = 1) -> Value:
+    """Python's `x[start:stop:step]` along one axis."""
+    axis = axis_of(axis, x.rank)
+    check(step != 0, "a slice's step is 0")
+    picked = range(x.shape[axis])[start:stop:step]
+    if picked == range(x.shape[axis]):
+        return x
+    ascending = picked[::-1] if step < 0 else picked
+    starts, limits, strides = [0] * x.rank, list(x.shape), [1] * x.rank
+    starts[axis], limits[axis] = (ascending[0], ascending[-1] + 1) if picked else (0, 0)
+    strides[axis] = ascending.step if len(picked) > 1 else 1
+    part = hlo.slice(x, start_indices=starts, limit_indices=limits, strides=strides)
+    return hlo.reverse(part, dimensions=[axis]) if step < 0 else part
+
+
+def concatenate(values: Sequence[Value], axis: int) -> Value:
+    dimension = axis_of(axis, values[0].rank)
+    return values[0] if len(values) == 1 else hlo.concatenate(*values, dimension=dimension)
+
+
+def pad(x: Value, low: Sequence[int], high: Sequence[int], value: Operand = 0) -> Value:
+    if not any(low) and not any(high):
+        return x
+    filler = reshape(hlo.VOCABULARY.value(value, x), [])
+    return hlo.pad(x, filler, edge_padding_low=low, edge_padding_high=high, interior_padding=[0] * x.rank)

@@ -3,12 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from xdsl.ir import Attribute, Operation, Region, SSAValue
+from xdsl.ir import Attribute, Operation, Region
 
 from ...dialects.core.builder import Builder, Value, current_builder
 from ...dialects.core.errors import Declined
 from ...dialects.core.ops import OpDef
-from ...dialects.core.structure import is_terminator
 from ...dialects.core.types import Type, view
 from ..engine.rules import Rule
 
@@ -55,13 +54,3 @@ def rebuilt(
 def keep(op: Operation) -> list[Value]:
     """Insert an op without offering it to the rules again."""
     return list(Builder.insert(current_builder(), op))
-
-
-def inlined(body: Region, arguments: Sequence[Value]) -> list[Value]:
-    """Copy a region's ops here, and return what it yields."""
-    mapped: dict[SSAValue, SSAValue] = {old: new.ssa for old, new in zip(body.block.args, arguments)}
-    for op in body.block.ops:
-        if is_terminator(type(op)):
-            return [Value(mapped.get(operand, operand)) for operand in op.operands]
-        mapped.update(zip(op.results, (new.ssa for new in current_builder().insert(op.clone(mapped)))))
-    return []

@@ -8,6 +8,7 @@ from xdsl.ir import BlockArgument, Operation, Region, SSAValue
 
 from ....dialects.core.builder import constant_of
 from ....dialects.core.ops import attributes_of
+from ....dialects.core.regions import yielded
 from ....dialects.core.types import Array, DType, view
 from ...registry import Body, Makes, makes
 from .numerics import dtype_of, has_negative_zero
@@ -21,11 +22,6 @@ _UFUNCS = {
     "stablehlo.or": np.bitwise_or,
     "stablehlo.xor": np.bitwise_xor,
 }
-
-
-def yielded(region: Region) -> Sequence[SSAValue]:
-    assert region.block.last_op is not None
-    return region.block.last_op.operands
 
 
 def yielded_dtypes(region: Region) -> list[DType]:

@@ -9,9 +9,10 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects.core.ops import attributes_of
+from ....dialects.core.regions import yielded
 from ....dialects.core.types import Array, Ints, kind_of, view
 from ...registry import Body, Kernel, Makes, binder
-from .bodies import as_ufunc, vectorizer, yielded, yielded_dtypes
+from .bodies import as_ufunc, vectorizer, yielded_dtypes
 from .control import results_for
 from .conversion import cast
 from .numerics import inverse, strided, working_dtype

@@ -9,9 +9,10 @@ from xdsl.ir import Operation, Region, SSAValue
 
 from ....dialects.core.builder import constant_of
 from ....dialects.core.ops import attributes_of
+from ....dialects.core.regions import yielded
 from ....dialects.core.types import Array, kind_of
 from ...registry import Body, Kernel, Makes, binder, kernel, own_kernel
-from .bodies import formulas, is_elementwise, vectorizer, yielded
+from .bodies import formulas, is_elementwise, vectorizer
 from .control import results_for
 from .numerics import dtype_of, total_order, working_dtype
 

@@ -19,12 +19,12 @@ from ...stablehlo.arrays import (
     reshape,
     slice_axis,
     softmax,
+    stack,
     take,
     transpose,
+    widened,
 )
-from .conversion import widened
 from .guards import guard
-from .indexing import stack
 
 
 @rule(onnx.Attention, onnx.CausalConvWithState, onnx.NegativeLogLikelihoodLoss)

@@ -14,8 +14,7 @@ from ....dialects.core.types import Ints, Type, view
 from ...engine.lowering import trace
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import reshape
-from .indexing import stack
+from ...stablehlo.arrays import reshape, stack
 
 Step = Callable[..., Sequence[Value]]
 _LONGEST_UNROLLED = 64

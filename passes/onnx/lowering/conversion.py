@@ -11,15 +11,10 @@ from ....dialects.core.types import DType, bit_width, kind_of
 from ....dialects.onnx.types import dtype_of
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import cast, compare, where
+from ...stablehlo.arrays import cast, compare, where, widened
 
 _POWERS_OF_TWO = np.dtype(ml_dtypes.float8_e8m0fnu)
 _NAN_CODE = 255
-
-
-def widened(x: Value) -> Value:
-    """Narrow floats as 32-bit ones, for sums that would lose or overflow."""
-    return cast(x, np.float32) if x.kind == "f" and x.dtype.itemsize < 4 else x
 
 
 def _power_of_two(x: Value, saturate: int, round_mode: str) -> Value:

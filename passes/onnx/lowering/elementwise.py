@@ -15,8 +15,7 @@ from ....dialects.core.types import Array
 from ....dialects.stablehlo import chlo
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import cast, compare, where
-from .conversion import widened
+from ...stablehlo.arrays import cast, compare, where, widened
 from .guards import guard
 
 

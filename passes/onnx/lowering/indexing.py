@@ -4,7 +4,7 @@ An index that is known to be out of range is refused, and a guard catches one th
 guards, that reads NaN where the type has it, and writes nothing.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
@@ -15,8 +15,7 @@ from ....dialects.core.errors import check, require
 from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import axis_of, cast, compare, iota, reshape, where
-from .conversion import widened
+from ...stablehlo.arrays import axis_of, cast, compare, iota, reshape, stack, where, widened
 from .elementwise import floored_remainder
 from .guards import guard
 
@@ -98,10 +97,6 @@ def _scatter_mean(x: Value, points: Value, updates: Value) -> Value:
         for part in (hlo.divide, hlo.remainder)
     )
     return cast(whole + (left - floored_remainder(left, count)) / count, x.dtype)
-
-
-def stack(parts: Sequence[Value], axis: int = -1) -> Value:
-    return arrays.concatenate([arrays.expand_dims(part, axis) for part in parts], axis)
 
 
 def _points_along(indices: Value, axis: int) -> Value:

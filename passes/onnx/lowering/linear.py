@@ -12,9 +12,9 @@ from ....dialects.core.builder import Value
 from ....dialects.core.errors import check, require
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import cast, compare, iota, matmul, reduce, where
+from ...stablehlo.arrays import cast, compare, iota, matmul, reduce, where, widened
 from .control import scan
-from .conversion import quantized, widened
+from .conversion import quantized
 
 Labels = list[str | int]
 """An operand's axes in an Einsum: letters, and for an ellipsis, numbers counted from its end."""

@@ -13,8 +13,7 @@ from ....dialects.core.errors import check
 from ....dialects.onnx.types import dtype_of
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import cast, compare, mean, where
-from .conversion import widened
+from ...stablehlo.arrays import cast, compare, mean, where, widened
 from .reduction import norm
 from .windows import Window, biased, per_channel
 

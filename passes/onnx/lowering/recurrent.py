@@ -14,12 +14,11 @@ from ....dialects.core.builder import Value
 from ....dialects.core.errors import check
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import where
+from ...stablehlo.arrays import stack, where, widened
 from ..decompose.activations import ACTIVATIONS, activate
 from .control import scan
-from .conversion import widened
 from .guards import guard
-from .indexing import reverse_prefixes, stack
+from .indexing import reverse_prefixes
 
 Activation = Callable[[Value], Value]
 _PARAMETERS = {name.lower(): (name, keys) for name, keys in ACTIVATIONS.items()} | {

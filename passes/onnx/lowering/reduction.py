@@ -14,10 +14,8 @@ from ....dialects.core.errors import check
 from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import axes_of, axis_of, cast, compare, reduce, where
-from .conversion import widened
+from ...stablehlo.arrays import axes_of, axis_of, cast, compare, ints, reduce, where, widened
 from .guards import guard
-from .shaping import ints
 
 
 def _sum(x: Value, axes: Ints) -> Value:

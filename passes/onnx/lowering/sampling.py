@@ -16,11 +16,10 @@ from ....dialects.core.errors import check, require
 from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import cast, reshape, where
-from .conversion import quantized, widened
+from ...stablehlo.arrays import cast, ints, reshape, stack, where, widened
+from .conversion import quantized
 from .guards import guard
-from .indexing import gather_points, stack
-from .shaping import ints
+from .indexing import gather_points
 from .windows import Window, biased, kernel_of
 
 _ROUNDING: dict[str, Callable[[Array], Array]] = {

@@ -18,14 +18,10 @@ from ....dialects.onnx.versions import opsets_of
 from ...engine.lowering import traced_module
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import axis_of, reshape, transpose, where
+from ...stablehlo.arrays import axis_of, ints, reshape, transpose, where
 
 _UNEVEN = 18
 """The first opset whose Split may leave a shorter last part."""
-
-
-def ints(array: Array) -> list[int]:
-    return [int(number) for number in np.ravel(array)]
 
 
 @rule(onnx.Constant)

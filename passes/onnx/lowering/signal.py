@@ -10,9 +10,7 @@ from ....dialects.core.types import Array
 from ....dialects.onnx.types import dtype_of
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import cast
-from .conversion import widened
-from .indexing import stack
+from ...stablehlo.arrays import cast, stack, widened
 
 
 def _complex(x: Value) -> Value:

@@ -16,12 +16,11 @@ from ....dialects.core.ops import OpDef
 from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import cast, compare, reshape, where
-from .conversion import quantized, spread, widened
+from ...stablehlo.arrays import cast, compare, ints, reshape, where, widened
+from .conversion import quantized, spread
 from .guards import guard
 from .indexing import scatter_points, take_along
 from .reduction import norm
-from .shaping import ints
 
 
 def per_channel(parameter: Value, x: Value) -> Value:

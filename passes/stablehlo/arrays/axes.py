@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from ....dialects.core.errors import InvalidIR, check
-from ....dialects.core.types import Ints
+from ....dialects.core.types import Array, Ints
 
 
 def axis_of(axis: int, rank: int) -> int:
@@ -24,3 +24,7 @@ def broadcast_shape(*shapes: Ints) -> Ints:
         return np.broadcast_shapes(*shapes)
     except ValueError:
         raise InvalidIR(f"the shapes {' and '.join(str(list(s)) for s in shapes)} do not broadcast") from None
+
+
+def ints(array: Array) -> list[int]:
+    return [int(number) for number in np.ravel(array)]

@@ -83,3 +83,12 @@ def pad(x: Value, low: Sequence[int], high: Sequence[int], value: Operand = 0) -
         return x
     filler = reshape(hlo.VOCABULARY.value(value, x), [])
     return hlo.pad(x, filler, edge_padding_low=low, edge_padding_high=high, interior_padding=[0] * x.rank)
+
+
+def stack(parts: Sequence[Value], axis: int = -1) -> Value:
+    return concatenate([expand_dims(part, axis) for part in parts], axis)
+
+
+def pick(x: Value, axis: int, index: int) -> Value:
+    """Python's `x[index]` along one axis, for an index from 0."""
+    return squeeze(slice_axis(x, axis, index, index + 1), axis)

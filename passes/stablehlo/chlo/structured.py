@@ -9,12 +9,13 @@ from xdsl.ir import Operation
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value, constant, region
 from ....dialects.core.errors import require
+from ....dialects.core.regions import inlined
 from ....dialects.core.types import Ints, bit_width
 from ....dialects.stablehlo import chlo
 from ....dialects.stablehlo.definition import splat_like
 from ...engine.rules import rule
 from .. import arrays
-from ..rebuilding import inlined, result_types
+from ..rebuilding import result_types
 
 _BINARY = {
     name: hlo.OPS.get(f"stablehlo.{plain}") or hlo.OPS[f"chlo.{plain}"]
@@ -113,7 +114,7 @@ def masked_dot(
     outer = chlo.axes_before_ragged(lhs.rank, batch, summed, ragged)[: sizes.rank - 1]
     ends = [arrays.full(sizes.shape[:-1], 0, np.int64)]
     for group in range(sizes.shape[-1]):
-        ends.append(ends[-1] + arrays.cast(_pick(sizes, -1, group), np.int64))
+        ends.append(ends[-1] + arrays.cast(arrays.pick(sizes, -1, group), np.int64))
 
     def in_group(group: int, shape: Ints, axes: Sequence[int]) -> Value:
         start, end = (arrays.broadcast_to(edge, shape, axes[:-1]) for edge in ends[group : group + 2])
@@ -132,12 +133,8 @@ def masked_dot(
     kept = [*batch, *(axis for axis in range(lhs.rank) if axis not in batch + summed)]
     for group in groups:
         mask = in_group(group, result.shape, [kept.index(axis) for axis in (*outer, ragged)])
-        total = hlo.select(mask, product(lhs, _pick(rhs, group_axes[0], group)), total)
+        total = hlo.select(mask, product(lhs, arrays.pick(rhs, group_axes[0], group)), total)
     return total
-
-
-def _pick(x: Value, axis: int, index: int) -> Value:
-    return arrays.squeeze(arrays.slice_axis(x, axis, index, index + 1), axis)
 
 
 @rule(chlo.scan)

@@ -5,10 +5,10 @@ from xdsl.ir import Operation, Region, SSAValue
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value, constant_of, region
 from ....dialects.core.errors import require
+from ....dialects.core.regions import inlined
 from ....dialects.core.structure import is_pure
 from ....dialects.core.types import Array
 from ...engine.rules import rule
-from ..rebuilding import inlined
 
 
 def _yielded(body: Region) -> list[SSAValue]:

@@ -16,7 +16,7 @@ from ....dialects.core.types import bit_width
 from ...engine.driver import RuleSet
 from ...engine.rules import Rule, rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import broadcast_to, cast, compare, expand_dims, full, where
+from ...stablehlo.arrays import broadcast_to, cast, compare, conjugate, expand_dims, full, where
 from .guards import guard
 
 chlo = hlo.chlo
@@ -80,10 +80,6 @@ def _power(x: Value, y: Value) -> Value:
 def _shift(x: Value, y: Value, left: bool) -> Value:
     right = hlo.shift_right_arithmetic if x.kind == "i" else hlo.shift_right_logical
     return (hlo.shift_left if left else right)(x, hlo.minimum(hlo.maximum(y, 0), bit_width(x.dtype) - 1))
-
-
-def conjugate(x: Value) -> Value:
-    return hlo.complex(hlo.real(x), -hlo.imag(x)) if x.kind == "c" else x
 
 
 def _clip(x: Value, low: Value, high: Value) -> Value:

@@ -14,8 +14,7 @@ from ....dialects.core.ops import OpDef
 from ....dialects.core.types import Ints
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import cast, reshape
-from .elementwise import conjugate
+from ...stablehlo.arrays import cast, conjugate, reshape
 from .reductions import widened
 from .shapes import result_dtype
 

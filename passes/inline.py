@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from xdsl.context import Context
 from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
+from ..dialects.core.builder import Value
 from ..dialects.core.locations import sharing_name
 from ..dialects.core.ops import attributes_of
+from ..dialects.core.regions import inlined
 from ..dialects.core.structure import functions_of, symbols_of, walk
 
 
@@ -84,11 +86,9 @@ def _recursive(functions: dict[str, func.FuncOp]) -> set[func.FuncOp]:
 
 
 def _expand(call: Operation, callee: func.FuncOp) -> list[Operation]:
-    assert call.parent is not None
-    mapped: dict[SSAValue, SSAValue] = dict(zip(callee.args, call.operands))
-    *body, end = callee.body.block.ops
-    copies = [op.clone(mapped) for op in body]
-    Rewriter.replace_op(call, copies, [mapped[value] for value in end.operands])
+    copies: list[Operation] = []
+    results = inlined(callee.body, map(Value, call.operands), copies.append)
+    Rewriter.replace_op(call, copies, [result.ssa for result in results])
     return copies
 
 

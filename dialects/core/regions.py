@@ -1,23 +1,37 @@
 """What a body of one block yields, and copying it to another place."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 
-from xdsl.ir import Region, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 
 from .builder import Value, current_builder
-from .structure import is_terminator
+from .errors import InvalidIR
+from .types import Type, view
 
 
-def yielded(region: Region) -> Sequence[SSAValue]:
-    assert region.block.last_op is not None
-    return region.block.last_op.operands
+def yielded(body: Region | Block) -> Sequence[SSAValue]:
+    """The operands of the body's last op."""
+    block = body.first_block if isinstance(body, Region) else body
+    if block is None or block.last_op is None or (block is not body and block.next_block is not None):
+        raise InvalidIR("a body must be one block")
+    return block.last_op.operands
 
 
-def inlined(body: Region, arguments: Sequence[Value]) -> list[Value]:
-    """Copy a region's ops here, and return what it yields."""
+def yielded_types(body: Region | Block) -> list[Type]:
+    return [view(value.type) for value in yielded(body)]
+
+
+def inlined(
+    body: Region,
+    arguments: Iterable[Value],
+    insert: Callable[[Operation], Sequence[Value] | None] | None = None,
+) -> list[Value]:
+    """Copy a body's ops, and return what the copy yields.
+
+    Each goes to `insert`, by default the active builder's, which may return values to use for its results.
+    """
+    insert = insert or current_builder().insert
     mapped: dict[SSAValue, SSAValue] = {old: new.ssa for old, new in zip(body.block.args, arguments)}
-    for op in body.block.ops:
-        if is_terminator(type(op)):
-            return [Value(mapped.get(operand, operand)) for operand in op.operands]
-        mapped.update(zip(op.results, (new.ssa for new in current_builder().insert(op.clone(mapped)))))
-    return []
+    for op in list(body.block.ops)[:-1]:
+        mapped.update(zip(op.results, (new.ssa for new in insert(op.clone(mapped)) or ())))
+    return [Value(mapped.get(value, value)) for value in yielded(body)]

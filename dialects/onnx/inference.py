@@ -11,6 +11,7 @@ from xdsl.ir import Region
 from ..core.builder import Value
 from ..core.errors import InvalidIR, check
 from ..core.ops import attributes_of, operands_of
+from ..core.regions import yielded_types
 from ..core.types import Array, Dims, Type, tensor, view
 from . import types
 from .doubts import without_doubts
@@ -49,7 +50,9 @@ def infer(
 ) -> list[Type]:
     """Raises `InvalidIR` if the operands do not suit the op."""
     if schema.standard is not None and schema.name in _CONTROL_FLOW:
-        found = _CONTROL_FLOW[schema.name](operands, attributes, [_yielded(region) for region in regions])
+        found = _CONTROL_FLOW[schema.name](
+            operands, attributes, [yielded_types(region) for region in regions]
+        )
         check(len(found) == count, f"its body gives {len(found)} results, not {count}")
         return found
     found = element_types(schema, operands, count)
@@ -253,12 +256,6 @@ _SHAPED_BY_OPERAND: dict[str, ShapeRule] = {
     "Expand": _expanded,
     **dict.fromkeys(["Slice", "Pad", "Tile", "Resize"], _same_rank),
 }
-
-
-def _yielded(region: Region) -> list[Type]:
-    end = region.block.last_op if len(region.blocks) == 1 else None
-    check(end is not None, "a body must be one block")
-    return [] if end is None else [view(type) for type in end.operand_types]
 
 
 def _stacked(type: Type, axis: int = 0, size: int | None = None) -> Type:

@@ -16,6 +16,7 @@ from ...dialects.core.attributes import to_python
 from ...dialects.core.builder import Value, constant_of
 from ...dialects.core.errors import Declined, PasswrightError, Unsupported
 from ...dialects.core.ops import operands_of
+from ...dialects.core.regions import yielded
 from ...dialects.core.structure import functions_of, is_terminator, walk
 from ...dialects.core.types import Array, Type, view
 from ...dialects.onnx import types
@@ -204,7 +205,7 @@ class _Body:
         for argument, labels in zip(block.args, inputs):
             _describe(graph.input.add(), self.names.of[argument], view(argument.type), labels)
         for name, value, declared, labels in zip(
-            names, _yielded(block), function.function_type.outputs, outputs
+            names, yielded(block), function.function_type.outputs, outputs
         ):
             _describe(graph.output.add(), name, types.narrowest(view(value.type), view(declared)), labels)
 
@@ -217,8 +218,8 @@ class _Body:
     def _subgraph(self, block: Block, graph: GraphProto, inputs: Sequence[str]) -> None:
         # onnxruntime holds a branch to its declared shapes, and needs none for what a Loop carries.
         owner = getattr(block.parent_op(), "name", "")
-        plain = {onnx.If.name: len(_yielded(block)), onnx.Loop.name: len(block.args) - 1}.get(owner, 0)
-        for index, (name, value) in enumerate(zip(self._block(block, graph, inputs), _yielded(block))):
+        plain = {onnx.If.name: len(yielded(block)), onnx.Loop.name: len(block.args) - 1}.get(owner, 0)
+        for index, (name, value) in enumerate(zip(self._block(block, graph, inputs), yielded(block))):
             _describe(
                 graph.output.add(), name, view(value.type) if index < plain else _recorded_type(value), {}
             )
@@ -234,11 +235,11 @@ class _Body:
     ) -> list[str]:
         """Write the nodes, and return the names of the block's results."""
         self.graphs[block] = graph
-        names, yielded = self.names, _yielded(block)
+        names, given = self.names, yielded(block)
         for argument, wanted in zip(block.args, [*inputs, *[None] * len(block.args)]):
             names.of[argument] = names.claim(wanted, "input")
         results: list[str] = []
-        for value, wanted in zip(yielded, [*outputs, *[None] * len(yielded)]):
+        for value, wanted in zip(given, [*outputs, *[None] * len(given)]):
             is_own = (
                 isinstance(value.owner, Operation) and value.owner.parent is block and value not in names.of
             )
@@ -253,7 +254,7 @@ class _Body:
                 self._op(op, graph)
             except PasswrightError as error:
                 raise error.at(op) from None
-        for value, name in zip(yielded, results):
+        for value, name in zip(given, results):
             if (source := self._name(value)) != name and source:
                 graph.node.add(op_type="Identity", input=[source], output=[name])
         return results
@@ -369,8 +370,3 @@ def _recorded_type(value: SSAValue) -> Type:
     ):
         return types.narrowest(own, view(dict(enumerate(stored.data)).get(value.index, value.type)))
     return own
-
-
-def _yielded(block: Block) -> Sequence[SSAValue]:
-    assert block.last_op is not None
-    return block.last_op.operands

@@ -12,6 +12,7 @@ from ...dialects import onnx
 from ...dialects.core import limits
 from ...dialects.core.errors import Declined, InvalidIR
 from ...dialects.core.ops import operands_of
+from ...dialects.core.regions import yielded_types
 from ...dialects.core.structure import functions_of, walk
 from ...dialects.core.types import Type, view
 from ...dialects.onnx import inference
@@ -49,10 +50,6 @@ def derive_shapes(
         derivation.function(function, is_called=function in callees)
 
 
-def _yielded(block: Block) -> list[Type]:
-    return [] if block.last_op is None else list(map(view, block.last_op.operand_types))
-
-
 class _Derivation:
     def __init__(self, module: ModuleOp, decompositions: RuleSet) -> None:
         self.module, self.decompositions = module, decompositions
@@ -70,7 +67,8 @@ class _Derivation:
         for block in function.body.blocks:
             self._block(block)
         if len(function.body.blocks) == 1:
-            _sign(function, is_exact=is_called)
+            # `onnx.Return` lets a signature keep the shapes that its file declares, for the file that is written.
+            sign(function, is_exact=is_called or isinstance(function.body.block.last_op, ReturnOp))
 
     def _assign(self, values: Sequence[SSAValue], types: Sequence[Type]) -> None:
         """Element types stay. So does a type that an op of another dialect was verified against."""
@@ -130,7 +128,7 @@ class _Derivation:
         for argument, type in zip(instance.args, types):
             argument._type = type.attribute
         self._inside(instance.body.block)
-        _sign(instance, is_exact=True)
+        sign(instance, is_exact=True)
         return instance
 
     def _inside(self, block: Block) -> None:
@@ -163,7 +161,7 @@ class _Derivation:
         while True:
             self._assign(block.args[first:], given[first:])
             self._inside(block)
-            carried, after = given[first:last], _yielded(block)[name == "Loop" :]
+            carried, after = given[first:last], yielded_types(block)[name == "Loop" :]
             wider = [_covering(old, new) for old, new in zip(carried, after)]
             if wider == carried[: len(wider)]:
                 return
@@ -180,11 +178,11 @@ def _is_all_onnx(function: FuncOp) -> bool:
     )
 
 
-def _sign(function: FuncOp, is_exact: bool = False) -> None:
-    """`onnx.Return` lets a signature keep the shapes that its file declares, for the file that is written."""
+def sign(function: FuncOp, is_exact: bool) -> None:
+    """Give the signature the body's types. Unless `is_exact`, it keeps what else it says of the results."""
     block = function.body.block
-    results = _yielded(block)
-    if not is_exact and not isinstance(block.last_op, ReturnOp):
+    results = yielded_types(block)
+    if not is_exact:
         results = map(narrowest, results, map(view, function.function_type.outputs))
     signature = FunctionType.from_lists(block.arg_types, [type.attribute for type in results])
     function.properties["function_type"] = signature

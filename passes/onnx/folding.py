@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ...dialects import onnx
-from ...dialects.core.builder import Value, current_builder
+from ...dialects.core.builder import Value
 from ...dialects.core.errors import Declined, require
+from ...dialects.core.regions import inlined
 from ...dialects.core.structure import is_pure
 from ...dialects.core.types import Array
 from ...dialects.onnx.domains import DEFAULT
@@ -70,11 +71,7 @@ def fold_constants(*operands: Array | None, op: Operation, **attributes: Any) ->
 @rule(onnx.If)
 def take_known_branch(condition: Array, *, op: Operation) -> list[Value]:
     require(condition.size == 1, "its condition is not one value")
-    *body, end = op.regions[0 if condition.item() else 1].block.ops
-    copies: dict[SSAValue, SSAValue] = {}
-    for each in body:
-        current_builder().insert(each.clone(copies))
-    return [Value(copies.get(result, result)) for result in end.operands]
+    return inlined(op.regions[0 if condition.item() else 1], [])
 
 
 FOLDING = RuleSet(Refine(), drop_identity, fold_known_sizes, fold_size, fold_constants, take_known_branch)

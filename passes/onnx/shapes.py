@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import FunctionType, ModuleOp
+from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 
@@ -15,7 +15,7 @@ from ...dialects.core.types import Type, view
 from ...dialects.onnx.domains import entry_function
 from ...dialects.onnx.types import is_symbol, narrowest, symbols_of
 from .decompose import DECOMPOSITIONS
-from .derivation import derive_shapes
+from .derivation import derive_shapes, sign
 
 
 def argument_labels(function: FuncOp) -> list[tuple[str, dict[int, str]]]:
@@ -65,16 +65,9 @@ def infer_shapes(module: ModuleOp) -> None:
 
 def set_signature(function: FuncOp, inputs: Sequence[Type] | None = None) -> None:
     """Give the function these argument types, and the result types that its body has."""
-    block = function.body.block
-    assert block.last_op is not None
-    for argument, type in zip(block.args, inputs or ()):
+    for argument, type in zip(function.args, inputs or ()):
         argument._type = type.attribute
-    results = map(
-        narrowest, map(view, block.last_op.operand_types), map(view, function.function_type.outputs)
-    )
-    function.properties["function_type"] = FunctionType.from_lists(
-        block.arg_types, [t.attribute for t in results]
-    )
+    sign(function, is_exact=False)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,7 @@ from ...dialects import stablehlo as hlo
 from ...dialects.core.attributes import to_python
 from ...dialects.core.builder import Value, region
 from ...dialects.core.errors import require
+from ...dialects.core.regions import yielded_types
 from ...dialects.core.structure import walk
 from ...dialects.core.types import Type, view
 from ...dialects.stablehlo.sdy import SHARDINGS
@@ -36,11 +37,6 @@ def _traced(body: Region, types: Sequence[Type], results: Sequence[Type] | None 
     return region(types, run, hlo.VOCABULARY)
 
 
-def _yielded(body: Region) -> list[Type]:
-    assert body.block.last_op is not None
-    return [view(type) for type in body.block.last_op.operand_types]
-
-
 def refine_while(*operands: Value, op: Operation) -> list[Value]:
     types = [operand.type for operand in operands]
     body = _traced(op.regions[1], types, types)
@@ -49,8 +45,8 @@ def refine_while(*operands: Value, op: Operation) -> list[Value]:
 
 def refine_branches(selector: Value, *, op: Operation) -> list[Value]:
     first = _traced(op.regions[0], [])
-    others = [_traced(branch, [], _yielded(first)) for branch in op.regions[1:]]
-    return keep(rebuilt(op, [selector], _yielded(first), [first, *others]))
+    others = [_traced(branch, [], yielded_types(first)) for branch in op.regions[1:]]
+    return keep(rebuilt(op, [selector], yielded_types(first), [first, *others]))
 
 
 def names_a_mesh(op: Operation) -> bool:

@@ -1,12 +1,13 @@
 """Which resources a program may change once its initializers have run."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, Region, SSAValue
+from xdsl.ir import Operation, SSAValue
 
+from ...dialects.core.regions import yielded
 from ...dialects.core.structure import functions_of, is_terminator, reachable, walk
 from ...dialects.core.symbols import references
 from ...dialects.tf import saved_model
@@ -33,26 +34,22 @@ STRUCTURE = CALLS | BRANCHES | LOOPS | _REGIONS | _ops("Assert CheckNumerics Ens
 _Flow = tuple[Sequence[SSAValue], Sequence[SSAValue]]
 
 
-def _yielded(region: Region) -> Iterator[Sequence[SSAValue]]:
-    return (block.last_op.operands for block in region.blocks if block.last_op is not None)
-
-
 def _flows(op: Operation, functions: Mapping[str, FuncOp]) -> Sequence[_Flow] | None:
     """Pairs of sources and targets along which `op` merely hands values on. None if it may do more."""
     if op.name in _FORWARDING:
         return [(op.operands, op.results)]
     if op.name in _YIELDING:
-        return [(values, op.results) for region in op.regions for values in _yielded(region)]
+        return [(yielded(region), op.results) for region in op.regions]
     called = {key: functions[name].body for key, name in references(op) if name in functions}
     bodies = [functions[name].body for _, name in references(op) if name in functions] + list(op.regions)
     if not all(len(body.blocks) == 1 for body in bodies):
         return None
     if op.name in CALLS | BRANCHES:
         operands = op.operands[op.name in BRANCHES :]
-        results = [(values, op.results) for body in bodies for values in _yielded(body)]
+        results = [(yielded(body), op.results) for body in bodies]
         return [(operands, body.block.args) for body in bodies] + results
-    if op.name in LOOPS or (op.name == "tf.WhileRegion" and len(next(_yielded(op.regions[0]))) == 1):
-        sources = [op.operands, *_yielded(called["body"] if op.name in LOOPS else op.regions[1])]
+    if op.name in LOOPS or (op.name == "tf.WhileRegion" and len(yielded(op.regions[0])) == 1):
+        sources = [op.operands, yielded(called["body"] if op.name in LOOPS else op.regions[1])]
         targets = [op.results, *(body.block.args for body in bodies)]
         return [(source, target) for source in sources for target in targets]
     return None

@@ -1,4 +1,4 @@
-"""Who refers to which function, and changing a function's arguments."""
+"""The ops that call functions, and changing a function's arguments."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -16,11 +16,6 @@ CALLS = frozenset({"func.call", "tf.LegacyCall", "tf.PartitionedCall", "tf.State
 BRANCHES = frozenset({"tf.Case", "tf.If", "tf.StatelessCase", "tf.StatelessIf"})
 LOOPS = frozenset({"tf.StatelessWhile", "tf.While"})
 _INPUT_SHAPES = "tf._input_shapes"
-
-
-def returns_of(function: FuncOp) -> list[Operation]:
-    ends = (block.last_op for block in function.body.blocks)
-    return [op for op in ends if op is not None and op.name == "func.return"]
 
 
 def entry_names(function: FuncOp, key: str) -> list[str] | None:

@@ -11,6 +11,7 @@ from ....dialects import onnx
 from ....dialects.core import limits
 from ....dialects.core.builder import constant_of
 from ....dialects.core.errors import ExecutionError, Unsupported
+from ....dialects.core.regions import yielded_types
 from ....dialects.core.types import Array, Ints, view
 from ...registry import Body, kernel
 from ...stablehlo.kernels.control import results_for
@@ -53,9 +54,8 @@ def if_(then_branch: Body, else_branch: Body, condition: Array, *, op: Operation
 def _stacked(slices: Sequence[Sequence[Array]], op: Operation, first: int) -> list[Array]:
     if slices:
         return [np.stack(parts) for parts in zip(*slices)]
-    end = op.regions[0].block.last_op
-    assert end is not None
-    types = map(view, end.operand_types[len(end.operands) - len(op.results) + first :])
+    every = yielded_types(op.regions[0])
+    types = every[len(every) - len(op.results) + first :]
     return [np.zeros((0, *(size or 0 for size in type.dims or ())), type.dtype) for type in types]
 
 

@@ -1,19 +1,14 @@
 """Rules about branches, loops and tuples."""
 
-from xdsl.ir import Operation, Region, SSAValue
+from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value, constant_of, region
 from ....dialects.core.errors import require
-from ....dialects.core.regions import inlined
+from ....dialects.core.regions import inlined, yielded
 from ....dialects.core.structure import is_pure
 from ....dialects.core.types import Array
 from ...engine.rules import rule
-
-
-def _yielded(body: Region) -> list[SSAValue]:
-    assert body.block.last_op is not None
-    return list(body.block.last_op.operands)
 
 
 @rule(hlo.if_)
@@ -29,7 +24,7 @@ def take_known_case(index: Array, *, op: Operation) -> list[Value]:
 @rule(hlo.while_)
 def drop_loop_that_never_runs(*operands: Value, op: Operation) -> list[Value]:
     *test, _ = op.regions[0].block.ops
-    goes_on = constant_of(_yielded(op.regions[0])[0])
+    goes_on = constant_of(yielded(op.regions[0])[0])
     require(goes_on is not None and not goes_on and all(map(is_pure, test)), "the loop may run")
     return list(operands)
 
@@ -40,7 +35,7 @@ def capture_loop_invariants(*operands: Value, op: Operation) -> list[Value]:
     test, body = op.regions
     carried = [
         index
-        for index, (x, before, after) in enumerate(zip(operands, body.block.args, _yielded(body)))
+        for index, (x, before, after) in enumerate(zip(operands, body.block.args, yielded(body)))
         if not x.type.is_static or (after is not before and after is not x.ssa)
     ]
     require(0 < len(carried) < len(operands), "the body changes everything that it carries, or nothing")

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from ..core.builder import Value
+from ..core.equations import labels_at_rank, terms_of
 from ..core.types import Array, Dims, Type
 from .types import unshaped
 
@@ -76,22 +77,15 @@ def _transposed_windows(found: Dims, x: Value, *_: Any, **given: Any) -> Iterato
                 yield axis
 
 
-def _labelled(term: str, dims: Dims) -> Iterator[tuple[str, int]]:
-    head, _, tail = term.partition("...")
-    yield from zip(head, range(len(dims)))
-    yield from zip(reversed(tail), reversed(range(len(dims))))
-
-
 def _einsum(found: Dims, *operands: Value, equation: str) -> Iterable[int]:
     """Inference takes a label's first size, although a 1 broadcasts."""
-    terms, arrow, result = equation.replace(" ", "").partition("->")
-    wide = {
-        label
-        for term, x in zip(terms.split(","), operands)
-        for label, axis in _labelled(term, x.dims or ())
-        if (x.dims or ())[axis] != 1
-    }
-    axes = [axis for label, axis in _labelled(result, found) if label in wide] if arrow else range(len(found))
+    terms, result = terms_of(equation)
+    sizes = (zip(labels_at_rank(term, len(x.dims or ())), x.dims or ()) for term, x in zip(terms, operands))
+    wide = {label for pairs in sizes for label, size in pairs if size != 1}
+    labels = labels_at_rank(result or "", len(found))
+    axes = [
+        axis for axis in range(len(found)) if result is None or wide.intersection(labels[axis : axis + 1])
+    ]
     return [axis for axis in axes if found[axis] == 1 and len(operands) > 1]
 
 

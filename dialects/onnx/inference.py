@@ -8,6 +8,7 @@ import numpy as np
 from onnx import TensorProto, checker, defs, helper, shape_inference
 from xdsl.ir import Region
 
+from ..core.broadcasting import aligned, broadcast_size
 from ..core.builder import Value
 from ..core.errors import InvalidIR, check
 from ..core.ops import attributes_of, operands_of
@@ -241,9 +242,7 @@ def _filled(shape: Value, **_: Any) -> Dims | None:
 def _expanded(x: Value, shape: Value) -> Dims | None:
     if (wanted := _filled(shape)) is None or x.dims is None:
         return None
-    rank = max(len(wanted), x.rank)
-    padded = ((1,) * (rank - len(dims)) + dims for dims in (x.dims, wanted))
-    return tuple(b if a == 1 or (a is None and b != 1) else a for a, b in zip(*padded))
+    return tuple(map(broadcast_size, aligned(x.dims, wanted)))
 
 
 def _same_rank(x: Value, *_: Any, **__: Any) -> Dims | None:

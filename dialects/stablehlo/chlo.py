@@ -4,7 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from ..core.errors import InvalidIR, check
+from ..core.broadcasting import broadcast_dims
+from ..core.errors import check
 from ..core.types import Dims, Ints, Type, tensor
 from . import forms
 from .codecs import (
@@ -87,22 +88,15 @@ polygamma = _binary("polygamma", "f")
 zeta = _binary("zeta", "f")
 
 
-def _broadcast(lhs: Dims | None, rhs: Dims | None, axes: Ints | None = None) -> Dims | None:
+def _broadcast(lhs: Dims | None, rhs: Dims | None, axes: Ints | None) -> Dims | None:
     """`axes` places the dimensions of the shorter shape among those of the longer. The default is NumPy's."""
-    if lhs is None or rhs is None:
-        return None
+    if lhs is None or rhs is None or axes is None or len(lhs) == len(rhs):
+        return broadcast_dims(lhs, rhs)
     short, long = sorted((lhs, rhs), key=len)
-    if axes is None or len(short) == len(long):
-        axes = tuple(range(len(long) - len(short), len(long)))
     check_lengths("broadcast", len(short), broadcast_dimensions=axes)
     check_axes("broadcast", "broadcast_dimensions", axes, len(long))
-    shape = list(long)
-    for size, axis in zip(short, axes):
-        if 1 not in (size, shape[axis]) and not agree(size, shape[axis]):
-            raise InvalidIR(f"the shapes {list(lhs)} and {list(rhs)} do not broadcast")
-        if shape[axis] == 1 or (shape[axis] is None and size != 1):
-            shape[axis] = size
-    return tuple(shape)
+    placed = dict(zip(axes, short))
+    return broadcast_dims(long, tuple(placed.get(axis, 1) for axis in range(len(long))))
 
 
 def _broadcasting(name: str, kinds: str, result: Callable[[Type], Type] = lambda type: type) -> HloOp:
@@ -151,7 +145,7 @@ def broadcast_compare(
 def broadcast_select(pred: Type, on_true: Type, on_false: Type) -> Type:
     check(pred.kind == "b", "the predicate must be boolean")
     common_element("broadcast_select", on_true, on_false)
-    return on_true.with_shape(_broadcast(pred.dims, _broadcast(on_true.dims, on_false.dims)))
+    return on_true.with_shape(broadcast_dims(pred.dims, on_true.dims, on_false.dims))
 
 
 @op(forms.Constant(), "chlo", view_of=constant_value)

@@ -8,7 +8,7 @@
 The builder takes the result type from it, and the verifier holds the declared type to it.
 """
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -18,6 +18,7 @@ from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import OpTrait, Pure, RecursiveMemoryEffect
 
+from ..core.broadcasting import broadcast_shape
 from ..core.builder import Operand, Results, Value, Vocabulary, constant_of, current_builder
 from ..core.errors import Declined, InvalidIR, check
 from ..core.ops import Op, OpDef
@@ -39,12 +40,13 @@ def _build(mnemonic: str, *operands: Operand, **attributes: Any) -> Value:
     return OPS[f"stablehlo.{mnemonic}"](*operands, **attributes)
 
 
-def broadcast_to(value: Value, shape: Ints) -> Value:
-    """Broadcast as NumPy does."""
-    if value.shape == shape:
-        return value
-    axes = range(len(shape) - value.rank, len(shape))
-    return _build("broadcast_in_dim", value, broadcast_dimensions=axes, result=value.type.with_shape(shape))
+def broadcast_to(x: Value, shape: Iterable[int], axes: Iterable[int] | None = None) -> Value:
+    """`axes` says where each axis of `x` goes; by default they go last."""
+    sizes = tuple(int(size) for size in shape)
+    placed = list(range(len(sizes) - x.rank, len(sizes)) if axes is None else axes)
+    if sizes == x.shape and placed == list(range(x.rank)):
+        return x
+    return _build("broadcast_in_dim", x, broadcast_dimensions=placed, result=x.type.with_shape(sizes))
 
 
 def splat_like(number: Array, like: Value) -> Value:
@@ -59,17 +61,14 @@ def splat_like(number: Array, like: Value) -> Value:
     return _build("dynamic_broadcast_in_dim", number, shape, broadcast_dimensions=(), result=type)
 
 
-def _common_shape(*shapes: Ints) -> Ints:
-    try:
-        return shapes[0] if len(set(shapes)) == 1 else np.broadcast_shapes(*shapes)
-    except ValueError:
-        raise InvalidIR(f"the shapes {' and '.join(map(str, shapes))} do not broadcast") from None
-
-
-def _matmul(lhs: Value, rhs: Value) -> Value:
+def matmul(lhs: Value, rhs: Value) -> Value:
+    """`np.matmul`."""
+    check(lhs.rank and rhs.rank, "a matrix product needs operands of rank 1 or more")
+    inner = {(lhs.dims or ())[-1], (rhs.dims or ())[max(rhs.rank - 2, 0)]} - {None}
+    check(len(inner) < 2, f"cannot multiply {list(lhs.dims or ())} by {list(rhs.dims or ())}")
     batch: Ints = ()
     if lhs.rank > 1 and rhs.rank > 2:
-        batch = _common_shape(lhs.shape[:-2], rhs.shape[:-2])
+        batch = broadcast_shape(lhs.shape[:-2], rhs.shape[:-2])
         lhs, rhs = (broadcast_to(side, batch + side.shape[-2:]) for side in (lhs, rhs))
     return _build(
         "dot_general",
@@ -90,7 +89,7 @@ class HloVocabulary(Vocabulary):
 
     def operator(self, name: str, operands: Sequence[Operand]) -> Value:
         if name == "matmul":
-            return _matmul(*map(self.value, operands))
+            return matmul(*map(self.value, operands))
         if name in ("lt", "le", "gt", "ge"):
             return _build("compare", *operands, comparison_direction=name.upper())
         return _build(_OPERATORS.get(name, name), *operands)
@@ -176,7 +175,7 @@ class HloOp(OpDef):
             return [VOCABULARY.value(operand, likes.get(role)) for operand, role in zip(operands, roles)]
         dynamic = next((o for o in operands if isinstance(o, Value) and not o.type.is_static), None)
         shapes = (o.shape if isinstance(o, Value) else np.asarray(o).shape for o in operands)
-        shape = _common_shape(*shapes) if dynamic is None else ()
+        shape = broadcast_shape(*shapes) if dynamic is None else ()
         values: list[Value] = []
         for operand, role in zip(operands, roles):
             if role in likes and type(operand) in (bool, int, float, complex):

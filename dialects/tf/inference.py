@@ -1,7 +1,6 @@
 """Result types that follow from operands, and the constraints that ops share."""
 
 from collections.abc import Mapping, Sequence
-from itertools import zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -9,8 +8,9 @@ from numpy.typing import DTypeLike
 from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr
 from xdsl.ir import Attribute, Operation
 
+from ..core.broadcasting import broadcast_dims
 from ..core.builder import Value
-from ..core.errors import InvalidIR, check, require
+from ..core.errors import Declined, InvalidIR, check, require
 from ..core.ops import attributes_of
 from ..core.types import Dims, Type, tensor, view
 from .definition import Inference
@@ -21,15 +21,10 @@ Attributes: TypeAlias = Mapping[str, Any]
 
 
 def _broadcast(operands: Operands) -> Dims | None:
-    shapes = [operand.dims[::-1] for operand in operands if operand.dims is not None]
-    if len(shapes) < len(operands):
-        return None
-    dims: list[int | None] = []
-    for sizes in zip_longest(*shapes, fillvalue=1):
-        wide = set(sizes) - {1, None}
-        require(len(wide) < 2, "the shapes do not broadcast")
-        dims.append(wide.pop() if wide else None if None in sizes else 1)
-    return tuple(dims[::-1])
+    try:
+        return broadcast_dims(*(operand.dims for operand in operands))
+    except InvalidIR:  # the op may be in a branch that is never taken
+        raise Declined("the shapes do not broadcast") from None
 
 
 def same(operands: Operands, _: Attributes) -> list[Type]:

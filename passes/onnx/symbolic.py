@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, TypeAlias
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 
+from ...dialects.core.broadcasting import aligned
 from ...dialects.core.builder import Value
 from ...dialects.core.errors import Declined
 from ...dialects.core.ops import attributes_of, operands_of
@@ -76,8 +77,7 @@ def _joined(a: Size, b: Size) -> Size:
 
 
 def broadcast(*shapes: Sizes) -> Sizes:
-    rank = max(map(len, shapes))
-    return tuple(reduce(_joined, sizes) for sizes in zip(*((1,) * (rank - len(s)) + s for s in shapes)))
+    return tuple(reduce(_joined, sizes) for sizes in aligned(*shapes))
 
 
 def fits(small: Sizes, large: Sizes) -> bool:

@@ -1,14 +1,14 @@
 """StableHLO ops that are shorthand for others."""
 
-from collections.abc import Sequence
 from typing import Any
 
 from xdsl.ir import Operation
 
 from ...dialects import stablehlo as hlo
 from ...dialects.core.builder import Value, region
-from ...dialects.core.errors import require
-from ...dialects.core.types import Ints, view
+from ...dialects.core.equations import terms_of
+from ...dialects.core.errors import Declined, require
+from ...dialects.core.types import Ints
 from ..engine.lowering import call, trace
 from ..engine.rules import rule
 from . import arrays
@@ -76,46 +76,23 @@ def general_dot(lhs: Value, rhs: Value, *, precision_config: Any, op: Operation)
     )
 
 
-def _summed(x: Value, labels: str, kept: str) -> tuple[Value, str]:
-    """Sum over the axes whose labels are not kept."""
-    axes = [axis for axis, label in enumerate(labels) if label not in kept]
-    return arrays.reduce(hlo.add, x, axes), "".join(label for label in labels if label in kept)
-
-
-def _subscripts(config: str, operands: Sequence[Value]) -> tuple[list[str], str]:
-    inputs, arrow, output = config.replace(" ", "").partition("->")
-    terms = inputs.split(",")
-    require(arrow and [len(term) for term in terms] == [x.rank for x in operands], f"cannot read {config!r}")
+def _einsum(config: str, *operands: Value) -> Value:
+    terms, output = terms_of(config)
+    if output is None or list(map(len, terms)) != [x.rank for x in operands]:
+        raise Declined(f"cannot read {config!r}")
     plain = all(len(set(term)) == len(term) and "." not in term for term in (*terms, output))
-    require(plain and set(output) <= set(inputs), "a repeated or unbound label is not supported")
-    return terms, output
+    require(plain and set(output) <= set("".join(terms)), "a repeated or unbound label is not supported")
+    return arrays.einsum(operands, [[*term] for term in terms], [*output])
 
 
 @rule(hlo.unary_einsum)
 def sum_and_transpose(x: Value, *, einsum_config: str) -> Value:
-    (term,), output = _subscripts(einsum_config, [x])
-    x, term = _summed(x, term, output)
-    return arrays.transpose(x, map(term.index, output))
+    return _einsum(einsum_config, x)
 
 
 @rule(hlo.einsum)
 def dot_and_transpose(lhs: Value, rhs: Value, *, einsum_config: str, op: Operation) -> Value:
-    (left, right), output = _subscripts(einsum_config, [lhs, rhs])
-    dtype = view(op.results[0].type).dtype
-    lhs, left = _summed(arrays.cast(lhs, dtype), left, right + output)
-    rhs, right = _summed(arrays.cast(rhs, dtype), right, left + output)
-    batch = [label for label in left if label in right and label in output]
-    summed = [label for label in left if label in right and label not in output]
-    product = hlo.dot_general(
-        lhs,
-        rhs,
-        lhs_batching_dimensions=map(left.index, batch),
-        rhs_batching_dimensions=map(right.index, batch),
-        lhs_contracting_dimensions=map(left.index, summed),
-        rhs_contracting_dimensions=map(right.index, summed),
-    )
-    labels = batch + [label for label in left + right if label not in batch + summed]
-    return arrays.transpose(product, map(labels.index, output))
+    return _einsum(einsum_config, *(arrays.cast(x, result_types(op)[0].dtype) for x in (lhs, rhs)))
 
 
 @rule(hlo.torch_index_select)

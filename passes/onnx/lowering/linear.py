@@ -2,22 +2,19 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 
 import numpy as np
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value
+from ....dialects.core.equations import Labels, labels_at_rank, terms_of
 from ....dialects.core.errors import check, require
 from ...engine.rules import rule
 from ...stablehlo import arrays
 from ...stablehlo.arrays import cast, compare, iota, matmul, reduce, where, widened
 from .control import scan
 from .conversion import quantized
-
-Labels = list[str | int]
-"""An operand's axes in an Einsum: letters, and for an ellipsis, numbers counted from its end."""
 
 
 @rule(onnx.MatMul)
@@ -75,55 +72,18 @@ def lower_qlinear_matmul(*operands: Value) -> Value:
 
 
 def _labels(term: str, rank: int) -> Labels:
-    before, ellipsis, after = term.partition("...")
-    hidden = rank - len(before) - len(after)
-    check(
-        re.fullmatch("[a-zA-Z]*", before + after) and (hidden >= 0 if ellipsis else hidden == 0),
-        f"'{term}' is wrong",
-    )
-    return [*before, *range(hidden - 1, -1, -1), *after]
-
-
-def _summed(x: Value, labels: Labels, needed: Sequence[str | int]) -> tuple[Value, Labels]:
-    """Take the diagonal of each repeated label, and sum over those that are not needed."""
-    gone = [axis for axis, label in enumerate(labels) if label not in needed or labels.index(label) < axis]
-    for axis, label in enumerate(labels):
-        if (first := labels.index(label)) < axis:
-            check(x.shape[first] == x.shape[axis], f"the axes labelled {label} differ in size")
-            x = where(compare(iota(x.shape, first), "EQ", iota(x.shape, axis)), x, 0)
-    return reduce(hlo.add, x, gone), [label for axis, label in enumerate(labels) if axis not in gone]
-
-
-def _contract(a: Value, left: Labels, b: Value, right: Labels, needed: Labels) -> tuple[Value, Labels]:
-    (a, left), (b, right) = _summed(a, left, needed + right), _summed(b, right, needed + left)
-    shared = [label for label in left if label in right]
-    sizes = {
-        label: arrays.broadcast_shape((a.shape[left.index(label)],), (b.shape[right.index(label)],))[0]
-        for label in shared
-    }
-    a, b = (arrays.broadcast_to(x, map(sizes.get, labels, x.shape)) for x, labels in ((a, left), (b, right)))
-    batch, inner = (
-        [label for label in shared if label in needed],
-        [label for label in shared if label not in needed],
-    )
-    product = hlo.dot_general(
-        a,
-        b,
-        lhs_batching_dimensions=list(map(left.index, batch)),
-        rhs_batching_dimensions=list(map(right.index, batch)),
-        lhs_contracting_dimensions=list(map(left.index, inner)),
-        rhs_contracting_dimensions=list(map(right.index, inner)),
-    )
-    return product, batch + [label for label in left + right if label not in shared]
+    labels = labels_at_rank(term, rank)
+    check(re.fullmatch("[a-zA-Z]*", term.replace("...", "", 1)) and len(labels) == rank, f"'{term}' is wrong")
+    return labels
 
 
 @rule(onnx.Einsum)
 def lower_einsum(*operands: Value, equation: str) -> Value:
-    given, arrow, result = equation.replace(" ", "").partition("->")
-    check(given.count(",") + 1 == len(operands), "its equation does not have a term for each operand")
-    terms = [_labels(term, x.rank) for term, x in zip(given.split(","), operands)]
+    given, result = terms_of(equation)
+    check(len(given) == len(operands), "its equation does not have a term for each operand")
+    terms = [_labels(term, x.rank) for term, x in zip(given, operands)]
     counts = Counter(label for term in terms for label in term)
-    if not arrow:
+    if result is None:
         result = "..." + "".join(
             sorted(label for label, count in counts.items() if isinstance(label, str) and count == 1)
         )
@@ -131,12 +91,8 @@ def lower_einsum(*operands: Value, equation: str) -> Value:
     check("..." in result or not hidden, "its result lacks the operands' ellipsis")
     output = _labels(result, len(result.replace("...", "")) + hidden)
     check(all(label in counts for label in output), "its result has a label that no operand has")
-    x, labels = widened(operands[0]), terms[0]
-    for index in range(1, len(operands)):
-        later = [label for term in terms[index + 1 :] for label in term]
-        x, labels = _contract(x, labels, widened(operands[index]), terms[index], output + later)
-    x, labels = _summed(x, labels, output)
-    return cast(arrays.transpose(x, map(labels.index, output)), operands[0].dtype)
+    factors = arrays.stretched(list(map(widened, operands)), terms, letters=True)
+    return cast(arrays.einsum(factors, terms, output), operands[0].dtype)
 
 
 @rule(onnx.Det)

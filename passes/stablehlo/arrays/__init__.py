@@ -4,6 +4,7 @@ Axes may be negative. A step that would change nothing builds no op.
 """
 
 # ruff: noqa: F403
+from ....dialects.stablehlo.definition import matmul as matmul
 from .axes import *
 from .elementwise import *
 from .indexing import *

@@ -1,10 +1,10 @@
-"""Axes and shapes, as plain numbers."""
+"""Axes and sizes, as plain numbers."""
 
 from collections.abc import Iterable
 
 import numpy as np
 
-from ....dialects.core.errors import InvalidIR, check
+from ....dialects.core.errors import check
 from ....dialects.core.types import Array, Ints
 
 
@@ -17,13 +17,6 @@ def axes_of(axes: int | Iterable[int] | None, rank: int) -> Ints:
     """Sorted and non-negative; None means all."""
     listed = range(rank) if axes is None else axes if isinstance(axes, Iterable) else [axes]
     return tuple(sorted({axis_of(axis, rank) for axis in listed}))
-
-
-def broadcast_shape(*shapes: Ints) -> Ints:
-    try:
-        return np.broadcast_shapes(*shapes)
-    except ValueError:
-        raise InvalidIR(f"the shapes {' and '.join(str(list(s)) for s in shapes)} do not broadcast") from None
 
 
 def ints(array: Array) -> list[int]:

@@ -1,32 +1,65 @@
-"""Products of tensors."""
+"""Sums of products, by the labels of axes."""
 
-import numpy as np
-from numpy.typing import DTypeLike
+from collections.abc import Sequence
 
 from ....dialects import stablehlo as hlo
+from ....dialects.core.broadcasting import broadcast_shape
 from ....dialects.core.builder import Value
+from ....dialects.core.equations import Labels
 from ....dialects.core.errors import check
-from ....dialects.core.types import Ints, tensor
-from .axes import broadcast_shape
-from .shaping import broadcast_to
+from .elementwise import compare, where
+from .making import iota
+from .reducing import reduce
+from .shaping import broadcast_to, transpose
 
 
-def matmul(a: Value, b: Value, dtype: DTypeLike | None = None) -> Value:
-    """`np.matmul`, accumulating in `dtype` if one is given."""
-    check(a.rank and b.rank, "a matrix product needs operands of rank 1 or more")
-    batch: Ints = ()
-    if a.rank > 1 and b.rank > 2:
-        batch = broadcast_shape(a.shape[:-2], b.shape[:-2])
-        a, b = broadcast_to(a, batch + a.shape[-2:]), broadcast_to(b, batch + b.shape[-2:])
-    inner = max(b.rank - 2, 0)
-    shape = a.shape[:-1] + b.shape[len(batch) : inner] + b.shape[inner + 1 :]
-    check(a.shape[-1] == b.shape[inner], f"cannot multiply {list(a.shape)} by {list(b.shape)}")
-    return hlo.dot_general(
+def on_diagonal(x: Value, labels: Labels) -> Value:
+    """Zero wherever two axes with one label have different indices."""
+    for axis, first in enumerate(map(labels.index, labels)):
+        if first < axis:
+            x = where(compare(iota(x.shape, first), "EQ", iota(x.shape, axis)), x, 0)
+    return x
+
+
+def stretched(operands: Sequence[Value], terms: Sequence[Labels], letters: bool) -> list[Value]:
+    """The operands with one size for each label. An ellipsis broadcasts, and with `letters` so do those."""
+    sizes: dict[str | int, int] = {}
+    for x, labels in zip(operands, terms):
+        for label, size in zip(labels, x.shape):
+            check(x.shape[labels.index(label)] == size, f"the axes labelled {label} differ in size")
+            may_differ = letters or isinstance(label, int)
+            check(may_differ or sizes.get(label, size) == size, f"the label {label} has two sizes")
+            [sizes[label]] = broadcast_shape((sizes.get(label, 1),), (size,))
+    return [broadcast_to(x, [sizes[label] for label in labels]) for x, labels in zip(operands, terms)]
+
+
+def _summed(x: Value, labels: Labels, needed: Labels) -> tuple[Value, Labels]:
+    """Take the diagonal of each repeated label, and sum over those that are not needed."""
+    gone = [axis for axis, label in enumerate(labels) if label not in needed or labels.index(label) < axis]
+    kept = [label for axis, label in enumerate(labels) if axis not in gone]
+    return reduce(hlo.add, on_diagonal(x, labels), gone), kept
+
+
+def _contracted(a: Value, left: Labels, b: Value, right: Labels, needed: Labels) -> tuple[Value, Labels]:
+    (a, left), (b, right) = _summed(a, left, needed + right), _summed(b, right, needed + left)
+    batch = [label for label in left if label in right and label in needed]
+    inner = [label for label in left if label in right and label not in needed]
+    product = hlo.dot_general(
         a,
         b,
-        lhs_batching_dimensions=list(range(len(batch))),
-        rhs_batching_dimensions=list(range(len(batch))),
-        lhs_contracting_dimensions=[a.rank - 1],
-        rhs_contracting_dimensions=[inner],
-        result=tensor(shape, a.dtype if dtype is None else np.dtype(dtype)),
+        lhs_batching_dimensions=list(map(left.index, batch)),
+        rhs_batching_dimensions=list(map(right.index, batch)),
+        lhs_contracting_dimensions=list(map(left.index, inner)),
+        rhs_contracting_dimensions=list(map(right.index, inner)),
     )
+    return product, batch + [label for label in left + right if label not in batch + inner]
+
+
+def einsum(operands: Sequence[Value], terms: Sequence[Labels], output: Labels) -> Value:
+    """`np.einsum`, from left to right. Each label has one size: see `stretched`."""
+    x, labels = operands[0], terms[0]
+    for index in range(1, len(operands)):
+        later = [label for term in terms[index + 1 :] for label in term]
+        x, labels = _contracted(x, labels, operands[index], terms[index], output + later)
+    x, labels = _summed(x, labels, output)
+    return transpose(x, map(labels.index, output))

@@ -6,9 +6,11 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ....dialects import stablehlo as hlo
+from ....dialects.core.broadcasting import broadcast_shape
 from ....dialects.core.builder import Operand, Value
 from ....dialects.core.errors import check
-from .axes import axes_of, axis_of, broadcast_shape
+from ....dialects.stablehlo.definition import broadcast_to
+from .axes import axes_of, axis_of
 
 
 def reshape(x: Value, shape: Iterable[int]) -> Value:
@@ -42,15 +44,6 @@ def moveaxis(x: Value, source: int, destination: int) -> Value:
     order = [axis for axis in range(x.rank) if axis != axis_of(source, x.rank)]
     order.insert(axis_of(destination, x.rank), source)
     return transpose(x, order)
-
-
-def broadcast_to(x: Value, shape: Iterable[int], axes: Iterable[int] | None = None) -> Value:
-    """`axes` says where each axis of `x` goes; by default they go last."""
-    sizes = tuple(int(size) for size in shape)
-    placed = list(range(len(sizes) - x.rank, len(sizes)) if axes is None else axes)
-    if sizes == x.shape and placed == list(range(x.rank)):
-        return x
-    return hlo.broadcast_in_dim(x, broadcast_dimensions=placed, result=x.type.with_shape(sizes))
 
 
 def broadcast(*values: Value) -> list[Value]:

@@ -9,6 +9,7 @@ from xdsl.ir import Operation
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
 from ....dialects.core.builder import Value, region
+from ....dialects.core.equations import labels_at_rank, labels_of, terms_of
 from ....dialects.core.errors import check, require
 from ....dialects.core.ops import OpDef
 from ....dialects.core.types import Ints
@@ -37,67 +38,19 @@ def tf_batch_matmul(a: Value, b: Value, *, adj_x: bool, adj_y: bool, op: Operati
     return arrays.matmul(cast(a, result_dtype(op)), cast(b, result_dtype(op)))
 
 
-def _labels(term: str, spread: int) -> list[str]:
-    """An ellipsis stands for `spread` axes, which are numbered from the last."""
-    before, ellipsis, after = term.partition("...")
-    return [*before, *(str(axis) for axis in range(spread * bool(ellipsis), 0, -1)), *after]
-
-
-def _on_diagonal(x: Value, labels: Sequence[str]) -> Value:
-    """Zero wherever two axes with one label have different indices."""
-    for axis, first in enumerate(map(labels.index, labels)):
-        if axis != first:
-            check(x.shape[axis] == x.shape[first], f"the label {labels[axis]} has two sizes")
-            x = arrays.where(
-                arrays.compare(arrays.iota(x.shape, axis), "EQ", arrays.iota(x.shape, first)), x, 0
-            )
-    return x
-
-
-def _diagonal(x: Value, labels: list[str]) -> tuple[Value, list[str]]:
-    """With one axis for each label."""
-    repeats = [axis for axis, label in enumerate(labels) if axis != labels.index(label)]
-    return arrays.reduce(hlo.add, _on_diagonal(x, labels), repeats), list(dict.fromkeys(labels))
-
-
 @rule(tf.Einsum)
 def tf_einsum(*operands: Value, equation: str) -> Value:
-    left, arrow, right = equation.replace(" ", "").partition("->")
-    terms = left.split(",")
-    check(arrow and len(terms) == len(operands) < 3, f"'{equation}' does not fit its operands")
-    spreads = [x.rank - len(term.replace("...", "")) for x, term in zip(operands, terms)]
-    inputs, output = list(map(_labels, terms, spreads)), _labels(right, max(spreads))
-    check(
-        all(x.rank == len(axes) for x, axes in zip(operands, inputs)), f"'{equation}' does not fit the ranks"
-    )
-    operands, inputs = zip(*map(_diagonal, operands, inputs))
-    check(set(output) <= set().union(*inputs), f"'{equation}' has an unknown output label")
-    sizes: dict[str, int] = {}
-    for label, size in (pair for x, axes in zip(operands, inputs) for pair in zip(axes, x.shape)):
-        check(label.isdigit() or sizes.get(label, size) == size, f"the label {label} has two sizes")
-        sizes[label] = arrays.broadcast_shape((sizes.get(label, 1),), (size,))[0]
-    common = [label for label in inputs[0] if label in inputs[-1] and len(inputs) == 2]
-    factors: list[tuple[Value, list[str]]] = []
-    for x, axes in zip(operands, inputs):
-        alone = [index for index, label in enumerate(axes) if label not in output + common]
-        summed = arrays.reduce(hlo.add, arrays.broadcast_to(x, [sizes[label] for label in axes]), alone)
-        factors.append((summed, [label for label in axes if label in output + common]))
-    (result, axes), (other, other_axes) = factors[0], factors[-1]
-    if len(factors) == 2:
-        batch, inner = [a for a in common if a in output], [a for a in common if a not in output]
-        free = batch + [label for label in axes + other_axes if label not in common]
-        result, axes = hlo.dot_general(
-            result,
-            other,
-            lhs_batching_dimensions=list(map(axes.index, batch)),
-            rhs_batching_dimensions=list(map(other_axes.index, batch)),
-            lhs_contracting_dimensions=list(map(axes.index, inner)),
-            rhs_contracting_dimensions=list(map(other_axes.index, inner)),
-            result=result.type.with_shape([sizes[label] for label in free]),
-        ), free  # fmt: skip
-    result = arrays.transpose(result, map(axes.index, distinct := dict.fromkeys(output)))
-    spread = arrays.broadcast_to(result, [sizes[label] for label in output], map(output.index, distinct))
-    return _on_diagonal(spread, output)
+    terms, right = terms_of(equation)
+    check(right is not None and len(terms) == len(operands) < 3, f"'{equation}' does not fit its operands")
+    inputs = [labels_at_rank(term, x.rank) for term, x in zip(terms, operands)]
+    check(list(map(len, inputs)) == [x.rank for x in operands], f"'{equation}' does not fit the ranks")
+    known = {label for labels in inputs for label in labels}
+    output = labels_of(right or "", hidden=sum(isinstance(label, int) for label in known))
+    check(known.issuperset(output), f"'{equation}' has an unknown output label")
+    distinct = list(dict.fromkeys(output))
+    result = arrays.einsum(arrays.stretched(operands, inputs, letters=False), inputs, distinct)
+    shape = [result.shape[distinct.index(label)] for label in output]
+    return arrays.on_diagonal(arrays.broadcast_to(result, shape, map(output.index, distinct)), output)
 
 
 def _window_padding(

@@ -5,14 +5,14 @@ from typing import Any
 from xdsl.ir import Operation
 
 from ...dialects import stablehlo as hlo
-from ...dialects.core.builder import Value, region
+from ...dialects.core.builder import Value
 from ...dialects.core.equations import terms_of
 from ...dialects.core.errors import Declined, require
 from ...dialects.core.types import Ints
 from ..engine.lowering import call, trace
 from ..engine.rules import rule
 from . import arrays
-from .rebuilding import result_types
+from .rebuilding import result_types, source_of
 
 
 @rule(hlo.composite)
@@ -27,9 +27,7 @@ def start_at_once(*inputs: Value, op: Operation) -> Value:
 
 @rule(hlo.async_done)
 def already_done(future: Value) -> list[Value]:
-    source = future.op
-    require(source is not None and source.name == hlo.tuple_.name, "the future comes from elsewhere")
-    assert source is not None
+    source = source_of(future, hlo.tuple_, "the future comes from elsewhere")
     return [Value(operand) for operand in source.operands]
 
 
@@ -60,8 +58,7 @@ def broadcast_in_leading_dims(x: Value, *, broadcast_sizes: Ints) -> Value:
 
 @rule(hlo.cross_replica_sum)
 def all_reduce_sum(x: Value, *, replica_groups: Any) -> Value:
-    body = region([x.type.with_shape([])] * 2, hlo.add, hlo.VOCABULARY)
-    return hlo.all_reduce(x, replica_groups=replica_groups, regions=[body])
+    return hlo.all_reduce(x, replica_groups=replica_groups, regions=[arrays.combiner(hlo.add, x)])
 
 
 @rule(hlo.dot)

@@ -34,6 +34,13 @@ def result_types(op: Operation) -> list[Type]:
     return [view(type) for type in op.result_types]
 
 
+def source_of(x: Value, definition: OpDef, reason: str = "") -> Operation:
+    """The op that gives `x`. Declines if it is of another kind."""
+    if x.op is None or x.op.name != definition.name:
+        raise Declined(reason or f"an operand does not come from {definition.name}")
+    return x.op
+
+
 def rebuilt(
     op: Operation,
     operands: Sequence[Value],

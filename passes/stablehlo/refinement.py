@@ -16,15 +16,12 @@ from ...dialects.stablehlo.constraints import bounds
 from ..engine.lowering import call
 from ..engine.rules import rule
 from . import arrays
+from .arrays import ints
 from .rebuilding import keep, rebuilt, result_types
 
 
-def _ints(array: Array) -> list[int]:
-    return [int(size) for size in array]
-
-
 def _shaped(op: Operation, shape: Array, index: int = 0) -> Type:
-    declared, sizes = view(op.results[index].type), _ints(shape)
+    declared, sizes = view(op.results[index].type), ints(shape)
     check(min(sizes, default=0) >= 0 and declared.admits(sizes), f"the shape {sizes} does not fit {declared}")
     return declared.with_shape(sizes)
 
@@ -66,7 +63,7 @@ def static_broadcast(x: Value, shape: Array, *, broadcast_dimensions: Ints, op: 
 @rule(hlo.dynamic_pad)
 def static_pad(x: Value, value: Value, low: Array, high: Array, interior: Array) -> Value:
     return hlo.pad(
-        x, value, edge_padding_low=_ints(low), edge_padding_high=_ints(high), interior_padding=_ints(interior)
+        x, value, edge_padding_low=ints(low), edge_padding_high=ints(high), interior_padding=ints(interior)
     )
 
 
@@ -77,18 +74,18 @@ def static_pad(x: Value, value: Value, low: Array, high: Array, interior: Array)
 def slice_of_static_size(x: Value, start: Value, sizes: Array, strides: Array) -> Value:
     """This is how JAX spells `dynamic_slice` with symbolic sizes."""
     require((strides == 1).all(), "it has strides")
-    starts = [arrays.reshape(arrays.slice_axis(start, 0, axis, axis + 1), []) for axis in range(x.rank)]
-    return hlo.dynamic_slice(x, *starts, slice_sizes=_ints(sizes))
+    starts = [arrays.pick(start, 0, axis) for axis in range(x.rank)]
+    return hlo.dynamic_slice(x, *starts, slice_sizes=ints(sizes))
 
 
 @rule(hlo.real_dynamic_slice)
 def static_slice(x: Value, starts: Array, limits: Array, strides: Array) -> Value:
-    return hlo.slice(x, start_indices=_ints(starts), limit_indices=_ints(limits), strides=_ints(strides))
+    return hlo.slice(x, start_indices=ints(starts), limit_indices=ints(limits), strides=ints(strides))
 
 
 @rule(hlo.dynamic_gather)
 def static_gather(x: Value, indices: Value, sizes: Array, **attributes: Any) -> Value:
-    return hlo.gather(x, indices, slice_sizes=_ints(sizes), **attributes)
+    return hlo.gather(x, indices, slice_sizes=ints(sizes), **attributes)
 
 
 @rule(hlo.dynamic_conv)
@@ -183,7 +180,7 @@ def static_custom_call(*operands: Value, call_target_name: str, op: Operation, *
     if call_target_name in TARGETS:
         return list(TARGETS[call_target_name](op, *operands))
     require("indices_of_shape_operands" in op.attributes, "its result shapes are not operands")
-    indices = _ints(np.ravel(_attribute(op, "indices_of_shape_operands")))
+    indices = ints(_attribute(op, "indices_of_shape_operands"))
     fits = len(indices) == len(op.results) and all(0 <= index < len(operands) for index in indices)
     check(fits, "indices_of_shape_operands must name one operand for each result")
     types = [_shaped(op, operands[index].known(), result) for result, index in enumerate(indices)]

@@ -53,21 +53,13 @@ def _loop(step: Step, states: Sequence[Value], trips: Value | int, *, stops: boo
         return (index < trips) & carried[0] if stops else index < trips
 
     def body(index: Value, *carried: Value) -> list[Value]:
-        results, zero = step(index, *carried[:count]), constant(0, np.int64)
-        updated = (
-            hlo.dynamic_update_slice(whole, arrays.expand_dims(part, 0), index, *[zero] * part.rank)
-            for whole, part in zip(carried[count:], results[count:])
-        )
+        results = step(index, *carried[:count])
+        updated = (arrays.with_row(x, 0, index, row) for x, row in zip(carried[count:], results[count:]))
         return [index + 1, *results[:count], *updated]
 
     types = [*given, *(each.type for each in stacks)]
     regions = [region(types, each, hlo.VOCABULARY) for each in (test, body)]
     return hlo.while_.many(index, *states, *stacks, regions=regions)[1:]
-
-
-def _row(x: Value, index: Value) -> Value:
-    starts = [index, *[constant(0, np.int64)] * (x.rank - 1)]
-    return reshape(hlo.dynamic_slice(x, *starts, slice_sizes=[1, *x.shape[1:]]), x.shape[1:])
 
 
 def scan(step: Step, states: Sequence[Value], scanned: Sequence[Value]) -> Sequence[Value]:
@@ -78,7 +70,8 @@ def scan(step: Step, states: Sequence[Value], scanned: Sequence[Value]) -> Seque
 
     def sliced(index: Value, *carried: Value) -> Sequence[Value]:
         return step(
-            *carried, *(_row(x, index) if length else arrays.full(x.shape[1:], 0, x.dtype) for x in scanned)
+            *carried,
+            *(arrays.row(x, 0, index) if length else arrays.full(x.shape[1:], 0, x.dtype) for x in scanned),
         )
 
     return _loop(sliced, states, length)

@@ -10,7 +10,7 @@ import numpy as np
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
-from ....dialects.core.builder import Value, constant, region
+from ....dialects.core.builder import Value, constant
 from ....dialects.core.errors import check, require
 from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
@@ -71,17 +71,7 @@ def scatter_points(x: Value, points: Value, updates: Value, reduction: str = "no
     if reduction == "mean":
         return _scatter_mean(x, points, updates)
     require(reduction in _COMBINE, f"reduction = {reduction!r} is not supported")
-    depth, count = points.shape[-1], points.rank - 1
-    return hlo.scatter(
-        x,
-        points,
-        updates,
-        update_window_dims=list(range(count, updates.rank)),
-        inserted_window_dims=list(range(depth)),
-        scatter_dims_to_operand_dims=list(range(depth)),
-        index_vector_dim=count,
-        regions=[region([x.type.with_shape([])] * 2, _COMBINE[reduction], hlo.VOCABULARY)],
-    )
+    return arrays.scatter(x, points, updates, _COMBINE[reduction], are_points=True)
 
 
 def _scatter_mean(x: Value, points: Value, updates: Value) -> Value:

@@ -37,8 +37,7 @@ def _activation(name: str, alphas: Iterator[float], betas: Iterator[float]) -> A
 
 
 def _parts(x: Value, count: int, axis: int = -1) -> list[Value]:
-    size = x.shape[axis] // count
-    return [arrays.slice_axis(x, axis, index * size, (index + 1) * size) for index in range(count)]
+    return arrays.split(x, [x.shape[axis] // count] * count, axis)
 
 
 def _times_transposed(x: Value, weights: Value) -> Value:
@@ -166,7 +165,7 @@ def lower_recurrent(
     for index, is_backwards in enumerate(backwards):
 
         def own(each: Value, axis: int = 0, index: int = index) -> Value:
-            return widened(arrays.squeeze(arrays.slice_axis(each, axis, index, index + 1), axis))
+            return widened(arrays.pick(each, axis, index))
 
         biases = _parts(arrays.full([2 * weights.shape[1]], 0, x.dtype) if bias is None else own(bias), 2)
         peeps = None if peepholes is None else own(peepholes)

@@ -116,29 +116,11 @@ def lower_hardmax(x: Value, *, axis: int) -> Value:
 
 @rule(onnx.CumSum, onnx.CumProd)
 def lower_cumulative(x: Value, axis: Array, *, exclusive: int, reverse: int, op: Operation) -> Value:
-    along, combine = (
-        axis_of(int(axis.item()), x.rank),
-        hlo.add if op.name == onnx.CumSum.name else hlo.multiply,
-    )
+    along = axis_of(int(axis.item()), x.rank)
+    combine = hlo.add if op.name == onnx.CumSum.name else hlo.multiply
     if not x.type.size:
         return x
-    dtype, x = x.dtype, widened(x)
-    length, start = x.shape[along], arrays.identity_of(combine, x.dtype)
-
-    def on_axis(here: object, elsewhere: object) -> list:
-        return [here if d == along else elsewhere for d in range(x.rank)]
-
-    if exclusive:
-        shift = -1 if reverse else 1
-        x = arrays.pad(x, on_axis(shift, 0), on_axis(-shift, 0), start)
-    totals = hlo.reduce_window(
-        x,
-        start,
-        window_dimensions=on_axis(length, 1),
-        padding=on_axis((0, length - 1) if reverse else (length - 1, 0), (0, 0)),
-        regions=[region([start.type] * 2, combine, hlo.VOCABULARY)],
-    )
-    return cast(totals, dtype)
+    return cast(arrays.cumulative(combine, widened(x), along, bool(exclusive), bool(reverse)), x.dtype)
 
 
 @rule(onnx.CumSum, onnx.CumProd)

@@ -222,7 +222,7 @@ def lower_grid_sample(x: Value, grid: Value, *, align_corners: int, mode: str, p
     )
     image, margin, every = _real(x), 0 if align_corners else 0.5, []
     for index, size in zip(reversed(range(x.rank - 2)), x.shape[2:]):
-        unit = cast(arrays.squeeze(arrays.slice_axis(grid, -1, index, index + 1), -1), image.dtype)
+        unit = cast(arrays.pick(grid, -1, index), image.dtype)
         coordinate = (unit + 1) / 2 * (size - 1) if align_corners else ((unit + 1) * size - 1) / 2
         bounds = (-margin, size - 1 + margin)
         if padding_mode == "reflection":

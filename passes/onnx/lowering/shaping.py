@@ -1,6 +1,5 @@
 """Constants, shapes, and ops that only move elements."""
 
-import itertools
 import math
 
 import numpy as np
@@ -108,9 +107,7 @@ def lower_expand(x: Value, shape: Array) -> Value:
 @rule(onnx.Tile)
 def lower_tile(x: Value, repeats: Array) -> Value:
     check(repeats.shape == (x.rank,) and (repeats >= 0).all(), "it needs a count of 0 or more for each axis")
-    pairs = list(zip(ints(repeats), x.shape))
-    copies = arrays.broadcast_to(x, itertools.chain(*pairs), range(1, 2 * x.rank, 2))
-    return reshape(copies, map(math.prod, pairs))
+    return arrays.tile(x, ints(repeats))
 
 
 @rule(onnx.Concat)
@@ -130,8 +127,7 @@ def lower_split(
         sizes = np.array([each] * (count - 1) + [length - each * (count - 1)])
     check(sizes.size == count == (num_outputs or count), f"it must have as many parts as results: {count}")
     check(sizes.sum() == length and sizes.min() >= 0, f"its parts do not add up to {length}")
-    ends = list(itertools.accumulate(ints(sizes)))
-    return [arrays.slice_axis(x, axis, start, end) for start, end in itertools.pairwise([0, *ends])]
+    return arrays.split(x, ints(sizes), axis)
 
 
 @rule(onnx.Slice)

@@ -15,9 +15,7 @@ from ...stablehlo.arrays import cast, stack, widened
 
 def _complex(x: Value) -> Value:
     check(x.shape[-1] in (1, 2), "the last axis of a signal must have size 1 or 2")
-    real, *imaginary = (
-        arrays.squeeze(arrays.slice_axis(widened(x), -1, i, i + 1), -1) for i in range(x.shape[-1])
-    )
+    real, *imaginary = (arrays.pick(widened(x), -1, i) for i in range(x.shape[-1]))
     return hlo.complex(real, imaginary[0] if imaginary else arrays.full(real.shape, 0, real.dtype))
 
 

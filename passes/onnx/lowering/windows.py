@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
-from ....dialects.core.builder import Value, constant, region
+from ....dialects.core.builder import Value, constant
 from ....dialects.core.errors import check
 from ....dialects.core.ops import OpDef
 from ....dialects.core.types import Array, Ints
@@ -126,15 +126,13 @@ class Window:
         return np.where(inside, np.ravel_multi_index(coordinates, ints(self.image), "clip", order), -1)
 
     def reduce(self, combine: OpDef, x: Value) -> Value:
-        start = arrays.identity_of(combine, x.dtype)
-        return hlo.reduce_window(
+        return arrays.reduce_window(
+            combine,
             x,
-            start,
             window_dimensions=[1, 1, *ints(self.kernel)],
             window_strides=[1, 1, *ints(self.strides)],
             window_dilations=[1, 1, *ints(self.dilations)],
             padding=[(0, 0), (0, 0), *self.padding],
-            regions=[region([start.type] * 2, combine, hlo.VOCABULARY)],
         )
 
 

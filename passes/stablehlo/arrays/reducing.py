@@ -1,22 +1,22 @@
 """Combining the elements along axes."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any
 
 import ml_dtypes
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
+from xdsl.ir import Region
 
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value, region
 from ....dialects.core.ops import OpDef
 from ....dialects.core.types import DType, kind_of
-from .axes import axes_of
+from .axes import axes_of, axis_of, ints
 from .elementwise import cast, compare, where
 from .making import full, iota
-from .shaping import (
-    expand_dims,
-)
+from .shaping import expand_dims, pad
 
 
 def extreme(dtype: DType, highest: bool) -> ArrayLike:
@@ -36,15 +36,36 @@ def identity_of(combine: OpDef, dtype: DType) -> Value:
     return full((), {hlo.multiply.name: 1, hlo.and_.name: -1}.get(combine.name, 0), dtype)
 
 
+def combiner(combine: Callable[[Value, Value], Value], like: Value) -> Region:
+    """The body that combines two elements of `like`."""
+    return region([like.type.with_shape([])] * 2, combine, hlo.VOCABULARY)
+
+
 def reduce(
     combine: OpDef, x: Value, axes: int | Iterable[int] | None = None, keepdims: bool = False
 ) -> Value:
     """`reduce(hlo.add, x, -1)` is a sum over the last axis."""
     if not (dimensions := axes_of(axes, x.rank)):
         return x
-    body = region([x.type.with_shape([])] * 2, combine, hlo.VOCABULARY)
-    reduced = hlo.reduce(x, identity_of(combine, x.dtype), dimensions=dimensions, regions=[body])
+    reduced = hlo.reduce(
+        x, identity_of(combine, x.dtype), dimensions=dimensions, regions=[combiner(combine, x)]
+    )
     return expand_dims(reduced, dimensions) if keepdims else reduced
+
+
+def reduce_window(combine: OpDef, x: Value, **window: Any) -> Value:
+    """`window` has the attributes of StableHLO's op."""
+    return hlo.reduce_window(x, identity_of(combine, x.dtype), regions=[combiner(combine, x)], **window)
+
+
+def cumulative(combine: OpDef, x: Value, axis: int, exclusive: bool, reverse: bool = False) -> Value:
+    """Running totals, from the end if `reverse`. An `exclusive` one leaves out its own element."""
+    on_axis, length = np.arange(x.rank) == axis_of(axis, x.rank), x.shape[axis]
+    if exclusive:
+        shift = on_axis * (-1 if reverse else 1)
+        x = pad(x, ints(shift), ints(-shift), identity_of(combine, x.dtype))
+    padding = np.outer(on_axis, [0, length - 1] if reverse else [length - 1, 0])
+    return reduce_window(combine, x, window_dimensions=ints(np.where(on_axis, length, 1)), padding=padding)
 
 
 def mean(x: Value, axes: int | Iterable[int] | None = None, keepdims: bool = False) -> Value:

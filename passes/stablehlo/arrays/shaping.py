@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
+from itertools import accumulate, chain, pairwise
 
 import numpy as np
 
@@ -85,3 +86,13 @@ def stack(parts: Sequence[Value], axis: int = -1) -> Value:
 def pick(x: Value, axis: int, index: int) -> Value:
     """Python's `x[index]` along one axis, for an index from 0."""
     return squeeze(slice_axis(x, axis, index, index + 1), axis)
+
+
+def split(x: Value, sizes: Iterable[int], axis: int) -> list[Value]:
+    """Into parts of these sizes."""
+    return [slice_axis(x, axis, start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
+
+
+def tile(x: Value, counts: Iterable[int]) -> Value:
+    pairs = list(zip(counts, x.shape))
+    return reshape(broadcast_to(x, chain(*pairs), range(1, 2 * x.rank, 2)), map(math.prod, pairs))

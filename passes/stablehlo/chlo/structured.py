@@ -64,7 +64,7 @@ def is_neg_inf(x: Value) -> Value:
 
 @rule(chlo.conj)
 def conjugate(x: Value) -> Value:
-    return hlo.complex(hlo.real(x), -hlo.imag(x)) if x.kind == "c" else x
+    return arrays.conjugate(x)
 
 
 @rule(chlo.square)
@@ -129,7 +129,7 @@ def masked_dot(
         parts = [
             product(*(hlo.select(in_group(g, x.shape, axes), x, 0) for x, axes in sides)) for g in groups
         ]
-        return arrays.concatenate([arrays.expand_dims(part, 0) for part in parts], 0) if parts else total
+        return arrays.stack(parts, 0) if parts else total
     kept = [*batch, *(axis for axis in range(lhs.rank) if axis not in batch + summed)]
     for group in groups:
         mask = in_group(group, result.shape, [kept.index(axis) for axis in (*outer, ragged)])
@@ -151,20 +151,11 @@ def scan_loop(
         return state[1:]
 
     def step(done: Value, *carried: Value) -> list[Value]:
-        index, zero = length - 1 - done if is_reverse else done, constant(0, np.int64)
-
-        def starts(x: Value) -> list[Value]:
-            return [index if axis == dimension else zero for axis in range(x.rank)]
-
-        def row(x: Value) -> Value:
-            sizes = [1 if axis == dimension else size for axis, size in enumerate(x.shape)]
-            return arrays.squeeze(hlo.dynamic_slice(x, *starts(x), slice_sizes=sizes), dimension)
-
-        results = inlined(op.regions[0], [*map(row, inputs), *carried[count:]])
-        outputs = [
-            hlo.dynamic_update_slice(whole, arrays.expand_dims(part, dimension), *starts(whole))
-            for whole, part in zip(carried[:count], results)
-        ]
+        index = length - 1 - done if is_reverse else done
+        results = inlined(
+            op.regions[0], [*(arrays.row(x, dimension, index) for x in inputs), *carried[count:]]
+        )
+        outputs = [arrays.with_row(x, dimension, index, row) for x, row in zip(carried[:count], results)]
         return [done + 1, *outputs, *results[count:]]
 
     carried = [value.type for value in state]

@@ -9,6 +9,7 @@ from ....dialects.core.regions import inlined, yielded
 from ....dialects.core.structure import is_pure
 from ....dialects.core.types import Array
 from ...engine.rules import rule
+from ..rebuilding import source_of
 
 
 @rule(hlo.if_)
@@ -57,7 +58,5 @@ def capture_loop_invariants(*operands: Value, op: Operation) -> list[Value]:
 
 @rule(hlo.get_tuple_element)
 def element_of_known_tuple(whole: Value, *, index: int) -> Value:
-    source = whole.op
-    require(source is not None and source.name == hlo.tuple_.name, "the tuple comes from elsewhere")
-    assert source is not None
+    source = source_of(whole, hlo.tuple_, "the tuple comes from elsewhere")
     return Value(source.operands[index])

@@ -12,7 +12,7 @@ from ....dialects.core.ops import attributes_of
 from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
 from .. import arrays
-from ..rebuilding import result_types
+from ..rebuilding import result_types, source_of
 
 
 def _shape(op: Operation) -> Ints:
@@ -106,21 +106,15 @@ def _sliced(x: Value, ranges: list[range]) -> Value:
     )
 
 
-def _source(x: Value, name: str) -> Operation:
-    require(x.op is not None and x.op.name == name, f"an operand does not come from {name}")
-    assert x.op is not None
-    return x.op
-
-
 @rule(lambda x: hlo.slice(hlo.slice(x)), shared=True)
 def merge_slices(x: Value, op: Operation) -> Value:
-    pairs = zip(_ranges(_source(Value(op.operands[0]), hlo.slice.name)), _ranges(op))
+    pairs = zip(_ranges(source_of(Value(op.operands[0]), hlo.slice)), _ranges(op))
     return _sliced(x, [first[then.start : then.stop : then.step] for first, then in pairs])
 
 
 @rule(hlo.slice)
 def slice_of_one_part(x: Value, *, op: Operation, **_: Any) -> Value:
-    joined, ranges = _source(x, hlo.concatenate.name), _ranges(op)
+    joined, ranges = source_of(x, hlo.concatenate), _ranges(op)
     axis, parts = attributes_of(joined)["dimension"], list(map(Value, joined.operands))
     wanted, ends = ranges[axis], list(accumulate(part.shape[axis] for part in parts))
     require(wanted, "the slice is empty")

@@ -66,7 +66,7 @@ def tf_bitcast(x: Value, *, op: Operation) -> Value:
     shape = x.shape if old == new else (*x.shape, old // new) if old > new else x.shape[:-1]
     # StableHLO does not reinterpret complex numbers, so they go as pairs.
     if x.kind == "c":
-        x = arrays.concatenate([arrays.expand_dims(part(x), -1) for part in (hlo.real, hlo.imag)], -1)
+        x = arrays.stack([hlo.real(x), hlo.imag(x)])
     ratio = bit_width(_part_of(dtype)) // bit_width(x.dtype)
     flat = _reinterpreted(arrays.reshape(x, [-1, ratio] if ratio > 1 else [-1]), _part_of(dtype))
     if kind_of(dtype) == "c":

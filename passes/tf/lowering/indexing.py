@@ -8,7 +8,7 @@ from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
-from ....dialects.core.builder import Value, region
+from ....dialects.core.builder import Value
 from ....dialects.core.errors import check, require
 from ....dialects.core.types import Array
 from ...engine.rules import rule
@@ -91,17 +91,7 @@ def _scatter(x: Value, rows: Value, updates: Value, op: Operation) -> Value:
     check(updates.shape == rows.shape + x.shape[1:], f"the updates, {updates.type}, do not fit the indices")
     if 0 in x.shape + updates.shape:
         return x
-    return hlo.scatter(
-        x,
-        rows,
-        updates,
-        update_window_dims=list(range(rows.rank, updates.rank)),
-        inserted_window_dims=[0],
-        scatter_dims_to_operand_dims=[0],
-        index_vector_dim=rows.rank,
-        regions=[region([x.type.with_shape([])] * 2, _COMBINE.get(op.name, lambda _, new: new))],
-        result=x.type,
-    )
+    return arrays.scatter(x, rows, updates, _COMBINE.get(op.name, lambda _, new: new), are_points=False)
 
 
 @rule(tf.TensorScatterAdd, tf.TensorScatterSub, tf.TensorScatterUpdate)

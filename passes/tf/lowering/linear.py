@@ -1,6 +1,7 @@
 """Matrix products, convolutions and pooling."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import ml_dtypes
 import numpy as np
@@ -8,15 +9,13 @@ from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
-from ....dialects.core.builder import Value, region
+from ....dialects.core.builder import Value
 from ....dialects.core.equations import labels_at_rank, labels_of, terms_of
 from ....dialects.core.errors import check, require
-from ....dialects.core.ops import OpDef
 from ....dialects.core.types import Ints
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import cast, conjugate, reshape
-from .reductions import widened
+from ...stablehlo.arrays import cast, conjugate, reshape, widened
 from .shapes import result_dtype
 
 
@@ -142,16 +141,7 @@ def tf_pool(
             is_whole and is_alone, "only MaxPool pools the channels, in whole groups and with no other axis"
         )
 
-    def pooled(combine: OpDef, values: Value) -> Value:
-        return hlo.reduce_window(
-            values,
-            arrays.identity_of(combine, values.dtype),
-            window_dimensions=ksize,
-            window_strides=strides,
-            padding=pads,
-            regions=[region([values.type.with_shape([])] * 2, combine)],
-        )
-
+    pooled = partial(arrays.reduce_window, window_dimensions=ksize, window_strides=strides, padding=pads)
     if op.name == tf.MaxPool.name:
         # Over an image TensorFlow starts from the least finite number, and skips a NaN.
         if x.kind == "f" and over_channels == (1, 1):

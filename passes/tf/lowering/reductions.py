@@ -7,15 +7,15 @@ from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
-from ....dialects.core.builder import Value, region
+from ....dialects.core.builder import Value
 from ....dialects.core.errors import check
 from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import cast
+from ...stablehlo.arrays import cast, ints, widened
 from .elementwise import without_nan
 from .indexing import gather
-from .shapes import ints, result_dtype, scalar
+from .shapes import result_dtype, scalar
 
 _COMBINE = {
     tf.All.name: hlo.and_,
@@ -27,11 +27,6 @@ _COMBINE = {
     tf.Prod.name: hlo.multiply,
     tf.Sum.name: hlo.add,
 }
-
-
-def widened(x: Value) -> Value:
-    """Narrow floats are accumulated in 32 bits."""
-    return cast(x, np.float32) if x.kind == "f" and x.dtype.itemsize < 4 else x
 
 
 def _axes(x: Value, axes: Array) -> Ints:
@@ -76,16 +71,7 @@ def tf_scan(x: Value, axis: Array, *, exclusive: bool, reverse: bool, op: Operat
     if not x.type.size:
         return x
     terms = widened(hlo.reverse(x, dimensions=[along]) if reverse else x)
-    start, on_axis = arrays.identity_of(combine, terms.dtype), np.arange(x.rank) == along
-    if exclusive:
-        terms = arrays.pad(terms, ints(1 * on_axis), ints(-1 * on_axis), start)
-    totals = hlo.reduce_window(
-        terms,
-        start,
-        window_dimensions=ints(np.where(on_axis, x.shape[along], 1)),
-        padding=np.outer(on_axis, [x.shape[along] - 1, 0]),
-        regions=[region([start.type] * 2, combine)],
-    )
+    totals = arrays.cumulative(combine, terms, along, exclusive)
     return cast(hlo.reverse(totals, dimensions=[along]) if reverse else totals, x.dtype)
 
 

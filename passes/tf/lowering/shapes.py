@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import accumulate, chain, pairwise, zip_longest
+from itertools import chain, zip_longest
 
 import numpy as np
 from xdsl.ir import Operation
@@ -14,12 +14,8 @@ from ....dialects.core.errors import check, require
 from ....dialects.core.types import Array, DType, Ints, view
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import axis_of, reshape, slice_axis
+from ...stablehlo.arrays import axis_of, ints, reshape, slice_axis
 from .guards import guard
-
-
-def ints(array: Array) -> list[int]:
-    return np.ravel(array).tolist()
 
 
 def one_int(array: Array) -> int:
@@ -120,9 +116,7 @@ def tf_fill(shape: Array, value: Value) -> Value:
 @rule(tf.Tile)
 def tf_tile(x: Value, multiples: Array) -> Value:
     check(multiples.shape == (x.rank,), "it needs one multiple for each axis")
-    pairs = list(zip(ints(multiples), x.shape))
-    spread = arrays.broadcast_to(x, [size for pair in pairs for size in pair], range(1, 2 * x.rank, 2))
-    return reshape(spread, map(math.prod, pairs))
+    return arrays.tile(x, ints(multiples))
 
 
 @rule(tf.ReverseV2)
@@ -139,13 +133,13 @@ def tf_concat(*operands: Value) -> Value:
 
 @rule(tf.Pack)
 def tf_pack(*operands: Value, axis: int) -> Value:
-    return arrays.concatenate([arrays.expand_dims(x, axis) for x in operands], axis)
+    return arrays.stack(operands, axis)
 
 
 def _split(x: Value, axis: int, sizes: Sequence[int], op: Operation) -> list[Value]:
     fits = sum(sizes) == x.shape[axis] and min(sizes, default=0) >= 0 and len(sizes) == len(op.results)
     check(fits, f"cannot split axis {axis} of {x.type} into {len(op.results)} parts of sizes {list(sizes)}")
-    return [slice_axis(x, axis, start, stop) for start, stop in pairwise(accumulate(sizes, initial=0))]
+    return arrays.split(x, sizes, axis)
 
 
 @rule(tf.Unpack)

@@ -18,6 +18,7 @@ from . import types
 from .doubts import without_doubts
 from .protos import write_attribute, write_tensor
 from .schemas import Schema, newest_schema, parameter_at, words
+from .shape_rules import KEEP_SHAPE, LIKE, as_sizes, matmul_operand, with_zeros_copied
 from .types import UNKNOWN, SequenceType, narrowest, widest
 
 Operands: TypeAlias = Sequence[Value | None]
@@ -35,15 +36,6 @@ _FIRST_DATA: dict[str, int] = dict.fromkeys(
     Split SplitToSequence Squeeze STFT Tile TopK Unpack Unsqueeze Upsample"""),
     1,
 ) | dict.fromkeys(words("BlackmanWindow ConstantOfShape HammingWindow HannWindow MelWeightMatrix Range"), 0)
-
-# Custom ops whose first result has the shape of their first operand.
-_KEEP_SHAPE = words(
-    """Affine BiasGelu DequantizeLinear FastGelu Gelu ImageScaler ParametricSoftplus QLinearLeakyRelu
-    QLinearSigmoid QLinearSoftmax QuantizeLinear QuickGelu RotaryEmbedding Scale ScaledTanh
-    SimplifiedLayerNormalization SkipLayerNormalization SkipSimplifiedLayerNormalization"""
-)
-# Custom ops whose result is that of a standard op on their first operands.
-_LIKE = {"FusedConv": "Conv", "FusedGemm": "Gemm"}
 
 
 def infer(
@@ -161,30 +153,16 @@ def _custom(schema: Schema, operands: Operands, attributes: Mapping[str, Any]) -
     [element] = element_types(schema, operands, 1)
     if not operands or operands[0] is None or schema.domain not in ("", "com.microsoft"):
         return element
-    if schema.name in _LIKE and (like := newest_schema("", _LIKE[schema.name])):
+    if schema.name in LIKE and (like := newest_schema("", LIKE[schema.name])):
         return _standard(like, operands[:3], attributes, 1)[0]
     if schema.name == "FusedMatMul" and (like := newest_schema("", "MatMul")):
         a, b = (
-            _transposed(operand.type, attributes.get(f"trans{side}"), attributes.get(f"transBatch{side}"))
-            for operand, side in zip(operands, "AB")
-            if operand is not None
+            x.type if x.dims is None else x.type.with_shape(matmul_operand(x.dims, side, attributes))
+            for x, side in zip(operands, "AB")
+            if x is not None
         )
         return _ask_onnx(like, (a, b), (), (), 1)[0]
-    return element.with_shape(operands[0].dims) if schema.name in _KEEP_SHAPE else element
-
-
-def matmul_permutation(rank: int, transpose: Any, transpose_batch: Any) -> list[int]:
-    """How FusedMatMul reads an operand."""
-    order = [*range(1, rank - 1), 0, rank - 1] if transpose_batch and rank > 1 else list(range(rank))
-    return [*order[:-2], *order[:-3:-1]] if transpose else order
-
-
-def _transposed(type: Type, transpose: Any, transpose_batch: Any) -> Type:
-    if type.dims is None:
-        return type
-    return type.with_shape(
-        [type.dims[axis] for axis in matmul_permutation(type.rank, transpose, transpose_batch)]
-    )
+    return element.with_shape(operands[0].dims) if schema.name in KEEP_SHAPE else element
 
 
 def partial_value(
@@ -227,16 +205,12 @@ def partial_value(
 def _reshaped(x: Value, shape: Value, allowzero: int = 0, **_: Any) -> Dims | None:
     if (wanted := partial_value(shape)) is None:
         return None
-    old = dict(enumerate(x.dims or ()))
-    return tuple(
-        old.get(axis) if size == 0 and not allowzero else None if size is None or size < 0 else size
-        for axis, size in enumerate(wanted)
-    )
+    return as_sizes(wanted if allowzero else with_zeros_copied(wanted, x.dims or ()))
 
 
 def _filled(shape: Value, **_: Any) -> Dims | None:
     wanted = partial_value(shape)
-    return None if wanted is None else tuple(None if size is None or size < 0 else size for size in wanted)
+    return None if wanted is None else as_sizes(wanted)
 
 
 def _expanded(x: Value, shape: Value) -> Dims | None:

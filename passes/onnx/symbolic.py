@@ -14,13 +14,15 @@ from ...dialects.core.broadcasting import aligned
 from ...dialects.core.builder import Value
 from ...dialects.core.errors import Declined
 from ...dialects.core.ops import attributes_of, operands_of
-from ...dialects.onnx.inference import matmul_permutation, partial_value
+from ...dialects.onnx.inference import partial_value
+from ...dialects.onnx.shape_rules import KEEP_SHAPE, LIKE, as_sizes, matmul_operand, with_zeros_copied
 from ...dialects.onnx.types import is_symbol
 from .shapes import argument_labels
 
 Size: TypeAlias = int | frozenset[Any]
 """A number, or the size that some unknown sizes give when they broadcast together."""
 Sizes: TypeAlias = tuple[Size, ...]
+_Rule: TypeAlias = Callable[..., Sequence[Size | None]]
 _MOST_UNKNOWNS = 8
 _KNOWN: ContextVar[dict[SSAValue, Sizes | None]] = ContextVar("sizes")
 
@@ -196,7 +198,7 @@ def _holds_at_zero(old: Sizes, target: Sequence[Size | None], axis: int) -> bool
 def _reshaped(x: Value, shape: Value, allowzero: int) -> Sequence[Size | None]:
     old, new = sizes_of(x), list(entries_of(shape))
     if not allowzero:
-        target = [old[axis] if size == 0 else size for axis, size in enumerate(new)]
+        target = with_zeros_copied(new, old)
         new = [size if _holds_at_zero(old, target, axis) else None for axis, size in enumerate(target)]
     if -1 in new:
         rest = [size for size in new if size != -1 and size is not None]
@@ -204,14 +206,8 @@ def _reshaped(x: Value, shape: Value, allowzero: int) -> Sequence[Size | None]:
     return new
 
 
-def _product(a: Value, b: Value, *_: Any, **flags: Any) -> Sizes:
-    left, right = (
-        [
-            sizes_of(x)[d]
-            for d in matmul_permutation(x.rank, flags.get(f"trans{s}"), flags.get(f"transBatch{s}"))
-        ]
-        for x, s in ((a, "A"), (b, "B"))
-    )
+def _product(a: Value, b: Value, *_: Value | None, **flags: int) -> Sizes:
+    left, right = matmul_operand(sizes_of(a), "A", flags), matmul_operand(sizes_of(b), "B", flags)
     if min(a.rank, b.rank) < 2:
         return ()
     return (*broadcast(tuple(left[:-2]), tuple(right[:-2])), left[-2], right[-1])
@@ -248,7 +244,7 @@ def _gathered(x: Value, indices: Value, axis: int) -> Sizes:
 
 
 def _expanded(x: Value, shape: Value) -> Sizes:
-    return broadcast(sizes_of(x), tuple(_best(None, size) for size in entries_of(shape)))
+    return broadcast(sizes_of(x), tuple(_best(None, size) for size in as_sizes(entries_of(shape))))
 
 
 def _counted(start: Value, limit: Value, step: Value, **_: Any) -> Sequence[Size | None]:
@@ -277,26 +273,21 @@ def _pointed_at(x: Value, points: Value, batch_dims: int) -> Sizes:
     return (*outer, *sizes_of(x)[batch_dims + depth :]) if isinstance(depth, int) else ()
 
 
-def _all(rule: Callable[..., Sequence[Size | None]], dialect: str, names: str) -> dict[str, Any]:
-    return {f"{dialect}.{name}": rule for name in names.split()}
+def _all(rule: _Rule, names: str) -> dict[str, _Rule]:
+    return {f"onnx.{name}": rule for name in names.split()}
 
 
-_RULES: dict[str, Callable[..., Sequence[Size | None]]] = {
-    **_all(
-        _same, "onnx", "BatchNormalization CastLike Clip CumSum DequantizeLinear QuantizeLinear Softmax Trilu"
-    ),
-    **_all(
-        _same, "onnx", "Dropout LayerNormalization LogSoftmax RMSNormalization SimplifiedLayerNormalization"
-    ),
-    **_all(_same, "microsoft", "BiasGelu FastGelu SkipLayerNormalization SkipSimplifiedLayerNormalization"),
-    **_all(_product, "onnx", "Gemm MatMul"),
-    **_all(_product, "microsoft", "FusedGemm FusedMatMul"),
-    **_all(_reduced, "onnx", "ReduceMax ReduceMean ReduceSum"),
-    **_all(lambda x, *_, axis, **__: _except(x, [axis]), "onnx", "Concat Split"),
-    "microsoft.FusedConv": _batch,
+_RULES: dict[str, _Rule] = {
+    **{f"{dialect}.{name}": _same for dialect in ("onnx", "microsoft") for name in KEEP_SHAPE},
+    **_all(_same, "BatchNormalization CastLike Clip CumSum Dropout LayerNormalization LogSoftmax"),
+    **_all(_same, "RMSNormalization Softmax Trilu"),
+    **_all(_product, "Gemm MatMul"),
+    **_all(_reduced, "ReduceMax ReduceMean ReduceSum"),
+    **_all(lambda x, *_, axis, **__: _except(x, [axis]), "Concat Split"),
+    "microsoft.FusedMatMul": _product,
     "microsoft.MultiHeadAttention": _leading,
     "onnx.Attention": _leading,
-    "onnx.ConstantOfShape": lambda shape, **_: entries_of(shape),
+    "onnx.ConstantOfShape": lambda shape, **_: as_sizes(entries_of(shape)),
     "onnx.Conv": _batch,
     "onnx.Expand": _expanded,
     "onnx.Flatten": lambda x, axis: [
@@ -314,3 +305,4 @@ _RULES: dict[str, Callable[..., Sequence[Size | None]]] = {
     "onnx.Transpose": lambda x, perm: [sizes_of(x)[axis] for axis in perm or reversed(range(x.rank))],
     "onnx.Unsqueeze": _unsqueezed,
 }
+_RULES |= {f"microsoft.{custom}": _RULES[f"onnx.{standard}"] for custom, standard in LIKE.items()}

@@ -8,7 +8,7 @@ from ....dialects import onnx
 from ....dialects.core.builder import Value
 from ....dialects.core.errors import require
 from ....dialects.onnx import microsoft
-from ....dialects.onnx.inference import matmul_permutation
+from ....dialects.onnx.shape_rules import matmul_permutation
 from ...engine.rules import rule
 from .activations import activate, activate_by_list
 from .toolkit import cast, plus, slice_axis, times, widened

@@ -13,7 +13,7 @@ from ....dialects.core.ops import attributes_of
 from ....dialects.core.types import Array, Ints
 from ....dialects.onnx import microsoft
 from ....dialects.onnx.definitions import OnnxOp
-from ....dialects.onnx.inference import matmul_permutation
+from ....dialects.onnx.shape_rules import matmul_permutation
 from ...engine.rules import rule
 from ..symbolic import sizes_of
 from .guards import any_form, attribute_from, require_dtype, scale_of

@@ -8,7 +8,6 @@ from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from numpy._core._multiarray_umath import __cpu_features__  # pyright: ignore[reportMissingImports]
 from xdsl.dialects.builtin import IntegerAttr, i64
 from xdsl.ir import Operation
 
@@ -25,7 +24,9 @@ from .images import average_pool
 from .toolkit import plus, reshape, size, slice_axis, to_channels_first, to_channels_last
 
 REORDERS = {nchwc.ReorderInput.name, nchwc.ReorderOutput.name}
-NATIVE_BLOCK = 16 if __cpu_features__.get("AVX512F") or __cpu_features__.get("ASIMD") else 8
+_SIMD = np.show_config(mode="dicts")["SIMD Extensions"]
+_WIDE = {"AVX512F", "X86_V4", "ASIMD"}  # from 2.4, NumPy names AVX-512 by its level
+NATIVE_BLOCK = 16 if _WIDE.intersection([*_SIMD.get("baseline", ()), *_SIMD.get("found", ())]) else 8
 _BLOCK = "nchwc.block"
 _POOLS = ("AveragePool", "GlobalAveragePool", "GlobalMaxPool", "MaxPool")
 

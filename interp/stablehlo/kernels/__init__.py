@@ -1,6 +1,6 @@
 """StableHLO and CHLO on NumPy. Importing a module registers its kernels."""
 
-from . import (
+from . import (  # noqa: F401
     checks,
     chlo,
     collectives,
@@ -19,23 +19,3 @@ from . import (
     sorting,
     windows,
 )
-
-__all__ = [
-    "checks",
-    "chlo",
-    "collectives",
-    "contraction",
-    "control",
-    "conversion",
-    "convolution",
-    "elementwise",
-    "fma",
-    "indexing",
-    "linalg",
-    "random",
-    "reduction",
-    "shapes",
-    "sharding",
-    "sorting",
-    "windows",
-]

@@ -1,6 +1,6 @@
 """How to draw ONNX ops. Importing a module registers its generators."""
 
-from . import (
+from . import (  # noqa: F401
     classic,
     control,
     custom,
@@ -15,19 +15,3 @@ from . import (
     shaping,
     standard,
 )
-
-__all__ = [
-    "classic",
-    "control",
-    "custom",
-    "elementwise",
-    "estimators",
-    "fusions",
-    "host",
-    "indexing",
-    "layers",
-    "reductions",
-    "sampling",
-    "shaping",
-    "standard",
-]

@@ -38,11 +38,7 @@ def unary(d: Draft) -> None:
     d.lead()
 
 
-def binary(d: Draft) -> None:
-    broadcast_pair(d)
-
-
-for table, function in ((_UNARY, unary), (_BINARY, binary)):
+for table, function in ((_UNARY, unary), (_BINARY, broadcast_pair)):
     for kinds, names in table.items():
         generates(*named(names), kinds=kinds, fits=True)(function)
 

@@ -1,5 +1,3 @@
 """How to draw onnxruntime's own ops, beyond the simple fusions."""
 
-from . import attention, forerunners, grouped_attention, nchwc, quantized, stateful
-
-__all__ = ["attention", "forerunners", "grouped_attention", "nchwc", "quantized", "stateful"]
+from . import attention, forerunners, grouped_attention, nchwc, quantized, stateful  # noqa: F401

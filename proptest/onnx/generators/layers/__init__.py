@@ -1,5 +1,3 @@
 """How to draw the standard layers of networks. Importing a module registers its generators."""
 
-from . import attention, losses, normalization, quantization, recurrent, signal, windows
-
-__all__ = ["attention", "losses", "normalization", "quantization", "recurrent", "signal", "windows"]
+from . import attention, losses, normalization, quantization, recurrent, signal, windows  # noqa: F401

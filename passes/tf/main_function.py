@@ -22,12 +22,7 @@ from ...dialects.tf.handles import HANDLES
 from ...dialects.tf.saved_model import BOUND_INPUT, ENTRY_FUNCTION, EXPORTED_NAMES, INDEX_PATH
 from .effects import INITIALIZING, READS, STRUCTURE
 from .executor_form import body_of, break_up_islands, graphs_in, to_executor, to_functional
-from .functions import (
-    call_attributes,
-    entry_names,
-    insert_arguments,
-    set_attribute,
-)
+from .functions import call_attributes, entry_names, insert_arguments, set_attribute
 
 
 def _bound_arguments(main: FuncOp, function: FuncOp) -> dict[int, SSAValue]:

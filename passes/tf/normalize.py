@@ -3,6 +3,7 @@
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Block, Operation
+from xdsl.rewriter import Rewriter
 
 from ...dialects import tf
 from ...dialects.core.builder import Builder, Value
@@ -45,10 +46,7 @@ def _replace_constant(op: Operation) -> None:
     new = tf.Const.op_class.create(
         result_types=op.result_types, properties=op.properties, location=op.location
     )
-    assert op.parent is not None
-    op.parent.insert_op_before(new, op)
-    op.results[0].replace_all_uses_with(new.results[0])
-    op.parent.erase_op(op)
+    Rewriter.replace_op(op, new)
 
 
 def _open(target: Operation, type: Type, container: str) -> Value:

@@ -1,6 +1,5 @@
 """CHLO's special functions, worked out in double precision and rounded once."""
 
-import importlib
 from collections.abc import Callable
 from typing import Any
 
@@ -10,10 +9,7 @@ from xdsl.ir import Operation
 from ....dialects.core.types import Array, kind_of
 from ...registry import Kernel, Makes, binder, kernel
 from .numerics import dtype_of
-
-
-def _scipy(name: str) -> Callable[..., Any]:
-    return lambda *operands: getattr(importlib.import_module("scipy.special"), name)(*operands)
+from .special import scipy
 
 
 def _is_pole(x: Array) -> Any:
@@ -21,17 +17,17 @@ def _is_pole(x: Array) -> Any:
 
 
 def _digamma(x: Array) -> Array:
-    return np.where(_is_pole(x), np.nan, _scipy("digamma")(x))
+    return np.where(_is_pole(x), np.nan, scipy("digamma", x))
 
 
 def _zeta(x: Array, q: Array) -> Array:
     # At a pole, the two sides agree on +inf only for even powers.
     undefined = _is_pole(q) & (x % 2 != 0) & (x != 1)
-    return np.where(undefined, np.nan, _scipy("zeta")(x, q))
+    return np.where(undefined, np.nan, scipy("zeta", x, q))
 
 
 def _polygamma(n: Array, x: Array) -> Array:
-    higher = (2 * (n % 2) - 1) * _scipy("gamma")(n + 1) * _zeta(n + 1, x)
+    higher = (2 * (n % 2) - 1) * scipy("gamma", n + 1) * _zeta(n + 1, x)
     return np.where((n < 0) | (n != np.floor(n)), np.nan, np.where(n == 0, _digamma(x), higher))
 
 
@@ -53,10 +49,10 @@ _FUNCTIONS: dict[str, Callable[..., Any]] = {
     "chlo.asinh": _above_cut(np.arcsinh),
     "chlo.atan": np.arctan,
     "chlo.atanh": np.arctanh,
-    "chlo.bessel_i1e": lambda x: np.where(x == 0, x, _scipy("i1e")(x)),
+    "chlo.bessel_i1e": lambda x: np.where(x == 0, x, scipy("i1e", x)),
     "chlo.cosh": np.cosh,
     "chlo.digamma": _digamma,
-    "chlo.lgamma": lambda x: np.where(np.isinf(x), np.inf, _scipy("gammaln")(x)),
+    "chlo.lgamma": lambda x: np.where(np.isinf(x), np.inf, scipy("gammaln", x)),
     "chlo.polygamma": _polygamma,
     "chlo.sinh": np.sinh,
     "chlo.zeta": _zeta,

@@ -11,9 +11,9 @@ from ....dialects.core.builder import constant_of
 from ....dialects.core.errors import Unsupported
 from ....dialects.core.ops import attributes_of
 from ....dialects.core.types import Array, DType, Ints, view
+from ....dialects.stablehlo.shaping import broadcast_view
 from ...registry import Kernel, Makes, binder, kernel
 from .conversion import cast
-from .numerics import inverse
 
 
 @binder("stablehlo.constant")
@@ -31,9 +31,7 @@ def placed(shape: Ints, dimensions: Ints, rank: int) -> Ints:
 
 @kernel("stablehlo.broadcast_in_dim", makes=Makes.VIEW)
 def broadcast_in_dim(x: Array, *, broadcast_dimensions: Ints, result_shape: Ints) -> Array:
-    x = np.asarray(x)
-    shape = placed(x.shape, broadcast_dimensions, len(result_shape))
-    return np.broadcast_to(x.transpose(inverse(broadcast_dimensions)).reshape(shape), result_shape)
+    return broadcast_view(np.asarray(x), broadcast_dimensions, result_shape)
 
 
 @binder("stablehlo.reshape", makes=Makes.REARRANGED)

@@ -30,8 +30,9 @@ _ERF_INV_TAIL = (
 )  # fmt: skip
 
 
-def _scipy(name: str, x: Array) -> Array:
-    return getattr(importlib.import_module("scipy.special"), name)(x)
+def scipy(name: str, *operands: Array) -> Array:
+    """A function of `scipy.special`, which is slow to import."""
+    return getattr(importlib.import_module("scipy.special"), name)(*operands)
 
 
 def _horner(coefficients: Sequence[float], t: Any) -> Any:
@@ -45,7 +46,7 @@ def _horner(coefficients: Sequence[float], t: Any) -> Any:
 
 def erf(x: Array, out: Array | None = None) -> Array:
     if x.dtype != np.float32:
-        return _scipy("erf", x)
+        return scipy("erf", x)
     x = x.clip(-4.5, 4.5)  # from here it rounds to 1
     argument = _horner(_ERF, np.square(x))
     argument *= x
@@ -54,7 +55,7 @@ def erf(x: Array, out: Array | None = None) -> Array:
 
 def erfc(x: Array, out: Array | None = None) -> Array:
     if x.dtype != np.float32:
-        return _scipy("erfc", x)
+        return scipy("erfc", x)
     size = np.abs(x)
     tail = np.exp(size * -size)
     size += 2.5
@@ -69,7 +70,7 @@ def erfc(x: Array, out: Array | None = None) -> Array:
 
 def erf_inv(x: Array) -> Array:
     if x.dtype != np.float32:
-        return np.copysign(_scipy("erfinv", x), x)
+        return np.copysign(scipy("erfinv", x), x)
     w = np.asarray(-np.log((1 - x) * (1 + x)))
     ratio = np.asarray(_horner(_ERF_INV_CENTRE, w - 2.5))
     far = w[rare := w >= 5]

@@ -12,15 +12,7 @@ from ....dialects.onnx import microsoft
 from ....dialects.onnx.definitions import OnnxOp
 from ...engine.rules import Rule, rule
 from .images import average_pool
-from .toolkit import (
-    cast,
-    plus,
-    reshape_like,
-    times,
-    to_channels_first,
-    to_channels_last,
-    widened,
-)
+from .toolkit import cast, plus, reshape_like, times, to_channels_first, to_channels_last, widened
 
 
 def requantized(y: Value, scale: Value | None, zero: Value | None, like: Value) -> Value:

@@ -64,8 +64,8 @@ def splat_like(number: Array, like: Value) -> Value:
 def matmul(lhs: Value, rhs: Value) -> Value:
     """`np.matmul`."""
     check(lhs.rank and rhs.rank, "a matrix product needs operands of rank 1 or more")
-    inner, left, right = max(rhs.rank - 2, 0), list(lhs.dims or ()), list(rhs.dims or ())
-    check(agree(left[-1], right[inner]), f"cannot multiply {left} by {right}")
+    left, right = list(lhs.dims or ()), list(rhs.dims or ())
+    check(agree(left[-1], right[max(rhs.rank - 2, 0)]), f"cannot multiply {left} by {right}")
     batch: Ints = ()
     if lhs.rank > 1 and rhs.rank > 2:
         batch = broadcast_shape(lhs.shape[:-2], rhs.shape[:-2])
@@ -77,7 +77,7 @@ def matmul(lhs: Value, rhs: Value) -> Value:
         lhs_batching_dimensions=range(len(batch)),
         rhs_batching_dimensions=range(len(batch)),
         lhs_contracting_dimensions=[lhs.rank - 1],
-        rhs_contracting_dimensions=[inner],
+        rhs_contracting_dimensions=[max(rhs.rank - 2, 0)],
     )
 
 

@@ -26,8 +26,8 @@ def extreme(dtype: DType, highest: bool) -> ArrayLike:
     if kind_of(dtype) in "iu":
         return ml_dtypes.iinfo(dtype).max if highest else ml_dtypes.iinfo(dtype).min
     infinite = np.isinf(np.asarray(np.inf).astype(dtype))
-    limits: Any = ml_dtypes.finfo(dtype)
-    return (np.inf if infinite else float(limits.max)) * (1 if highest else -1)
+    largest = float(ml_dtypes.finfo(dtype).max)  # pyright: ignore[reportUnknownMemberType, reportUnknownArgumentType]
+    return (np.inf if infinite else largest) * (1 if highest else -1)
 
 
 def identity_of(combine: OpDef, dtype: DType) -> Value:

@@ -4,19 +4,18 @@ An index that is known to be out of range is refused, and a guard catches one th
 guards, that reads NaN where the type has it, and writes nothing.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
-from ....dialects.core.builder import Value, constant, region
+from ....dialects.core.builder import Value, constant
 from ....dialects.core.errors import check, require
 from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import axis_of, cast, compare, iota, reshape, where
-from .conversion import widened
+from ...stablehlo.arrays import axis_of, cast, compare, iota, reshape, stack, where, widened
 from .elementwise import floored_remainder
 from .guards import guard
 
@@ -72,17 +71,7 @@ def scatter_points(x: Value, points: Value, updates: Value, reduction: str = "no
     if reduction == "mean":
         return _scatter_mean(x, points, updates)
     require(reduction in _COMBINE, f"reduction = {reduction!r} is not supported")
-    depth, count = points.shape[-1], points.rank - 1
-    return hlo.scatter(
-        x,
-        points,
-        updates,
-        update_window_dims=list(range(count, updates.rank)),
-        inserted_window_dims=list(range(depth)),
-        scatter_dims_to_operand_dims=list(range(depth)),
-        index_vector_dim=count,
-        regions=[region([x.type.with_shape([])] * 2, _COMBINE[reduction], hlo.VOCABULARY)],
-    )
+    return arrays.scatter(x, points, updates, _COMBINE[reduction], are_points=True)
 
 
 def _scatter_mean(x: Value, points: Value, updates: Value) -> Value:
@@ -98,10 +87,6 @@ def _scatter_mean(x: Value, points: Value, updates: Value) -> Value:
         for part in (hlo.divide, hlo.remainder)
     )
     return cast(whole + (left - floored_remainder(left, count)) / count, x.dtype)
-
-
-def stack(parts: Sequence[Value], axis: int = -1) -> Value:
-    return arrays.concatenate([arrays.expand_dims(part, axis) for part in parts], axis)
 
 
 def _points_along(indices: Value, axis: int) -> Value:

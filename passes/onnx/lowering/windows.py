@@ -10,18 +10,17 @@ from xdsl.ir import Operation
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
-from ....dialects.core.builder import Value, constant, region
+from ....dialects.core.builder import Value, constant
 from ....dialects.core.errors import check
 from ....dialects.core.ops import OpDef
 from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import cast, compare, reshape, where
-from .conversion import quantized, spread, widened
+from ...stablehlo.arrays import cast, compare, ints, reshape, where, widened
+from .conversion import quantized, spread
 from .guards import guard
 from .indexing import scatter_points, take_along
 from .reduction import norm
-from .shaping import ints
 
 
 def per_channel(parameter: Value, x: Value) -> Value:
@@ -127,15 +126,13 @@ class Window:
         return np.where(inside, np.ravel_multi_index(coordinates, ints(self.image), "clip", order), -1)
 
     def reduce(self, combine: OpDef, x: Value) -> Value:
-        start = arrays.identity_of(combine, x.dtype)
-        return hlo.reduce_window(
+        return arrays.reduce_window(
+            combine,
             x,
-            start,
             window_dimensions=[1, 1, *ints(self.kernel)],
             window_strides=[1, 1, *ints(self.strides)],
             window_dilations=[1, 1, *ints(self.dilations)],
             padding=[(0, 0), (0, 0), *self.padding],
-            regions=[region([start.type] * 2, combine, hlo.VOCABULARY)],
         )
 
 

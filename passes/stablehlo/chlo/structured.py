@@ -9,12 +9,13 @@ from xdsl.ir import Operation
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value, constant, region
 from ....dialects.core.errors import require
+from ....dialects.core.regions import inlined
 from ....dialects.core.types import Ints, bit_width
 from ....dialects.stablehlo import chlo
 from ....dialects.stablehlo.definition import splat_like
 from ...engine.rules import rule
 from .. import arrays
-from ..rebuilding import inlined, result_types
+from ..rebuilding import result_types
 
 _BINARY = {
     name: hlo.OPS.get(f"stablehlo.{plain}") or hlo.OPS[f"chlo.{plain}"]
@@ -63,7 +64,7 @@ def is_neg_inf(x: Value) -> Value:
 
 @rule(chlo.conj)
 def conjugate(x: Value) -> Value:
-    return hlo.complex(hlo.real(x), -hlo.imag(x)) if x.kind == "c" else x
+    return arrays.conjugate(x)
 
 
 @rule(chlo.square)
@@ -113,7 +114,7 @@ def masked_dot(
     outer = chlo.axes_before_ragged(lhs.rank, batch, summed, ragged)[: sizes.rank - 1]
     ends = [arrays.full(sizes.shape[:-1], 0, np.int64)]
     for group in range(sizes.shape[-1]):
-        ends.append(ends[-1] + arrays.cast(_pick(sizes, -1, group), np.int64))
+        ends.append(ends[-1] + arrays.cast(arrays.pick(sizes, -1, group), np.int64))
 
     def in_group(group: int, shape: Ints, axes: Sequence[int]) -> Value:
         start, end = (arrays.broadcast_to(edge, shape, axes[:-1]) for edge in ends[group : group + 2])
@@ -128,16 +129,12 @@ def masked_dot(
         parts = [
             product(*(hlo.select(in_group(g, x.shape, axes), x, 0) for x, axes in sides)) for g in groups
         ]
-        return arrays.concatenate([arrays.expand_dims(part, 0) for part in parts], 0) if parts else total
+        return arrays.stack(parts, 0) if parts else total
     kept = [*batch, *(axis for axis in range(lhs.rank) if axis not in batch + summed)]
     for group in groups:
         mask = in_group(group, result.shape, [kept.index(axis) for axis in (*outer, ragged)])
-        total = hlo.select(mask, product(lhs, _pick(rhs, group_axes[0], group)), total)
+        total = hlo.select(mask, product(lhs, arrays.pick(rhs, group_axes[0], group)), total)
     return total
-
-
-def _pick(x: Value, axis: int, index: int) -> Value:
-    return arrays.squeeze(arrays.slice_axis(x, axis, index, index + 1), axis)
 
 
 @rule(chlo.scan)
@@ -154,20 +151,11 @@ def scan_loop(
         return state[1:]
 
     def step(done: Value, *carried: Value) -> list[Value]:
-        index, zero = length - 1 - done if is_reverse else done, constant(0, np.int64)
-
-        def starts(x: Value) -> list[Value]:
-            return [index if axis == dimension else zero for axis in range(x.rank)]
-
-        def row(x: Value) -> Value:
-            sizes = [1 if axis == dimension else size for axis, size in enumerate(x.shape)]
-            return arrays.squeeze(hlo.dynamic_slice(x, *starts(x), slice_sizes=sizes), dimension)
-
-        results = inlined(op.regions[0], [*map(row, inputs), *carried[count:]])
-        outputs = [
-            hlo.dynamic_update_slice(whole, arrays.expand_dims(part, dimension), *starts(whole))
-            for whole, part in zip(carried[:count], results)
-        ]
+        index = length - 1 - done if is_reverse else done
+        results = inlined(
+            op.regions[0], [*(arrays.row(x, dimension, index) for x in inputs), *carried[count:]]
+        )
+        outputs = [arrays.with_row(x, dimension, index, row) for x, row in zip(carried[:count], results)]
         return [done + 1, *outputs, *results[count:]]
 
     carried = [value.type for value in state]

@@ -10,8 +10,7 @@ from xdsl.passes import ModulePass
 from xdsl.rewriter import Rewriter
 
 from ..dialects.core.builder import Value
-from ..dialects.core.locations import sharing_name
-from ..dialects.core.ops import attributes_of
+from ..dialects.core.ops import Op
 from ..dialects.core.regions import inlined
 from ..dialects.core.structure import functions_of, symbols_of, walk
 
@@ -52,10 +51,7 @@ def _is_private(op: Operation) -> bool:
 
 
 def _owns_resource(op: Operation) -> bool:
-    """A table or variable with no name belongs to its op, so a copy of the op would be another one."""
-    if not op.name.startswith("tf.") or sharing_name(op) is not None:
-        return False
-    return attributes_of(op).get("shared_name") in ("", b"")
+    return isinstance(op, Op) and op.definition.owns_resource(op)
 
 
 def _is_pinned(call: Operation, callee: Operation) -> bool:

@@ -150,6 +150,10 @@ class OpDef:
         """The value of a constant op, or of a mere view of one, such as a broadcast."""
         return None
 
+    def owns_resource(self, op: Operation) -> bool:
+        """Whether a copy of the op would have other state than the op."""
+        return False
+
     def needs_location(self, op: Operation) -> bool:
         """Whether the op would mean something else without it."""
         return False

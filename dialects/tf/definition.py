@@ -64,7 +64,18 @@ def sharing_name(op: Operation) -> str | None:
     return None if getattr(op.get_attr_or_prop("shared_name"), "data", "") else node_name(op.location)
 
 
-class TfOp(OpDef):
+class AnyTfOp(OpDef):
+    """What holds of TensorFlow's ops, also of those that have no signature here."""
+
+    def needs_location(self, op: Operation) -> bool:
+        return sharing_name(op) is not None
+
+    def owns_resource(self, op: Operation) -> bool:
+        """A table or variable with no name belongs to its op, so a copy of the op would be another one."""
+        return sharing_name(op) is None and self.decode(op).get("shared_name") in ("", b"")
+
+
+class TfOp(AnyTfOp):
     # TensorFlow moves the attributes that it knows into properties, but drops properties that it doesn't.
     uses_properties = False
     takes_any_attribute = True
@@ -110,9 +121,6 @@ class TfOp(OpDef):
 
     def constant(self, op: Operation) -> Array | None:
         return self.decode(op)["value"] if self.name == "tf.Const" else None
-
-    def needs_location(self, op: Operation) -> bool:
-        return sharing_name(op) is not None
 
     def verify(self, op: Operation) -> None:
         signature, count = self.signature, len(op.operands)

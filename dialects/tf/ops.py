@@ -9,9 +9,8 @@ from xdsl.traits import NoTerminator
 
 from ..core.builder import Operand, Value, Vocabulary
 from ..core.dense import parse_tensor_attr
-from ..core.ops import OpDef
 from ..core.types import Array
-from .definition import TfOp
+from .definition import AnyTfOp, TfOp
 from .signatures import SAVED_MODEL, SIGNATURES
 
 _OPERATORS = {
@@ -51,4 +50,4 @@ OPS["Const"].op_class.parse = classmethod(_parse_constant)  # pyright: ignore[re
 @cache
 def unknown_op(name: str) -> type[Operation]:
     """An op that is read and printed as it is. With no trait that says otherwise, it may have any effect."""
-    return OpDef(name, VOCABULARY, traits=(NoTerminator(),)).op_class
+    return AnyTfOp(name, VOCABULARY, traits=(NoTerminator(),)).op_class

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from itertools import chain
 from typing import Any, cast
 
@@ -15,7 +15,7 @@ from ...dialects.core.builder import Value
 from ...dialects.core.errors import InvalidIR
 from ...dialects.core.stock.constructors import Call, stand_in
 from ...dialects.core.stock.definition import SEGMENTS, Held, StockOp, bindings, problem_with
-from ...dialects.core.types import Type, scalar, spellings, tensor, view
+from ...dialects.core.types import Ints, Type, scalar, spellings, tensor, view
 from ...interp.stock import true_shapes
 from ..testing import Testing
 from .draft import Draft, Generator, Rejected, makes
@@ -105,21 +105,26 @@ def _constructed(
     return next((each for each, _ in made if list(each.operands) == values and not problem_with(each)), None)
 
 
+def _shapes_when_run(op: Operation) -> Sequence[Ints] | None:
+    """Constraints often allow what the implementation does not, such as an axis that is not there."""
+    types, rng = [view(type) for type in op.operand_types], np.random.default_rng(0)
+    for draw in (np.ones, np.zeros, partial(rng.uniform, 0, 3)):
+        with suppress(Exception), np.errstate(all="ignore"):
+            return true_shapes(op, [np.asarray(draw(type.shape)).astype(type.dtype) for type in types])
+    raise Rejected
+
+
 def _results(
     d: Draft, op: StockOp, operands: Sequence[Value], attributes: dict[str, Any], held: Held
 ) -> list[Type]:
-    types = [x.type for x in operands]
-    if (implied := op.implied_results(types, held, op.encode(attributes, held))) is not None:
-        return implied
-    if (made := _constructed(op, operands, attributes, held)) is not None:
-        return [view(type) for type in made.result_types]
-    results = [d.type] * len(op.irdl.results)
-    if d.type.element is not None:  # only running it tells the shapes
-        trial = op.create([Value(stand_in(type.attribute)) for type in types], attributes, results, ())
-        with suppress(Exception), np.errstate(all="ignore"):
-            shapes = true_shapes(trial, [np.ones(type.shape, type.dtype) for type in types])
-            results = [d.type.with_shape(shape) for shape in shapes] if shapes else results
-    return results
+    known = op.implied_results([x.type for x in operands], held, op.encode(attributes, held))
+    if known is None and (made := _constructed(op, operands, attributes, held)) is not None:
+        known = [view(type) for type in made.result_types]
+    results = known or [d.type] * len(op.irdl.results)
+    shapes = _shapes_when_run(
+        op.create([Value(stand_in(x.ssa.type)) for x in operands], attributes, results, ())
+    )
+    return results if known or not shapes or d.type.is_scalar else [*map(d.type.with_shape, shapes)]
 
 
 def _draw(d: Draft) -> Sequence[Value]:

@@ -260,7 +260,7 @@ def _simpler(array: Array, place: Any) -> Iterator[Array]:
     """The array with plainer numbers at `place`, the plainest first."""
     rounded = np.round(array[place].astype(np.float64)) if kind_of(array.dtype) == "f" else array[place]
     for number in (0, 1, rounded):
-        candidate = array.copy()
+        candidate = np.array(array)
         candidate[place] = number
         if candidate.tobytes() == array.tobytes():
             return

@@ -20,6 +20,7 @@ from ..dialects.core.dense import TensorAttr
 from ..dialects.core.dense_syntax import from_blob, parse_dense
 from ..dialects.core.locations import file_location, unchecked, with_origin
 from ..dialects.core.progress import count_op
+from ..dialects.core.sparse_syntax import parse_sparse
 from ..dialects.core.types import kind_of, view
 from .lexer import Lexer
 
@@ -117,6 +118,8 @@ class Parser(XdslParser):
         match self._current_token.text:
             case "dense":
                 attribute = self._dense(*parse_dense(self))
+            case "sparse":
+                attribute = parse_sparse(self)
             case "dense_resource":
                 attribute = self._dense_resource()
             case _:

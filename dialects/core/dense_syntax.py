@@ -12,7 +12,7 @@ from xdsl.parser import AttrParser
 from .types import Array, DType, Ints, bit_width, element_dtype, kind_of
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
-_BODY = re.compile(rf'\s*<((?:[^>"/]++|{_STRING}|//[^\n]*+)*+)>')
+BODY = re.compile(rf'\s*<((?:[^>"/]++|{_STRING}|//[^\n]*+)*+)>')
 _COMMENT = re.compile(rf"({_STRING})|//[^\n]*")
 _ELEMENT = re.compile(rf'{_STRING}|[^\s\[\](),"]+')
 _FLOAT = re.compile(r"-?\d+(\.\d*([eE][-+]?\d+)?)?|-?0x[0-9a-fA-F]+")
@@ -49,7 +49,7 @@ def is_splat(array: Array) -> bool:
 def parse_dense(parser: AttrParser) -> tuple[Array, Attribute]:
     """The array and type of the literal at the current token. A splat comes back with rank 0."""
     start = parser.pos
-    body = _BODY.match(parser.lexer.input.content, parser.lexer.pos)
+    body = BODY.match(parser.lexer.input.content, parser.lexer.pos)
     if parser._current_token.text != "dense" or body is None:
         parser.raise_error("expected dense<...>")
     parser._resume_from(body.end())
@@ -60,12 +60,12 @@ def parse_dense(parser: AttrParser) -> tuple[Array, Attribute]:
     if any(size < 0 for size in type.get_shape()):
         parser.raise_error(f"a dense literal needs a static shape, not {type}", start)
     try:
-        return _read(body[1], type.get_shape(), type.get_element_type()), type
+        return read_elements(body[1], type.get_shape(), type.get_element_type()), type
     except (ValueError, OverflowError) as error:
         parser.raise_error(f"bad dense literal for {type}: {error}", start)
 
 
-def _read(text: str, shape: Ints, element: Attribute) -> Array:
+def read_elements(text: str, shape: Ints, element: Attribute) -> Array:
     if (dtype := element_dtype(element)) is None:
         raise ValueError("this element type is not supported")
     np.broadcast_to(np.empty((), dtype), shape)  # refuses a shape that no array can have

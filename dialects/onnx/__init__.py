@@ -19,6 +19,7 @@ from .domains import (
     subgraph,
     training,
 )
+from .extras import EXTRAS
 
 __all__ = [
     "DIALECTS",
@@ -42,4 +43,4 @@ DIALECTS = {domain.dialect.name: domain.dialect for domain in DOMAINS.values()}
 
 
 def __getattr__(name: str) -> OnnxOp:
-    return DEFAULT[name]
+    return EXTRAS.get(name) or DEFAULT[name]

@@ -117,7 +117,8 @@ class OnnxOp(OpDef):
 
     @cached_property
     def _least_results(self) -> int:
-        return max(1, sum(not output.is_optional for output in self.schema.outputs))
+        outputs = self.schema.outputs
+        return max(min(1, len(outputs)), sum(not output.is_optional for output in outputs))
 
     def given(self, op: Operation) -> dict[str, Any]:
         """The attributes that `op` spells out."""
@@ -182,7 +183,16 @@ class OnnxOp(OpDef):
         if count is None:
             count = self._usual_count(present, given, regions)
         self._check(present, given, count)
-        return inference.infer(self.schema, present, {**self.defaults, **given}, regions, count)
+        return self.result_types(present, {**self.defaults, **given}, regions, count)
+
+    def result_types(
+        self,
+        operands: inference.Operands,
+        attributes: Mapping[str, Any],
+        regions: Sequence[Region],
+        count: int,
+    ) -> Sequence[Type]:
+        return inference.infer(self.schema, operands, attributes, regions, count)
 
     def _usual_count(
         self, operands: inference.Operands, given: Mapping[str, Any], regions: Sequence[Region]
@@ -195,7 +205,7 @@ class OnnxOp(OpDef):
         return self._least_results
 
     def _infer_again(self, op: Operation) -> Sequence[Type]:
-        return inference.infer(self.schema, operands_of(op), self.decode(op), op.regions, len(op.results))
+        return self.result_types(operands_of(op), self.decode(op), op.regions, len(op.results))
 
     def refine(self, op: Operation) -> Sequence[Type]:
         own = [view(type) for type in op.result_types]
@@ -215,7 +225,7 @@ class OnnxOp(OpDef):
         schema = self.schema
         if operands and parameter_at(schema.inputs, len(operands) - 1) is None:
             raise InvalidIR(f"it takes at most {len(schema.inputs)} operands, not {len(operands)}")
-        if count == 0 or parameter_at(schema.outputs, count - 1) is None:
+        if parameter_at(schema.outputs, count - 1) is None if count else schema.outputs:
             raise InvalidIR(f"it cannot have {count} results")
         for index, parameter in enumerate(schema.inputs):
             needed = not parameter.is_optional and not parameter.is_variadic

@@ -2,14 +2,14 @@
 
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, cached_property
 from importlib.metadata import entry_points
 from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp, StringAttr, SymbolRefAttr, UnitAttr
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, Operation, Region
+from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.parser import Parser
 from xdsl.printer import Printer
 from xdsl.traits import IsTerminator, Pure
@@ -17,15 +17,18 @@ from xdsl.traits import IsTerminator, Pure
 from ..core import context as registry
 from ..core.attributes import to_python
 from ..core.builder import Builder, Operand, Value, Vocabulary, current_builder, region
-from ..core.dense import TensorAttr
+from ..core.dense import TensorAttr, parse_tensor_attr
 from ..core.errors import InvalidInput, InvalidIR, PasswrightError, check
 from ..core.ops import Op, OpDef, attributes_of
+from ..core.sparse_syntax import parse_sparse
+from ..core.stock import new_op_with_exact_value
 from ..core.structure import functions_of
 from ..core.types import Array, Type, view
 from . import types
 from .definitions import OnnxOp, encode_attribute, is_label
+from .old_attributes import meaning_of
 from .protos import as_bytes, write_attribute
-from .schemas import AttributeSpec, Parameter, Schema, history, names_in, newest_schema
+from .schemas import AttributeSpec, Parameter, Schema, history, names_in, newest_schema, versioned_names_in
 
 _OPERATORS = {
     "add": "Add", "sub": "Sub", "mul": "Mul", "div": "Div", "pow": "Pow", "and": "And", "or": "Or", "xor": "Xor",
@@ -60,8 +63,56 @@ def subgraph(argument_types: Sequence[Type], body: Callable[..., Any]) -> Region
         return region(argument_types, body)
 
 
-class _Constant(OnnxOp):
+class _Standard(OnnxOp):
+    """onnx-mlir's text may give it the attributes of an old version."""
+
+    @cached_property
+    def op_class(self) -> type[Op]:
+        made = super().op_class
+        made.create = staticmethod(self._create)  # pyright: ignore[reportAttributeAccessIssue]
+        return made
+
+    def _create(self, **parts: Any) -> Operation:
+        stored = {**parts.get("attributes", {}), **parts.get("properties", {})}
+        operands, name, specs = list(parts.get("operands", ())), self.schema.name, self.schema.attributes
+        if not all(key in specs or is_label(key) for key in stored):
+            name, idle = meaning_of(self.schema, stored)
+            stored = {key: value for key, value in stored.items() if key not in idle}
+            parts |= {"attributes": stored, "properties": {}}
+        if name == "Split" and "num_outputs" not in stored and all(map(_is_empty, operands[1:])):
+            name = "SplitV13"  # whose results alone say how many parts there are
+        if name == self.schema.name:
+            return new_op_with_exact_value(self.op_class, **parts | {"operands": operands})
+        while operands and _is_empty(operands[-1]):
+            operands.pop()
+        return DOMAINS[self.schema.domain][name].op_class.create(**parts | {"operands": operands})
+
+
+def _is_empty(operand: SSAValue) -> bool:
+    return types.is_absent(view(operand.type))
+
+
+_LITERAL = re.compile(r"(dense|sparse)\s*<")
+
+
+def _parse_value(parser: Parser) -> Attribute:
+    """xDSL's own parser refuses strings and sparse tensors, and changes some floats."""
+    if (literal := _LITERAL.match(parser.lexer.input.content, parser.pos)) is None:
+        return parser.parse_attribute()
+    return parse_tensor_attr(parser) if literal[1] == "dense" else parse_sparse(parser)
+
+
+def _parse_entry(parser: Parser) -> tuple[str, Attribute]:
+    name = parser.expect(parser.parse_optional_identifier_or_str_literal, "expected an attribute's name")
+    return name, _parse_value(parser) if parser.parse_optional_punctuation("=") else UnitAttr()
+
+
+class _Constant(_Standard):
     has_syntax = True
+
+    def given(self, op: Operation) -> dict[str, Any]:
+        """onnx-mlir lets a constant have any other attribute."""
+        return {name: value for name, value in super().given(op).items() if name in self.schema.attributes}
 
     def constant(self, op: Operation) -> Array | None:
         value = op.attributes.get("value")
@@ -86,19 +137,29 @@ class _Constant(OnnxOp):
 
     def verify(self, op: Operation) -> None:
         check(not op.operands and len(op.results) == 1, "it has no operands and one result")
-        check(any(not is_label(name) for name in op.attributes | op.properties), "it needs a value")
+        given = self.given(op)
+        check(given, "it needs a value")
+        check(len(given) == 1, f"it has more than one value: {', '.join(given)}")
+        for name in given.keys() - {"value", "sparse_value"}:
+            self._check_kind(name, given[name])
         if (array := self.constant(op)) is not None:  # else its weights were left out of the text
             found = types.tensor_of(array.shape, array.dtype)
             check(types.compatible(Value(op.results[0]).type, found), "its value does not have its type")
 
     def parse(self, parser: Parser) -> Operation:
-        if attributes := parser.parse_optional_attr_dict():
-            parser.parse_punctuation(":")
+        entries = parser.parse_optional_comma_separated_list(
+            parser.Delimiter.BRACES, lambda: _parse_entry(parser)
+        )
+        if len(attributes := dict(entries or ())) < len(entries or ()):
+            parser.raise_error("an attribute is given twice")
+        if attributes and parser.parse_optional_punctuation(":"):
             return self.op_class.create(result_types=[parser.parse_type()], attributes=attributes)
-        value = parser.parse_attribute()
+        if "value" in attributes:
+            parser.raise_error("expected ':'")
+        value = _parse_value(parser)
         if (type := getattr(value, "type", None)) is None:
             parser.raise_error("expected a tensor, such as dense<1.0> : tensor<f32>")
-        return self.op_class.create(result_types=[type], attributes={"value": value})
+        return self.op_class.create(result_types=[type], attributes={"value": value, **attributes})
 
     def print(self, op: Operation, printer: Printer) -> None:
         attributes = op.attributes | op.properties
@@ -273,7 +334,8 @@ class Domain:
             legacy = history(self.name, old[1]).get(int(old[2])) if old and schema is None else None
             if (schema := schema or legacy) is None:
                 return None
-            self.ops[name] = OnnxOp(f"{self.dialect.name}.{name}", schema, VOCABULARY, legacy is not None)
+            kind = _Standard if schema.standard and not legacy else OnnxOp
+            self.ops[name] = kind(f"{self.dialect.name}.{name}", schema, VOCABULARY, legacy is not None)
         return self.ops[name]
 
     def __getitem__(self, name: str) -> OnnxOp:
@@ -293,7 +355,13 @@ class NoSuchOp(PasswrightError, AttributeError):
 
 class _Dialect(registry.OpenDialect):
     def __init__(self, domain: Domain, name: str) -> None:
-        own_types = [types.StringType, types.SequenceType, types.OptionalType, types.MapType]
+        own_types = [
+            types.StringType,
+            types.SequenceType,
+            types.OptionalType,
+            types.MapType,
+            types.LayoutAttr,
+        ]
         super().__init__(name, [], own_types if name == "onnx" else [])
         self.__dict__["domain"] = domain
 
@@ -302,13 +370,28 @@ class _Dialect(registry.OpenDialect):
     @property
     def operations(self) -> Iterator[type[Operation]]:
         """All of them, because xDSL's own tools cannot ask for one."""
-        structural = _STRUCTURAL if self.domain is DEFAULT else ()
-        return (op.op_class for op in (*structural, *(self.domain[name] for name in dir(self.domain))))
+        domain, names = self.domain, dir(self.domain)
+        yield from (domain[name].op_class for name in names)
+        others = {name: (domain, name) for name in versioned_names_in(domain.name)}
+        if domain is DEFAULT:
+            yield from (op.op_class for op in OWN_OPS)
+            others |= {name: (domain, ours) for name, ours in _ONNX_MLIR_NAMES.items()}
+            others |= {name: (each, name) for each in (ml, preview, training) for name in names_in(each.name)}
+        for name in others.keys() - names:
+            yield _spelling(f"{self.name}.{name}", *others[name])
 
     def find_op(self, name: str) -> type[Operation] | None:
-        short = name.partition(".")[2]
-        found = self.domain.find(_ONNX_MLIR_NAMES.get(short, short))
+        found = self.domain.find(name.partition(".")[2])
         return found and found.op_class
+
+
+def _spelling(name: str, domain: Domain, meant: str) -> type[Operation]:
+    """Reads as another op, whose definition waits until a text needs it."""
+
+    def create(**parts: Any) -> Operation:
+        return domain[meant].op_class.create(**parts)
+
+    return type(name, (Operation,), {"name": name, "create": staticmethod(create)})
 
 
 _ONNX_MLIR_NAMES = {"MaxPoolSingleOut": "MaxPool", "BatchNormalizationInferenceMode": "BatchNormalization"}
@@ -326,7 +409,8 @@ NoValue = OpDef("onnx.NoValue", VOCABULARY, (Pure(),))
 NoValue.uses_properties = False
 Return, Yield = _Terminator("onnx.Return"), _Terminator("onnx.Yield")
 EntryPoint = _EntryPoint("onnx.EntryPoint", VOCABULARY, ())
-_STRUCTURAL = (Custom, NoValue, Return, Yield, EntryPoint)
+OWN_OPS: list[OpDef] = [Custom, NoValue, Return, Yield, EntryPoint]
+"""The ops of the dialect that no file has. `extras` adds the rest."""
 
 
 @cache

@@ -136,6 +136,12 @@ def newest_schema(domain: str, name: str) -> Schema | None:
     return Schema(domain, name, inputs, outputs, *_split_graphs(attributes))
 
 
+def versioned_names_in(domain: str) -> list[str]:
+    """Such as `SoftmaxV11`."""
+    found = (s for (where, _), schemas in _versions().items() if where == domain for s in schemas)
+    return [f"{s.name}V{s.since_version}" for s in found if not s.deprecated]
+
+
 def names_in(domain: str) -> list[str]:
     return sorted(
         {name for where, name in _versions() if where == domain} | set(_onnxruntime().get(domain, ()))

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 from onnx import TensorProto, TypeProto, helper
-from xdsl.dialects.builtin import NoneType
+from xdsl.dialects.builtin import DictionaryAttr, NoneType
 from xdsl.ir import Attribute, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import irdl_attr_definition
 
@@ -41,6 +41,14 @@ class MapType(ParametrizedAttribute, TypeAttribute):
     name = "onnx.Map"
     key: Attribute
     item: Attribute
+
+
+@irdl_attr_definition
+class LayoutAttr(ParametrizedAttribute):
+    """How onnx-mlir lays a tensor out in memory."""
+
+    name = "onnx.layout"
+    fields: DictionaryAttr
 
 
 STRING = StringType()

@@ -26,7 +26,7 @@ from .types import is_absent, type_name
 
 OPSETS = "onnx.opsets"
 """The module's attribute that holds the opsets of its file, by domain."""
-_OLDEST = 7
+OLDEST = 7
 
 
 def opsets_of(module: Operation) -> dict[str, int]:
@@ -210,9 +210,7 @@ def upgrade(definition: OnnxOp, opset: int, node: Node) -> Sequence[Value]:
     """Build what `node` means in a file of this opset. Declines if the newest opset cannot say it."""
     domain, name = definition.schema.domain, definition.schema.name
     if domain == "" and definition.schema.standard is not None:
-        require(
-            opset >= _OLDEST or schema_at("", name, opset) is schema_at("", name, _OLDEST), "it is too old"
-        )
+        require(opset >= OLDEST or schema_at("", name, opset) is schema_at("", name, OLDEST), "it is too old")
         if name in _MOVED and opset < _MOVED[name][0]:
             node = _to_operands(name, node)
         for since, respell in _UPGRADES.get(name, ()):
@@ -384,7 +382,7 @@ def spell(new: Operation, opset: int) -> Node:
     node = Node(operands_of(new), definition.given(new), len(new.results))
     if schema is not definition.schema:
         require(not definition.is_legacy, f"opset {opset} has another version of it")
-        require(domain or opset >= _OLDEST or schema is schema_at("", name, _OLDEST), "it is too old")
+        require(domain or opset >= OLDEST or schema is schema_at("", name, OLDEST), "it is too old")
         if domain == "" and name in _MOVED and opset < _MOVED[name][0]:
             node = _to_attributes(name, node)
         node = node if domain else _older_form(name, opset, node)

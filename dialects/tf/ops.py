@@ -10,6 +10,7 @@ from xdsl.traits import NoTerminator
 from ..core.builder import Operand, Value, Vocabulary
 from ..core.dense import parse_tensor_attr
 from ..core.ops import OpDef
+from ..core.stock import new_op_with_exact_value
 from ..core.types import Array
 from .definition import TfOp
 from .signatures import SAVED_MODEL, SIGNATURES
@@ -48,6 +49,7 @@ def _parse_constant(kind: type[Operation], parser: Parser) -> Operation:
 
 
 OPS["Const"].op_class.parse = classmethod(_parse_constant)  # pyright: ignore[reportAttributeAccessIssue]
+OPS["Const"].op_class.create = classmethod(new_op_with_exact_value)  # pyright: ignore[reportAttributeAccessIssue]
 
 
 @cache

@@ -32,7 +32,7 @@ from ...dialects.onnx.protos import add_notes, write_attribute
 from ...dialects.onnx.retired import REMOVED_IN
 from ...dialects.onnx.schemas import schema_at
 from ...dialects.onnx.versions import Node, is_stranded, opsets_of, spell, without_legacy_ops
-from .portable import with_padded_attention, without_retired_ops
+from .portable import with_padded_attention, without_extra_ops, without_retired_ops
 from .weights import Weight, add_initializer, embed, is_large, write_model
 
 _LOCAL_DOMAIN = "local"
@@ -102,7 +102,7 @@ def _declared_opsets(module: ModuleOp) -> dict[str, int]:
 
 class _Exporter:
     def __init__(self, module: ModuleOp) -> None:
-        module = with_padded_attention(without_legacy_ops(module))
+        module = with_padded_attention(without_legacy_ops(without_extra_ops(module)))
         self._plan(module)
         if _declared_opsets(module).get("", REMOVED_IN) < REMOVED_IN <= self.opsets[""]:
             self._plan(module := without_retired_ops(module))

@@ -8,11 +8,25 @@ from xdsl.ir import Operation
 
 from ...dialects import onnx
 from ...dialects.core.builder import Value
+from ...dialects.core.errors import Declined, Unsupported
 from ...dialects.core.ops import attributes_of, operands_of
 from ...dialects.onnx.definitions import RESULT_NAMES
 from ...dialects.onnx.domains import identity_of
+from ...dialects.onnx.extras import can_spell_out, spell_out
 from ...dialects.onnx.retired import RESPELLED
 from ...dialects.onnx.versions import rewritten
+
+
+def without_extra_ops(module: ModuleOp) -> ModuleOp:
+    """No runtime has onnx-mlir's own ops."""
+    return rewritten(module, can_spell_out, _spelled_out)
+
+
+def _spelled_out(op: Operation) -> Sequence[Value]:
+    try:
+        return spell_out(op)
+    except Declined as declined:
+        raise Unsupported(f"cannot be saved: {declined.message}", op) from None
 
 
 def without_retired_ops(module: ModuleOp) -> ModuleOp:

@@ -33,6 +33,7 @@ from . import (
     linear_attention,
     nchwc,
     normalization,
+    onnx_mlir,
     quantized,
     recurrent,
     reorders,
@@ -59,7 +60,9 @@ def decomposition(*ops: OnnxOp) -> Callable[[Callable[..., Any]], Rule]:
 
 
 _USERS_RULES = RuleSlot()
-DECOMPOSITIONS = RuleSet(_USERS_RULES, RuleSet.of(*FAMILIES), functions.upgrade_old_version)
+DECOMPOSITIONS = RuleSet(
+    _USERS_RULES, RuleSet.of(*FAMILIES), functions.upgrade_old_version, onnx_mlir.spell_out_extra_op
+)
 SPELLED_OUT = RuleSet.of(standard)
 """Standard ops that old opsets lack, in terms of older ones."""
 

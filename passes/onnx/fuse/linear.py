@@ -28,8 +28,8 @@ def _bare(a: Any, b: Any, transA: Any, transB: Any, **more: Any) -> Value:
 
 
 def _with_transposed(side: int) -> list[Callable[..., Value]]:
-    def operands(a: Value, b: Value, perm: Any) -> list[Value]:
-        return [onnx.Transpose(x, perm=perm) if index == side else x for index, x in enumerate((a, b))]
+    def operands(a: Value, b: Value, perm: Any) -> tuple[Value, Value]:
+        return (a, onnx.Transpose(b, perm=perm)) if side else (onnx.Transpose(a, perm=perm), b)
 
     return [
         lambda a, b, perm: onnx.MatMul(*operands(a, b, perm)),

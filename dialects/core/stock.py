@@ -1,7 +1,7 @@
 """Tensors that xDSL's own parser has read, as it does for a generic op under `xdsl-opt`."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import ml_dtypes
 import numpy as np
@@ -22,7 +22,7 @@ def _exact(attribute: Attribute) -> Attribute:
     """xDSL reads `0xFF800000` as the number 4286578688, and prints `[-0.0, 0.0]` as a splat."""
     if not isinstance(attribute, DenseIntOrFPElementsAttr):
         return attribute
-    array: Array = to_python(attribute)
+    array: Array = to_python(cast(Attribute, attribute))
     if array.dtype in _WITH_INFINITY:
         special = np.array([np.inf, -np.inf, np.nan, -np.nan], array.dtype)
         misread = raw_bits(special).astype(np.float64).astype(array.dtype)

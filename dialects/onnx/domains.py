@@ -74,7 +74,8 @@ class _Standard(OnnxOp):
 
     def _create(self, **parts: Any) -> Operation:
         stored = {**parts.get("attributes", {}), **parts.get("properties", {})}
-        operands, name, specs = list(parts.get("operands", ())), self.schema.name, self.schema.attributes
+        parts["operands"] = operands = list(parts.get("operands", ()))
+        name, specs = self.schema.name, self.schema.attributes
         if not all(key in specs or is_label(key) for key in stored):
             name, idle = meaning_of(self.schema, stored)
             stored = {key: value for key, value in stored.items() if key not in idle}
@@ -82,10 +83,10 @@ class _Standard(OnnxOp):
         if name == "Split" and "num_outputs" not in stored and all(map(_is_empty, operands[1:])):
             name = "SplitV13"  # whose results alone say how many parts there are
         if name == self.schema.name:
-            return new_op_with_exact_value(self.op_class, **parts | {"operands": operands})
+            return new_op_with_exact_value(self.op_class, **parts)
         while operands and _is_empty(operands[-1]):
             operands.pop()
-        return DOMAINS[self.schema.domain][name].op_class.create(**parts | {"operands": operands})
+        return DOMAINS[self.schema.domain][name].op_class.create(**parts)
 
 
 def _is_empty(operand: SSAValue) -> bool:

@@ -255,7 +255,7 @@ def _aligned(name: str, a: Value, b: Value, *, axis: int | None, broadcast: int)
     return op[name](a, op.Unsqueeze(b, added) if added else b)
 
 
-_ALIGNED = {
+_ALIGNED: dict[str, Callable[..., Any]] = {
     f"onnx.{name}V{since}": partial(_aligned, name)
     for since, names in {6: "Add Div Mul Sub", 1: "And Equal Greater Less Or Pow Xor"}.items()
     for name in names.split()

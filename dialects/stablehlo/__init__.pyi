@@ -1,5 +1,5 @@
 # Written by tools/generate_stubs.py: do not edit.
-# pyright: reportSelfClsParameterName=false, reportIncompatibleMethodOverride=false, reportRedeclaration=false
+# pyright: reportSelfClsParameterName=false, reportIncompatibleMethodOverride=false, reportGeneralTypeIssues=false
 from collections.abc import Callable, Sequence
 from types import EllipsisType
 from typing import Generic, Never, ParamSpec

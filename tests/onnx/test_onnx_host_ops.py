@@ -10,7 +10,7 @@ import pytest
 from onnx_host_draws import DRAWS
 from onnx_support import assert_same, floats, model, onnxruntime, run
 
-from passwright.dialects.core.errors import PasswrightError, Unsupported
+from passwright.dialects.core.errors import PasswrightError
 from passwright.dialects.onnx.domains import DOMAINS
 from passwright.interp.onnx.reference import DELEGATED
 from passwright.interp.registry import has_kernel
@@ -50,12 +50,11 @@ def test_every_other_op_lowers_or_has_a_kernel_that_is_tested():
                 assert LOWERING.candidates(op.name) or has_kernel(op.op_class.create())
 
 
-def test_an_old_broadcast_along_an_axis_is_refused():
+def test_an_old_broadcast_along_an_axis_is_honoured():
     text = "g (float[2,2] a, float[2] b) => (float[2,2] y) { y = Add <broadcast = 1%s> (a, b) }"
     a, b = floats((2, 2), (2,))
     assert_same(run(model(text % "", opset=6), a, b), [a + b])
-    with pytest.raises(Unsupported, match="AddV6"):
-        run(model(text % ", axis = 0", opset=6), a, b)
+    assert_same(run(model(text % ", axis = 0", opset=6), a, b), [a + b[:, None]])
 
 
 # onnxruntime's Python interface cannot be given these maps.

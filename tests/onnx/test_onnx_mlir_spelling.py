@@ -297,3 +297,12 @@ def test_a_constant_in_its_spelling(spelling, expected):
 def test_a_bad_constant_is_refused(spelling, message):
     with pytest.raises(PasswrightError, match=message):
         formats.parse(constant(f"onnx.Constant {spelling}".replace(" T", " tensor<2xi64>"), "tensor<2xi64>"))
+
+
+def test_a_file_of_opset_6_keeps_its_broadcast():
+    text = "g (float[2,2] a, float[2] b) => (float[2,2] y) { y = Add <broadcast = 1, axis = 0> (a, b) }"
+    module = from_proto(proto := model(text, opset=6))
+    passes.run_pipeline(module, "onnx-decompose")
+    saved = to_proto(module)
+    assert saved.opset_import[0].version == 6
+    assert [node.attribute for node in saved.graph.node] == [proto.graph.node[0].attribute]

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..dialects.core import limits
 from ..dialects.core.errors import InvalidInput
 from ..dialects.core.types import Array, Type
 from ..formats.arrays import SUFFIXES, load_arrays
+from ..interp.plain_inputs import plain_input
 from ..interp.signature import accept
 
 _SHAPE = re.compile(r"\d+x(\d+x?)*")
@@ -21,19 +21,11 @@ _AS_JSON = {"nan": "NaN", "inf": "Infinity", "True": "true", "False": "false", "
 
 
 def draw(type: Type, rng: np.random.Generator) -> Array:
-    """Normal floats, and integers 0 or 1, which suit both indices and masks. A dynamic size is 1."""
+    """A dynamic size is 1."""
     if type.known_dtype is None or type.dims is None:
         raise InvalidInput(f"cannot draw a value of type {type}: give its shape, or the input itself")
-    shape = [1 if size is None else size for size in type.dims]
-    limits.enforce("tensor_bytes", 8 * type.with_shape(shape).size)
-    if type.kind in "fc":
-        parts = rng.standard_normal(shape) + (1j * rng.standard_normal(shape) if type.kind == "c" else 0)
-        return np.asarray(parts).astype(type.dtype)
-    flags = rng.integers(0, 2, shape)
-    return (
-        np.array([b"a", b"b"], object)[flags, ...]
-        if type.kind == "O"
-        else np.asarray(flags).astype(type.dtype)
+    return plain_input(
+        type if type.is_static else type.with_shape([1 if n is None else n for n in type.dims]), rng
     )
 
 

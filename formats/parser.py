@@ -18,11 +18,12 @@ from ..dialects.core.attributes import stock_dense
 from ..dialects.core.context import multiverse
 from ..dialects.core.dense import TensorAttr
 from ..dialects.core.dense_syntax import from_blob, parse_dense
-from ..dialects.core.locations import file_location, unchecked, with_origin
+from ..dialects.core.locations import file_location, with_origin
 from ..dialects.core.progress import count_op
 from ..dialects.core.registry import REGISTRY
 from ..dialects.core.sparse_syntax import parse_sparse
 from ..dialects.core.types import kind_of, view
+from ..dialects.core.xdsl_private import unchecked
 from .lexer import Lexer
 
 _PLAIN_TENSOR = re.compile(r"<[0-9a-zA-Z?*]+>")

@@ -20,6 +20,7 @@ from xdsl.ir import Operation, Region
 
 from ..dialects.core.builder import constant_of
 from ..dialects.core.structure import captures, is_terminator, walk
+from ..dialects.core.xdsl_private import set_implementations
 from .blame import blamed
 from .program import Program
 from .registry import Kernel
@@ -34,8 +35,7 @@ class Kernels(InterpreterFunctions):
         self._kinds = {type(op) for op in walk(module)}
         self._bound: dict[Operation, Kernel] = {}
 
-    def _impls(self) -> Iterable[tuple[type[Operation], Any]]:  # pyright: ignore[reportIncompatibleMethodOverride]
-        # Op classes are made on demand, so only the module can say which there are.
+    def _steps(self) -> Iterable[tuple[type[Operation], Any]]:
         return [(kind, Kernels._step) for kind in self._kinds]
 
     @impl_callable(func.FuncOp)
@@ -56,6 +56,10 @@ class Kernels(InterpreterFunctions):
                 self._bound[op] = self.program.bind(op)[0]
             results = self._bound[op](*bodies, *operands)
         return OpImplResult((results,) if len(op.results) == 1 else tuple(results or ()), None)
+
+
+# Op classes are made on demand, so only the module can say which there are.
+set_implementations(Kernels, Kernels._steps)
 
 
 def _body(interpreter: Interpreter, region: Region) -> Kernel:

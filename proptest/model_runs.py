@@ -4,27 +4,28 @@ import math
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from xdsl.dialects.builtin import DictionaryAttr, ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute
 
 from .. import formats
-from ..dialects.core import limits
 from ..dialects.core.attributes import to_python
 from ..dialects.core.dense import TensorAttr
 from ..dialects.core.errors import InvalidInput, PasswrightError
 from ..dialects.core.structure import functions_of, walk
-from ..dialects.core.types import Array, Type, kind_of, view
+from ..dialects.core.types import Array, Type, view
 from ..interp import Runner
 from ..interp.execution import Execution
+from ..interp.plain_inputs import plain_input
 from ..interp.signature import entries, find_entry, is_bound
 from ..passes.engine.pipeline import Pipeline, run_pipeline
+from .judge.contract import Comparison, Tolerance
 from .judge.oracles import ORACLES
 
 STATIC_TYPE = "python_test_attrs.static_type"
@@ -55,28 +56,11 @@ class CheckFailed(PasswrightError, AssertionError):
         self.report = report
 
 
-def _words(module: ModuleOp) -> Array:
+def _words(module: ModuleOp) -> list[bytes]:
     """Strings to draw from: the module's own, which its tables may know, and two that they will not."""
     stored = (a for op in walk(module) for a in (*op.properties.values(), *op.attributes.values()))
     arrays = [a.data.flat[:1000] for a in stored if isinstance(a, TensorAttr) and a.data.dtype.kind == "O"]
-    return np.concatenate([*arrays, np.array([b"unheard-of", b"Two words!"], object)])
-
-
-def _draw(type: Type, rng: np.random.Generator, bound: float, module: ModuleOp) -> Array:
-    limits.enforce("tensor_bytes", 8 * type.size)
-    shape, dtype = type.shape, type.dtype
-    if type.kind == "O":
-        return np.asarray(rng.choice(_words(module), shape), object)
-    if type.kind == "b":
-        return np.asarray(rng.random(shape) < 0.5)
-    info = (ml_dtypes.iinfo if type.kind in "iu" else ml_dtypes.finfo)(dtype)
-    low, high = max(-bound, float(info.min)), min(bound, float(info.max))
-    if type.kind in "iu":
-        return np.asarray(rng.integers(int(low), min(int(high), 2**63 - 1), shape, endpoint=True)).astype(
-            dtype
-        )
-    real = rng.uniform(low, high, shape)
-    return np.asarray(real + 1j * rng.uniform(low, high, shape) if type.kind == "c" else real).astype(dtype)
+    return [*chain(*arrays), b"unheard-of", b"Two words!"]
 
 
 def _described(declared: Type, attributes: Mapping[str, Attribute]) -> Type | Array:
@@ -100,7 +84,7 @@ def make_inputs(module: ModuleOp, function: FuncOp, seed: int = 0, bound: float 
     """A value for each argument that the caller passes. Numbers are uniform within ±`bound`."""
     if seed < 0 or not 0 <= bound < math.inf:
         raise InvalidInput("the seed and the bound must be finite, and not negative")
-    rng, inputs = np.random.default_rng(seed), []
+    rng, words, inputs = np.random.default_rng(seed), _words(module), []
     labels = function.arg_attrs or [DictionaryAttr({})] * len(function.args)
     for index, (type, own) in enumerate(zip(function.function_type.inputs, labels)):
         if is_bound(attributes := own.data):
@@ -109,43 +93,13 @@ def make_inputs(module: ModuleOp, function: FuncOp, seed: int = 0, bound: float 
             described = _described(view(type), attributes)
         except InvalidInput as error:
             raise InvalidInput(f"argument #{index}: {error.message}", function) from None
-        inputs.append(_draw(described, rng, bound, module) if isinstance(described, Type) else described)
+        inputs.append(plain_input(described, rng, bound, words) if isinstance(described, Type) else described)
     return inputs
 
 
-def _worst_element(got: Array, wanted: Array, rtol: float, atol: float) -> str:
-    if kind_of(wanted.dtype) == "O":
-        error = np.asarray(got != wanted, float)
-    elif kind_of(wanted.dtype) in "biu":  # a tolerance would hide an index that is off by one
-        error = np.zeros(wanted.shape)
-        error[got != wanted] = abs(got[got != wanted].astype(object) - wanted[got != wanted].astype(object))
-    else:
-        a, b = (x.astype(complex if kind_of(x.dtype) == "c" else float) for x in (got, wanted))
-        with np.errstate(all="ignore"):
-            excess = np.nan_to_num(abs(a - b) / (atol + rtol * abs(b)), nan=np.inf, posinf=np.inf)
-            error = np.where(np.isclose(a, b, rtol, atol, equal_nan=True), 0, excess)
-    if not (count := np.count_nonzero(error)):
-        return ""
-    index = tuple(map(int, np.unravel_index(np.argmax(error), error.shape)))
-    worst = f"at {list(index)}, is {got[index]!s}, not {wanted[index]!s}"
-    return f"{count} of {error.size} elements differ; the worst, {worst}"
-
-
-def differences(
-    got: Any, wanted: Any, rtol: float = 1e-5, atol: float = 1e-5, name: str = "result"
-) -> Iterator[str]:
+def differences(got: Any, wanted: Any, rtol: float = 1e-5, atol: float = 1e-5) -> Iterator[str]:
     """A line for each result that is not as wanted. Only floats have a tolerance, and NaN equals NaN."""
-    if isinstance(got, list | tuple) and isinstance(wanted, list | tuple):
-        if len(got) != len(wanted):
-            yield f"{name}: there are {len(got)} values, not {len(wanted)}"
-        for index, pair in enumerate(zip(got, wanted)):
-            yield from differences(*pair, rtol, atol, f"{name} #{index}")
-        return
-    got, wanted = np.asarray(got), np.asarray(wanted)
-    if (got.shape, got.dtype) != (wanted.shape, wanted.dtype):
-        yield f"{name} is {got.dtype}{list(got.shape)}, not {wanted.dtype}{list(wanted.shape)}"
-    elif worst := _worst_element(got, wanted, rtol, atol):
-        yield f"{name}: {worst}"
+    return Comparison(wanted, got, Tolerance(rtol, atol)).differences()
 
 
 def models_in(path: Path) -> list[Path]:

@@ -13,9 +13,8 @@ from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 
 from .attributes import stock_constant
 from .errors import Declined, InvalidIR, PasswrightError, Unsupported
-from .locations import unchecked
 from .types import Array, Dims, DType, Ints, Type, kind_of, view
-from .xdsl_private import append, new_op
+from .xdsl_private import append, new_op, unchecked
 
 if TYPE_CHECKING:
     from .ops import OpDef

@@ -10,6 +10,7 @@ from xdsl.ir import Attribute, Dialect, Operation
 from xdsl.universe import Universe
 
 from .registry import REGISTRY, installed
+from .xdsl_private import known_op
 
 
 class OpenDialect(Dialect):
@@ -25,7 +26,7 @@ class _Context(Context):
         return dialect if isinstance(dialect, OpenDialect) else None
 
     def get_optional_op(self, name: str, *, dialect_stack: Sequence[str] = ()) -> type[Operation] | None:
-        if found := self._get_known_op(name):
+        if found := known_op(self, name):
             return found
         if "." in name and (dialect := self._open_dialect(name)) and (found := dialect.find_op(name)):
             return found

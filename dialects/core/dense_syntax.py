@@ -10,6 +10,7 @@ from xdsl.ir import Attribute
 from xdsl.parser import AttrParser
 
 from .types import Array, DType, Ints, bit_width, element_dtype, kind_of
+from .xdsl_private import next_text, resume
 
 _STRING = r'"(?:[^"\\\n]++|\\.)*+"'
 BODY = re.compile(rf'\s*<((?:[^>"/]++|{_STRING}|//[^\n]*+)*+)>')
@@ -50,9 +51,9 @@ def parse_dense(parser: AttrParser) -> tuple[Array, Attribute]:
     """The array and type of the literal at the current token. A splat comes back with rank 0."""
     start = parser.pos
     body = BODY.match(parser.lexer.input.content, parser.lexer.pos)
-    if parser._current_token.text != "dense" or body is None:
+    if next_text(parser) != "dense" or body is None:
         parser.raise_error("expected dense<...>")
-    parser._resume_from(body.end())
+    resume(parser, body.end())
     parser.parse_punctuation(":", " after a dense literal")
     type = parser.parse_type()
     if not isinstance(type, ShapedType) or not isinstance(type, ContainerType):

@@ -1,7 +1,5 @@
 """Source locations: where an op was read, and where its file says that it came from."""
 
-from typing import Any, TypeVar
-
 from xdsl.dialects.builtin import (
     ArrayAttr,
     CallSiteLoc,
@@ -14,15 +12,9 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute
 
-_A = TypeVar("_A", bound=Attribute)
+from .xdsl_private import unchecked
+
 _READ_AT = StringAttr("passwright.read_at")
-
-
-def unchecked(kind: type[_A], **fields: Any) -> _A:
-    """An attribute that is known to be valid. xDSL's check would cost more than parsing the op."""
-    attribute = kind.__new__(kind)
-    vars(attribute).update(fields)
-    return attribute
 
 
 def file_location(file: StringAttr, line: int, column: int) -> FileLineColLoc:

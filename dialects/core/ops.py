@@ -14,7 +14,7 @@ from .attributes import to_attribute, to_python
 from .builder import Operand, Results, Value, Vocabulary, current_builder
 from .errors import Declined, InvalidIR, PasswrightError
 from .types import Array, Type
-from .xdsl_private import new_op
+from .xdsl_private import new_op, operand_values
 
 
 class Op(Operation):
@@ -174,4 +174,4 @@ def attributes_of(op: Operation) -> dict[str, Any]:
 
 def operands_of(op: Operation) -> list[Value | None]:
     """An op's operands. An optional one that is left empty (of type `none`) is None."""
-    return [None if isinstance(operand.type, NoneType) else Value(operand) for operand in op._operands]
+    return [None if isinstance(operand.type, NoneType) else Value(operand) for operand in operand_values(op)]

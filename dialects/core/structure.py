@@ -10,21 +10,7 @@ from xdsl.traits import IsTerminator, NoMemoryEffect, Pure, RecursiveMemoryEffec
 
 from .registry import REGISTRY
 from .symbols import references
-
-
-def walk(root: Operation | Region) -> Iterator[Operation]:
-    """The ops inside `root`, each before its regions. Much quicker than xDSL's nested generators."""
-    for region in (root,) if type(root) is Region else root.regions:  # pyright: ignore[reportAttributeAccessIssue]
-        block = region._first_block
-        while block is not None:
-            op = block._first_op
-            while op is not None:
-                following = op._next_op
-                yield op
-                if op.regions:
-                    yield from walk(op)
-                op = following
-            block = block._next_block
+from .xdsl_private import walk as walk
 
 
 def functions_of(module: ModuleOp) -> dict[str, FuncOp]:

@@ -24,7 +24,7 @@ from xdsl.dialects.builtin import (
 from xdsl.ir import Attribute
 
 from .errors import Declined, Unsupported
-from .locations import unchecked
+from .xdsl_private import unchecked
 
 Array: TypeAlias = NDArray[Any]
 DType: TypeAlias = np.dtype[Any]

@@ -13,6 +13,7 @@ from .ops import Op
 from .progress import count_op, long_work
 from .structure import functions_of, is_terminator
 from .symbols import references, symbols_defined_by
+from .xdsl_private import operand_values, successor_blocks
 
 
 @long_work("verifying")
@@ -24,7 +25,7 @@ def verify(module: ModuleOp) -> None:
 def _verify(op: Operation, visible: set[SSAValue] | None, functions: dict[str, func.FuncOp]) -> None:
     """`visible` is None where the order of definitions is another dialect's business."""
     try:
-        if visible is not None and not visible.issuperset(op._operands):
+        if visible is not None and not visible.issuperset(operand_values(op)):
             raise InvalidIR("an operand is used before its definition, or outside its region")
         if isinstance(op, func.FuncOp):  # its body's verifiers take this for granted
             check(isinstance(op.properties.get("function_type"), FunctionType), "it needs a function_type")
@@ -58,13 +59,13 @@ def _verify_references(op: Operation, defined: set[str]) -> None:
 
 def _is_plainly_valid(op: Operation) -> bool:
     """xDSL's check of a module, a function and its return would cost more than the rest of a small program."""
-    if op.results or op._successors:
+    if op.results or successor_blocks(op):
         return False
     if isinstance(op, func.ReturnOp) and isinstance(parent := op.parent_op(), func.FuncOp):
         signature = parent.properties.get("function_type")
         if isinstance(signature, FunctionType) and not op.regions and not op.properties:
-            return signature.outputs.data == tuple(operand._type for operand in op._operands)
-    if op._operands or len(op.regions) != 1 or (block := op.regions[0].first_block) is None:
+            return signature.outputs.data == tuple(operand.type for operand in operand_values(op))
+    if operand_values(op) or len(op.regions) != 1 or (block := op.regions[0].first_block) is None:
         return False
     if isinstance(op, func.FuncOp) and len(op.properties) == 2:
         signature, name = op.properties.get("function_type"), op.properties.get("sym_name")

@@ -1,16 +1,58 @@
-"""Makes and copies ops in a third of the time that xDSL takes, by setting the fields that it would."""
+"""Every use of what xDSL keeps private. A new release of it may break these, and a test holds each.
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import TYPE_CHECKING, TypeAlias, TypeVar
+Ops are made, copied and walked here in a third of the time that xDSL takes, by using the fields that it would.
+"""
 
+# pyright: reportPrivateUsage=false
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from operator import attrgetter
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
+
+from xdsl.context import Context
 from xdsl.dialects.builtin import LocationAttr, UnknownLoc
 from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
+from xdsl.parser import AttrParser
+from xdsl.printer import Printer
 
 if TYPE_CHECKING:
     from xdsl.interpreter import Interpreter, InterpreterFunctions, OpImplResult, PythonValues
+    from xdsl.pattern_rewriter import PatternRewriter
 
 _Op = TypeVar("_Op", bound=Operation)
+_A = TypeVar("_A", bound=Attribute)
 _NOWHERE = UnknownLoc()
+
+operand_values: Callable[[Operation], Sequence[SSAValue]] = attrgetter("_operands")
+"""As `op.operands`, which makes a new view each time."""
+successor_blocks: Callable[[Operation], Sequence[Block]] = attrgetter("_successors")
+
+
+def set_type(value: SSAValue, type: Attribute) -> None:
+    """xDSL would make a new value."""
+    value._type = type
+
+
+def unchecked(kind: type[_A], **fields: Any) -> _A:
+    """An attribute that is known to be valid. xDSL's check would cost more than parsing the op."""
+    attribute = kind.__new__(kind)
+    vars(attribute).update(fields)
+    return attribute
+
+
+def walk(root: Operation | Region) -> Iterator[Operation]:
+    """The ops inside `root`, each before its regions. Much quicker than xDSL's nested generators."""
+    for region in (root,) if type(root) is Region else cast(Operation, root).regions:
+        block = region._first_block
+        while block is not None:
+            op = block._first_op
+            while op is not None:
+                following = op._next_op
+                yield op
+                if op.regions:
+                    yield from walk(op)
+                op = following
+            block = block._next_block
 
 
 def new_op(
@@ -102,3 +144,39 @@ Implementation: TypeAlias = (
 
 def implementations(functions: "InterpreterFunctions") -> Iterable[tuple[type[Operation], Implementation]]:
     return functions._impls()
+
+
+def set_implementations(
+    kind: type["InterpreterFunctions"],
+    listed: Callable[[Any], Iterable[tuple[type[Operation], Implementation]]],
+) -> None:
+    """For functions whose ops are known only to an instance."""
+    setattr(kind, "_impls", listed)  # noqa: B010
+
+
+def op_on_turn(rewriter: "PatternRewriter") -> Operation:
+    """The op that a pattern was given, even if it has erased that."""
+    return cast(Operation, rewriter._current_operation)
+
+
+def known_op(context: Context, name: str) -> type[Operation] | None:
+    """Never a stand-in for an unregistered one."""
+    return context._get_known_op(name)
+
+
+def next_text(parser: AttrParser) -> str:
+    """Of the token that the parser has not yet taken."""
+    return parser._current_token.text
+
+
+def resume(parser: AttrParser, position: int) -> None:
+    parser._resume_from(position)
+
+
+def bracketed_text(parser: AttrParser) -> str:
+    """Takes a `<...>`, and gives what is in it."""
+    return parser._parse_dialect_symbol_body()
+
+
+def set_printed_name(printer: Printer, value: SSAValue, name: str) -> None:
+    printer._ssa_values[value] = name

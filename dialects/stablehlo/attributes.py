@@ -12,6 +12,7 @@ from xdsl.printer import Printer
 
 from ..core.errors import check
 from ..core.types import Dims, Ints, view
+from ..core.xdsl_private import resume
 
 _NESTING = re.compile(r'"(?:[^"\\\n]++|\\.)*+"|//[^\n]*|->|[<\[{(>\]})]')
 
@@ -27,7 +28,7 @@ def parse_balanced(parser: AttrParser) -> str:
             break
     else:
         parser.raise_error("this bracket is not closed")
-    parser._resume_from(mark.end())
+    resume(parser, mark.end())
     return _NESTING.sub(lambda m: "" if m[0].startswith("//") else m[0], text[start : mark.end()])
 
 

@@ -13,8 +13,8 @@ from xdsl.parser import AttrParser
 from ..core.attributes import to_attribute, to_python
 from ..core.dense import TensorAttr
 from ..core.errors import InvalidIR, check
-from ..core.locations import unchecked
 from ..core.types import Ints, element_dtype, element_type, kind_of, view
+from ..core.xdsl_private import unchecked
 from . import attributes as attrs
 from .attributes import Enum, Struct, parse_int, parse_ints, spell
 

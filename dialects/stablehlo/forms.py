@@ -11,6 +11,7 @@ from xdsl.printer import Printer
 from ..core.dense import parse_tensor_attr
 from ..core.errors import check
 from ..core.types import view
+from ..core.xdsl_private import set_printed_name
 from .attributes import ConvDimensions, DotDimensions, parse_int, parse_ints, spell
 from .codecs import INTS
 from .definition import OPS
@@ -314,7 +315,7 @@ class While(Syntax):
         printer.print_string("(")
         for index, (ours, theirs) in enumerate(zip(cond.block.args, body.block.args)):
             printer.print_string(", " if index else "")
-            printer._ssa_values[theirs] = printer.print_ssa_value(ours)  # both regions use one name
+            set_printed_name(printer, theirs, printer.print_ssa_value(ours))  # both regions use one name
             print_values(printer, [op.operands[index]], " = ")
         printer.print_string(")")
         PAIRWISE.print(op, printer)

@@ -12,6 +12,7 @@ from xdsl.printer import Printer
 
 from ..core.errors import check
 from ..core.types import DType, Ints, Type, element_dtype, kind_of
+from ..core.xdsl_private import next_text
 from .attributes import parse_int, spell
 
 
@@ -59,7 +60,7 @@ class UniformQuantized(Data[Quantization], TypeAttribute):
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> Quantization:
         def pair() -> tuple[float, int]:
-            in_hex = parser._current_token.text.startswith("0x")
+            in_hex = next_text(parser).startswith("0x")
             number = parser.parse_number()
             scale = struct.unpack("d", struct.pack("Q", number))[0] if in_hex else float(number)
             return scale, parse_int(parser) if parser.parse_optional_punctuation(":") else 0

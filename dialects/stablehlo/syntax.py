@@ -10,6 +10,7 @@ from xdsl.parser import Parser, UnresolvedOperand
 from xdsl.printer import Printer
 
 from ..core.errors import check
+from ..core.xdsl_private import next_text
 from .codecs import Codec
 
 Types: TypeAlias = Sequence[Attribute]
@@ -18,7 +19,7 @@ Codecs: TypeAlias = Mapping[str, Codec]
 
 
 def at(parser: Parser, text: str) -> bool:
-    return parser._current_token.text == text
+    return next_text(parser) == text
 
 
 def parse_types(parser: Parser) -> list[Attribute]:

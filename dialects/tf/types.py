@@ -13,6 +13,7 @@ from xdsl.printer import Printer
 
 from ..core.attributes import to_python
 from ..core.types import Dims, DType, tensor, view
+from ..core.xdsl_private import bracketed_text, next_text
 
 OBJECT = np.dtype(object)
 _SHAPE = re.compile(r"\*|(([0-9]+|\?)(x([0-9]+|\?))*)?")
@@ -83,9 +84,9 @@ class ShapeAttr(Data[Dims | None]):
 
     @classmethod
     def parse_parameter(cls, parser: AttrParser) -> Dims | None:
-        if parser._current_token.text != "<":
+        if next_text(parser) != "<":
             parser.raise_error("expected '<'")
-        text = "".join(parser._parse_dialect_symbol_body().split())
+        text = "".join(bracketed_text(parser).split())
         if not _SHAPE.fullmatch(text):
             parser.raise_error(f"'{text}' is not a shape")
         sizes = filter(None, text.split("x"))

@@ -26,6 +26,7 @@ from ...dialects.core.builder import Builder, Value, current_builder
 from ...dialects.core.errors import InvalidInput, PasswrightError, Unsupported
 from ...dialects.core.locations import describe, node_location
 from ...dialects.core.types import Array, Type, view
+from ...dialects.core.xdsl_private import set_type
 from ...dialects.onnx import types
 from ...dialects.onnx.definitions import NODE_NAME, NOTES, RECORDED_TYPES, RESULT_DIM_PARAMS, RESULT_NAMES
 from ...dialects.onnx.protos import TensorReader, graphs_of, notes_of, read_tensor
@@ -200,9 +201,8 @@ class _Importer(Reader):
         if not isinstance(op, func.CallOp):
             for result, name, type in zip(op.results, node.output, declared):
                 # Files keep stale shapes, so only the element type is believed.
-                result._type = (
-                    types.narrowest(view(result.type), types.unshaped(type)) if name else types.ABSENT
-                ).attribute
+                known = types.narrowest(view(result.type), types.unshaped(type)) if name else types.ABSENT
+                set_type(result, known.attribute)
         recorded = [
             types.narrowest(view(own), type).attribute for own, type in zip(op.result_types, declared)
         ]

@@ -22,7 +22,7 @@ from ...dialects.core.registry import REGISTRY
 from ...dialects.core.stock.definition import definition_of
 from ...dialects.core.structure import erase_dead, functions_of, is_terminator, walk
 from ...dialects.core.types import Array, Type, view
-from ...dialects.core.xdsl_private import clone, new_op
+from ...dialects.core.xdsl_private import clone, new_op, operand_values, set_type
 from .constants import Constants
 from .driver import RuleSet
 from .rules import Rule, Withheld
@@ -154,7 +154,7 @@ class Tracer(Builder):
         copy = self._copy(op)
         if isinstance(copy, Op) and (types := copy.definition.refine(copy)) is not None:
             for result, type in zip(copy.results, types):
-                result._type = type.attribute
+                set_type(result, type.attribute)
         # A rule may leave out a result that nothing uses, so the copy must look as used as `op`.
         user = new_op(func.ReturnOp, [new for old, new in zip(op.results, copy.results) if old.first_use])
         try:
@@ -166,7 +166,7 @@ class Tracer(Builder):
         mapped = self._mapped
         if op.regions:
             return clone(op, ChainMap({}, mapped))  # pyright: ignore[reportArgumentType]
-        operands = [mapped.get(operand, operand) for operand in op._operands]
+        operands = [mapped.get(operand, operand) for operand in operand_values(op)]
         return new_op(type(op), operands, op.result_types, op.properties, op.attributes, op.location)
 
 

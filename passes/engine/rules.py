@@ -17,6 +17,7 @@ from ...dialects.core.errors import Declined, InvalidInput, PassError, Passwrigh
 from ...dialects.core.ops import OpDef, attributes_of, operands_of
 from ...dialects.core.stock.definition import definition_of, is_op, splat
 from ...dialects.core.structure import is_dead, is_pure
+from ...dialects.core.xdsl_private import set_type
 from .patterns import Match, Matcher, Node, check_attribute, equal, record
 from .session import current_session
 from .stock_calls import take_over_calls
@@ -235,7 +236,7 @@ def _keep_known_type(old: Value, new: Value, block: Block) -> None:
     """Where a dialect lets two types stand for one value, a static shape and a signature are kept."""
     is_in_signature = any(use.operation.dialect_name() == "func" for use in old.ssa.uses)
     if new.op is not None and new.op.parent is block and (old.type.is_static or is_in_signature):
-        new.ssa._type = old.ssa.type
+        set_type(new.ssa, old.ssa.type)
     elif is_in_signature:
         raise Declined(f"a function's signature needs {old.type}, and the replacement has {new.type}")
 

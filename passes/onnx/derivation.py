@@ -15,6 +15,7 @@ from ...dialects.core.ops import operands_of
 from ...dialects.core.regions import yielded_types
 from ...dialects.core.structure import functions_of, walk
 from ...dialects.core.types import Type, view
+from ...dialects.core.xdsl_private import set_type
 from ...dialects.onnx import inference
 from ...dialects.onnx.definitions import OnnxOp, is_in_subgraph
 from ...dialects.onnx.types import is_absent, narrowest, unshaped, unwrapped, widest
@@ -75,7 +76,7 @@ class _Derivation:
         for value, type in zip(values, types):
             old = view(value.type)
             if type != old and not is_absent(old) and all(self._adapts(use.operation) for use in value.uses):
-                value._type = narrowest(unshaped(old), type).attribute
+                set_type(value, narrowest(unshaped(old), type).attribute)
 
     def _adapts(self, user: Operation) -> bool:
         if isinstance(user, ReturnOp):
@@ -126,7 +127,7 @@ class _Derivation:
         self._instances[callee, types] = self._instances[instance, types] = instance
         self.taken.add(instance)
         for argument, type in zip(instance.args, types):
-            argument._type = type.attribute
+            set_type(argument, type.attribute)
         self._inside(instance.body.block)
         sign(instance, is_exact=True)
         return instance

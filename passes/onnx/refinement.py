@@ -11,6 +11,7 @@ from ...dialects import onnx
 from ...dialects.core.builder import Builder
 from ...dialects.core.errors import Declined, InvalidIR, PasswrightError
 from ...dialects.core.types import Type, view
+from ...dialects.core.xdsl_private import set_type
 from ...dialects.onnx.definitions import OnnxOp, is_in_subgraph
 from ...dialects.onnx.types import UNKNOWN, is_absent, narrowest
 from ..engine.driver import RuleSet
@@ -25,7 +26,7 @@ def narrow(op: Operation, types: Sequence[Type]) -> None:
             continue
         users = [use.operation for use in result.uses if use.operation.dialect_name() == "func"]
         if all(map(_ends_public_function, users)):
-            result._type = new.attribute
+            set_type(result, new.attribute)
             for end in users:
                 function = end.parent_op()
                 assert isinstance(function, func.FuncOp)

@@ -12,6 +12,7 @@ from xdsl.passes import ModulePass
 from ...dialects.core.attributes import to_python
 from ...dialects.core.errors import InvalidInput
 from ...dialects.core.types import Type, view
+from ...dialects.core.xdsl_private import set_type
 from ...dialects.onnx.domains import entry_function
 from ...dialects.onnx.types import is_symbol, narrowest, symbols_of
 from .decompose import DECOMPOSITIONS
@@ -66,7 +67,7 @@ def infer_shapes(module: ModuleOp) -> None:
 def set_signature(function: FuncOp, inputs: Sequence[Type] | None = None) -> None:
     """Give the function these argument types, and the result types that its body has."""
     for argument, type in zip(function.args, inputs or ()):
-        argument._type = type.attribute
+        set_type(argument, type.attribute)
     sign(function, is_exact=False)
 
 

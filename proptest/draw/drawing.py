@@ -11,10 +11,10 @@ from xdsl.ir import Block
 
 from ...dialects.core.builder import Builder, Value, current_builder, module_of
 from ...dialects.core.errors import PasswrightError
-from ...dialects.core.locations import unchecked
 from ...dialects.core.ops import OpDef
 from ...dialects.core.registry import REGISTRY
 from ...dialects.core.types import Array, DType, Ints, Type, kind_of, spellings, tensor
+from ...dialects.core.xdsl_private import unchecked
 from ...passes.engine.patterns import Capture, Node, Result
 from ..testing import testing_of
 from . import values
@@ -22,9 +22,22 @@ from .catalog import dialect_named, generator_for, generators_of
 from .draft import FREE, GENERATORS, Bounds, Draft, Generator, Rejected, nodes_of
 
 _T = TypeVar("_T")
+# In these, repeats are weights, and the first is what a counterexample shrinks to.
 _SIZES = (1, 2, 3, 2, 3, 1, 2, 4, 3, 2, 3, 2, 0)
+"""Small, so that runs are quick, and mostly over 1, so that axes can be told apart."""
 _RANKS = (0, 1, 2, 2, 1, 2, 3, 2, 3, 4)
+_ONE_SIZE = (0, 0, 2, 3)
+"""With all sizes equal, most shapes fit together, and a forgotten transpose is not caught by its type."""
+_REUSES = (False, False, True)
+"""Whether values often have several users, which many rewrites forget."""
+_IS_NEAR_MISS, _PLACES_PER_MISS = (False,) * 5 + (True,), 4
+"""Now and then a program departs from the pattern, in about one place, to try the rule's guards."""
+_EXTRAS = ("none",) * 7 + ("more", "dead", "twin")
+"""Besides the one tree: another, an unused one, or a copy of an op. Only some passes care."""
+_PROGRAMS_PER_ESCAPE, _CONSTANTS_PER_SPREAD = 4, 6
+"""One in so many also returns an inner value, or is a broadcast number. More would keep patterns from matching."""
 _USUAL_DEPTH, _DEEPEST = 2, 10
+"""Below the first, ops get rare. A plain pattern may still lead the search down to the second."""
 
 
 class Key(NamedTuple):
@@ -136,10 +149,9 @@ class _Program:
         self.choices: Choices = {}
         self.paths: dict[int, str] = {}
         self.path, self._counts = "", Counter[tuple[str, str]]()
-        # With all sizes equal, most shapes fit together, and a forgotten transpose is not caught by its type.
-        self.square = self.pick((0, 0, 2, 3), "size")
-        self.reuses = self.pick((False, False, True), "reuse")
-        self.is_near_miss = self.pick((False,) * 5 + (True,), "miss")
+        self.square = self.pick(_ONE_SIZE, "size")
+        self.reuses = self.pick(_REUSES, "reuse")
+        self.is_near_miss = self.pick(_IS_NEAR_MISS, "miss")
 
     def _next(self, label: str) -> int:
         self._counts[self.path, label] += 1
@@ -152,6 +164,9 @@ class _Program:
         self.choices[key] = self.chooser(key, count)
         return self.choices[key]
 
+    def _one_in(self, count: int, label: str) -> bool:
+        return self.choose(count, label) == count - 1
+
     def pick(self, options: Sequence[_T], label: str) -> _T:
         if not options:
             raise Rejected
@@ -162,7 +177,7 @@ class _Program:
 
     def strays(self) -> bool:
         """Whether to depart from the pattern here."""
-        return self.is_near_miss and self.choose(4, "miss") == 3
+        return self.is_near_miss and self._one_in(_PLACES_PER_MISS, "miss")
 
     def dtype(self, kinds: str, pattern: Any) -> DType:
         makers = [generator_for(node.definition) for node in nodes_of(pattern)]
@@ -308,7 +323,7 @@ class _Program:
         if self.wanted is not None:
             return self.vocabulary.constant_like(array, self.wanted)
         may_spread = self.testing.spreads_splats and not self.focus.is_alone
-        if may_spread and array.size and array.ndim and self.choose(6, "spread") == 5:
+        if may_spread and array.size and array.ndim and self._one_in(_CONSTANTS_PER_SPREAD, "spread"):
             return self.testing.spread(array)
         return self.vocabulary.constant(array)
 
@@ -387,14 +402,14 @@ class _Program:
         if self.focus.is_alone:
             return [x for x in (first, *others) if not isinstance(x.ssa.type, NoneType)]
         results = [first, *(other for other in others if self.choose(2, "extra"))]
-        match self.pick(("none",) * 7 + ("more", "dead", "twin"), "extra"):
+        match self.pick(_EXTRAS, "extra"):
             case "twin":
                 results += self._twin()
             case "more" | "dead" as extra:
                 self.captured, self.built, self.path, self.wanted = {}, {}, "extra/", None
                 results += self._root()[: extra == "more"]
         inner = [x for x in self.pool if x.op is not None and x.op.operands and x not in results]
-        if inner and self.choose(4, "escape") == 3:
+        if inner and self._one_in(_PROGRAMS_PER_ESCAPE, "escape"):
             results += self.pick([*([x] for x in inner), inner], "escape")
         return results
 

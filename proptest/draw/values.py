@@ -83,10 +83,10 @@ def sample(shape: Ints, dtype: DType, style: str, rng: np.random.Generator, extr
         numbers = rng.integers(0 if kind == "u" else -3, 4, shape)
     else:
         numbers = rng.standard_normal(shape) * _SCALES.get(style, 1.0)
-    plain = np.asarray(numbers, np.float64 if kind == "f" else np.int64).astype(dtype)
+    usual = np.asarray(numbers, np.float64 if kind == "f" else np.int64).astype(dtype)
     if style != "mixed":
-        return plain
-    return np.where(rng.random(shape) < 0.25, sample(shape, dtype, "special", rng, extremes), plain)
+        return usual
+    return np.where(rng.random(shape) < 0.25, sample(shape, dtype, "special", rng, extremes), usual)
 
 
 def sample_within(shape: Ints, dtype: DType, bounds: tuple[float, float], rng: np.random.Generator) -> Array:

@@ -1,8 +1,9 @@
 """When two results count as the same."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, TypeAlias, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import ml_dtypes
 import numpy as np
@@ -19,10 +20,20 @@ _MARGIN = 3
 """How much further than any noisy run a result may move."""
 
 
+class Tolerance(NamedTuple):
+    """A user's own, in place of a contract. Integers must be equal: it would hide an index that is off by one."""
+
+    relative: float
+    absolute: float
+
+
 def leaves(value: Any, name: str = "result") -> Iterator[tuple[str, Array]]:
     if isinstance(value, list | tuple):
         for index, item in enumerate(value):
             yield from leaves(item, f"{name} #{index}")
+    elif isinstance(value, dict):
+        for key in sorted(value):
+            yield from leaves(value[key], f"{name}[{key!r}]")
     else:
         yield name, np.asarray(value)
 
@@ -48,10 +59,12 @@ def _identical(a: Array, b: Array) -> Array:
             return np.asarray(a == b)
 
 
-def _agree(a: Array, b: Array, contract: Contract, slack: float) -> Array:
+def _agree(a: Array, b: Array, contract: Contract | Tolerance, slack: float) -> Array:
     same, kind = _identical(a, b), kind_of(a.dtype)
     if contract == "exact" or kind not in "fc":
         return same
+    if isinstance(contract, Tolerance):
+        return np.isclose(_wide(b), _wide(a), *contract, equal_nan=True)
     eps = float(ml_dtypes.finfo(a.dtype).eps)
     a, b = _wide(a), _wide(b)
     close = np.isfinite(a) & (abs(a - b) <= _FEW_ROUNDINGS * eps * abs(a))
@@ -78,11 +91,21 @@ class _Suspects:
         self.indices, self.moved = self.indices[kept], self.moved[:, kept]
         self.sides = self.sides[0][kept], self.sides[1][kept]
 
+    def worst(self) -> tuple[list[int], str, str]:
+        """The place of the largest difference, and its two sides."""
+        with np.errstate(all="ignore"):
+            is_text = kind_of(self.sides[0].dtype) == "O"
+            at = 0 if is_text else int(np.argmax(abs(_wide(self.sides[0]) - _wide(self.sides[1]))))
+        index = [int(i) for i in np.unravel_index(self.indices[at], self.shape)]
+        return index, str(self.sides[0][at]), str(self.sides[1][at])
+
 
 class Comparison:
     """What differs between two runs' results. `slack` is a tolerance for another library's approximations."""
 
-    def __init__(self, before: Sequence[Any], after: Sequence[Any], contract: Contract, slack: float = 0):
+    def __init__(
+        self, before: Sequence[Any], after: Sequence[Any], contract: Contract | Tolerance, slack: float = 0
+    ):
         self.contract, self.slack = contract, slack
         self._suspects: list[_Suspects] = []
         self.mismatch = ""
@@ -90,8 +113,10 @@ class Comparison:
         old, new = list(leaves(before)), list(leaves(after))
         if len(old) != len(new):
             self.mismatch = f"there are {len(new)} results, not {len(old)}"
-        for leaf, ((name, a), (_, b)) in enumerate(zip(old, new)):
-            if (a.shape, a.dtype) != (b.shape, b.dtype):
+        for leaf, ((name, a), (other, b)) in enumerate(zip(old, new)):
+            if name != other:
+                self.mismatch = self.mismatch or f"there is {other} in the place of {name}"
+            elif (a.shape, a.dtype) != (b.shape, b.dtype):
                 self.mismatch = f"{name} is {b.dtype}{list(b.shape)}, not {a.dtype}{list(a.shape)}"
             elif a.dtype == object or raw_bits(a).tobytes() != raw_bits(b).tobytes():
                 with np.errstate(all="ignore"):
@@ -129,12 +154,14 @@ class Comparison:
     def describe(self, before: str = "before", after: str = "after") -> str:
         if self.mismatch:
             return self.mismatch
-        each = self._suspects[0]
-        worst = 0
-        if kind_of(each.sides[0].dtype) != "O":
-            with np.errstate(all="ignore"):
-                worst = int(np.argmax(abs(_wide(each.sides[0]) - _wide(each.sides[1]))))
-        index = [int(i) for i in np.unravel_index(each.indices[worst], each.shape)]
+        index, old, new = (each := self._suspects[0]).worst()
         count = f" ({each.indices.size} elements differ)" if each.indices.size > 1 else ""
-        old, new = (side[worst] for side in each.sides)
-        return f"{each.name}{f' at {index}' if index else ''} is {old!s} {before} and {new!s} {after}{count}"
+        return f"{each.name}{f' at {index}' if index else ''} is {old} {before} and {new} {after}{count}"
+
+    def differences(self) -> Iterator[str]:
+        """A line for each result, where `before` is what was wanted."""
+        yield from filter(None, [self.mismatch])
+        for each in self._suspects:
+            index, old, new = each.worst()
+            count = f"{each.indices.size} of {math.prod(each.shape)} elements differ"
+            yield f"{each.name}: {count}; the worst, at {index}, is {new}, not {old}"

@@ -19,6 +19,7 @@ from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 from ...dialects.core.errors import PassError, op_name
 from ...dialects.core.locations import describe
 from ...dialects.core.structure import walk
+from ...dialects.core.xdsl_private import op_on_turn
 from ...passes.engine.driver import RuleSet, name_of, present_rules
 from ...passes.engine.pipeline import RulesPass
 from ...passes.engine.rules import Rule
@@ -120,7 +121,7 @@ class Observer(Session):
                 raise PassError(f"{frame.f_code.co_qualname} never ends")
         elif event == "return" and frame.f_code.co_name == "match_and_rewrite":
             if (match := _plain_match(frame)) and match[1].has_done_action:
-                self.rewrote(name_of(match[0]), match[1]._current_operation, [], [])  # pyright: ignore[reportArgumentType]
+                self.rewrote(name_of(match[0]), op_on_turn(match[1]), [], [])
             if len(self.rewrites) > self._most_rewrites:
                 names = ", ".join(sorted({rewrite.rule for rewrite in self.rewrites[-50:]}))
                 raise PassError(f"the rules never converge: {names} still fire")

@@ -7,6 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ... import formats
 from ...dialects.core.structure import is_terminator, walk
 from ...dialects.core.types import view
+from ...dialects.core.xdsl_private import operand_values
 
 
 def outline(module: ModuleOp) -> list[Any]:
@@ -15,11 +16,11 @@ def outline(module: ModuleOp) -> list[Any]:
     rows: list[Any] = []
     for op in (module, *walk(module)):
         made = (*op.results, *(x for region in op.regions for block in region.blocks for x in block.args))
-        operands = [numbers.setdefault(operand, len(numbers)) for operand in (*op._operands, *made)]
+        operands = [numbers.setdefault(operand, len(numbers)) for operand in (*operand_values(op), *made)]
         rows += (
             op.name,
             operands,
-            [value._type for value in made],
+            [value.type for value in made],
             op.properties.copy(),
             op.attributes.copy(),
         )
@@ -30,7 +31,7 @@ def spellings(module: ModuleOp) -> set[Any]:
     """What printing and parsing depend on: ops, the names and kinds of their attributes, and element types."""
     return {
         (
-            *(op.name, len(op._operands), *(view(result._type).element for result in op.results)),
+            *(op.name, len(operand_values(op)), *(view(result.type).element for result in op.results)),
             *((name, type(value)) for name, value in (op.properties | op.attributes).items()),
         )
         for op in walk(module)
@@ -60,8 +61,8 @@ def _neighbourhoods(module: ModuleOp) -> set[Change]:
     """Each op, with the ops that make its operands."""
     own: dict[Any, Change] = {}
     for op in (op for op in walk(module) if not op.regions or op.results):
-        types = [view(x._type) for x in (*op._operands, *op.results)]
-        uses = len(set(op._operands)), *(x.has_one_use() for x in op.results)
+        types = [view(x.type) for x in (*operand_values(op), *op.results)]
+        uses = len(set(operand_values(op))), *(x.has_one_use() for x in op.results)
         form = (
             op.name,
             uses,
@@ -72,7 +73,9 @@ def _neighbourhoods(module: ModuleOp) -> set[Change]:
             hash(form), hash((form, *types, *op.properties.items(), *op.attributes.items())), long_axes
         )
     return {
-        Change(key.form, hash((key, *(own.get(operand.owner) for operand in op._operands))), key.long_axes)
+        Change(
+            key.form, hash((key, *(own.get(operand.owner) for operand in operand_values(op)))), key.long_axes
+        )
         for op, key in own.items()
         if not is_terminator(type(op))
     }

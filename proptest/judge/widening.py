@@ -11,7 +11,7 @@ from ...dialects.core.attributes import stock_attribute, to_python
 from ...dialects.core.dense import TensorAttr
 from ...dialects.core.structure import walk
 from ...dialects.core.types import view
-from ...dialects.core.xdsl_private import clone
+from ...dialects.core.xdsl_private import clone, set_type
 
 _NARROW = (np.dtype(np.float16), np.dtype(ml_dtypes.bfloat16))
 
@@ -48,7 +48,7 @@ def widen(module: ModuleOp) -> ModuleOp:
     values: dict[Any, Any] = {}
     copy = clone(module, values)
     for value in values.values():
-        value._type = _wide(value.type)
+        set_type(value, _wide(value.type))
     for stored in (stored for op in walk(copy) for stored in (op.properties, op.attributes)):
         stored.update({name: _wide(attribute) for name, attribute in stored.items()})
     return copy

@@ -15,6 +15,7 @@ from ...passes.engine.rules import Rule
 from ..draw.catalog import find_op, registered_op
 from ..draw.draft import nodes_of
 from ..draw.drawing import Aim
+from . import tuning
 
 
 def _functions(author: Any) -> Iterator[FunctionType]:
@@ -65,10 +66,12 @@ def numbers_in(literals: Iterable[Any]) -> list[float]:
         x for x in literals if isinstance(x, int | float) and not isinstance(x, bool) and abs(x) < 1e300
     )
     exact = list(dict.fromkeys(map(float, numbers)))
-    # A small one may be a tolerance, and `np.isclose` has its own.
-    steps = [4e-6, *sorted(x / 2 for x in exact if 0 < x < 1)[:2]]
+    steps = [
+        tuning.NEAR_MISS,
+        *sorted(x / 2 for x in exact if 0 < x < 1)[: tuning.SMALL_NUMBERS_AS_TOLERANCES],
+    ]
     near = [x + step for x in exact for step in steps]
-    return exact * 2 * len(steps) + near
+    return exact * tuning.EXACT_PER_NEAR * len(steps) + near
 
 
 def ops_in(literals: Iterable[Any]) -> list[OpDef]:

@@ -30,22 +30,10 @@ from ..judge.outlines import Change
 from ..judge.trial import NeedsLibrary
 from ..judge.verdict import Failure, Judge, Verdict
 from ..testing import testing_of
-from . import hints
+from . import hints, tuning
 from .report import Report
 from .shrinker import shrink
 from .variation import Lead, Parents, chooser
-
-_PATIENCE = 16
-"""How many programs may be drawn for each one that is to be tested."""
-_LEAST_ATTEMPTS = 6000
-_COST_OF_STRATEGY = 12
-"""A call graph takes about as long as this many drawn programs."""
-_ROUND, _FEW = 25, 5
-"""Hypothesis starts each round with its simplest example, so a round needs a few."""
-_MOST_BLIND = 60
-"""A source, or the search, is given up after this many more programs that nothing could judge than others."""
-_MOST_REPEATS = 2
-"""Of one and the same change. More would tell nothing new."""
 
 
 @dataclass(eq=False)
@@ -104,7 +92,9 @@ class Search:
         dialects = dialects or implied or [each.name for each in REGISTRY]
         for dialect in dict.fromkeys(dialects):
             own = [op for op in ops if dialect_name(op) == dialect and not is_plumbing(op)]
-            focus = replace(self._base, dialect=dialect, ops=own)
+            # An IRDL dialect is made to be mixed with others.
+            mixed = [op for op in ops if not is_plumbing(op)] if dialect_named(dialect).is_stock else own
+            focus = replace(self._base, dialect=dialect, ops=mixed)
             # With no passes, each op that was asked for is itself on trial.
             aimed = [] if self.judge.passes else [replace(focus, aim=Aim(op)) for op in own]
             self._sources += map(_Source, aimed or [focus])
@@ -122,7 +112,7 @@ class Search:
             for aim in (aims := hints.aims_of(pattern) if self._follows_rules else []):
                 ops = hints.ops_of(aim)
                 focus = replace(self._base, dialect=dialect_name(ops[0]), ops=ops, aim=aim)
-                self._sources.append(_Source(focus, rule=name, share=len(aims) ** -0.5))
+                self._sources.append(_Source(focus, rule=name, share=len(aims) ** tuning.SHARE_BY_PATTERNS))
 
     @long_work("searching")
     def run(self, max_examples: int | None, seconds: float | None, watch: Callable[[Report], Any]) -> None:
@@ -131,21 +121,26 @@ class Search:
         while self.failure is None and time.monotonic() < deadline:
             wanted = max_examples or self._usual_count()
             effort = sum(
-                source.drawn * (1 if source.focus else _COST_OF_STRATEGY) for source in self._sources
+                source.drawn * (1 if source.focus else tuning.COST_OF_WHOLE_PROGRAM)
+                for source in self._sources
             )
-            # A long plain pattern is reached step by step, so it gets more tries while there is a lead.
-            is_nearing = not report.tested and any(len(each.parents.furthest) > 3 for each in self._sources)
-            most = max(_LEAST_ATTEMPTS, _PATIENCE * wanted) * (4 if is_nearing else 1)
+            leads = max((len(each.parents.furthest) for each in self._sources), default=0)
+            patience = (
+                tuning.PATIENCE_WITH_LEADS if not report.tested and leads > tuning.LEADS_THAT_PROMISE else 1
+            )
+            most = max(tuning.LEAST_DRAWS, tuning.DRAWS_PER_TEST * wanted) * patience
             is_enough = (report.tested >= wanted and not self.missed_ops()) or effort >= most
-            hopeful = [each for each in self._sources if each.blind <= _MOST_BLIND + each.tested]
-            is_hopeless = not hopeful or self.lacking.total() > _MOST_BLIND + report.tested
+            hopeful = [each for each in self._sources if each.blind <= tuning.MOST_BLIND + each.tested]
+            is_hopeless = not hopeful or self.lacking.total() > tuning.MOST_BLIND + report.tested
             if is_hopeless or (is_enough and (max_examples or not seconds)):
                 return
             source = min(hopeful, key=self._attention)
             if source.strategy is None:
                 self._attempt(source)
             else:
-                self._ask_hypothesis(source, min(_ROUND, max(wanted - report.tested, _FEW)))
+                self._ask_hypothesis(
+                    source, min(tuning.HYPOTHESIS_ROUND, max(wanted - report.tested, tuning.SHORTEST_ROUND))
+                )
             watch(report)
 
     def missed_ops(self) -> list[str]:
@@ -154,23 +149,22 @@ class Search:
 
     def _usual_count(self) -> int:
         if aimed := sum(source.share for source in self._sources if source.rule):
-            return 300 + round(15 * aimed)
-        # With no pattern to aim at, more of the changed programs are dull. A call graph is several in one.
-        return 150 if any(source.strategy is not None and source.tested for source in self._sources) else 500
+            return tuning.TESTS_FOR_RULES + round(tuning.TESTS_PER_PATTERN * aimed)
+        is_whole = any(source.strategy is not None and source.tested for source in self._sources)
+        return tuning.TESTS_OF_WHOLE_PROGRAMS if is_whole else tuning.TESTS_WITHOUT_PATTERNS
 
     def _attention(self, source: _Source) -> float:
         """Each source gets its share of tests, but a barren one gets no endless tries for them."""
         is_hinted = not source.rule and source.focus is not None and source.focus.ops
-        share = max(len(self._known) / 2, 1) if is_hinted else source.share
-        return (
-            source.tested + source.drawn / (8 if source.tested else 3 if source.rule or is_hinted else 1)
-        ) / share
+        share = max(len(self._known) / tuning.RULES_PER_HINT, 1) if is_hinted else source.share
+        record = "fruitful" if source.tested else "aimed" if source.rule or is_hinted else "blind"
+        return (source.tested + source.drawn / tuning.DRAWS_LIKE_A_TEST[record]) / share
 
     def _attempt(self, source: _Source) -> None:
         assert source.focus is not None
         random = self.random
-        # Where new programs match often enough, they are the more varied.
-        is_new = random.random() < (0.15 if 8 * source.fresh_matches <= source.fresh else 0.7)
+        is_rare = tuning.RARE_MATCH * source.fresh_matches <= source.fresh
+        is_new = random.random() < (tuning.NEW_IF_RARE if is_rare else tuning.NEW_IF_COMMON)
         kept, lead = ({}, None) if is_new else source.parents.variation(random)
         drawn = draw_program(source.focus, chooser(kept, random))
         source.drawn += 1
@@ -212,7 +206,7 @@ class Search:
     ) -> Verdict:
         def is_stale(change: Change) -> bool:
             self._changes[change] += 1
-            return source.focus is not None and self._changes[change] > _MOST_REPEATS
+            return source.focus is not None and self._changes[change] > tuning.MOST_REPEATS
 
         verdict, report = self.judge.verdict(module, trials, observer, is_stale, suits_libraries), self.report
         for key, patterns in observer.considered.items():

@@ -9,9 +9,7 @@ from ...dialects.core.types import Array
 from ..draw.drawing import FORM, Choices, Drawn, draw_program
 from ..judge.observer import Observer
 from ..judge.verdict import Failure, Judge
-
-_MOST_RUNS = 150
-_MOST_SHIFTS = 12
+from . import tuning
 
 
 def _cost(drawn: Drawn) -> tuple[int, ...]:
@@ -40,7 +38,7 @@ def _simpler(choices: Choices) -> Iterator[Choices]:
 
 def _carried_over(old: dict[str, Array], drawn: Drawn) -> Iterator[list[Array]]:
     """Inputs of the new shapes, from the values that made the old program fail."""
-    for shift in range(min(max((array.size for array in old.values()), default=0), _MOST_SHIFTS)):
+    for shift in range(min(max((array.size for array in old.values()), default=0), tuning.MOST_SHIFTS)):
         with np.errstate(all="ignore"):
             yield [
                 np.resize(np.roll(old[path], -shift), new.shape).astype(new.dtype)
@@ -62,7 +60,7 @@ def shrink(judge: Judge, drawn: Drawn, failure: Failure) -> Failure:
             smaller = draw_program(drawn.focus, lambda key, count, kept=choices: kept.get(key, 0) % count)
             if smaller is None or _cost(smaller) >= _cost(drawn):
                 continue
-            if (runs := runs + 1) > _MOST_RUNS:
+            if (runs := runs + 1) > tuning.MOST_SHRINKS:
                 return failure
             trials = [
                 *_carried_over(dict(zip(drawn.inputs, failure.inputs or ())), smaller),

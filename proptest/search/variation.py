@@ -6,9 +6,9 @@ from typing import Any, TypeVar
 
 from ..draw.drawing import FORM, Choices, Chooser, Key
 from ..judge.outlines import Change
+from . import tuning
 
 _SHAPES = ("size", "rank", "attribute", "seed")
-_WEIGHTS = (1, 2, 6)
 _T = TypeVar("_T")
 _ASPECTS = ("size", "rank", "dtype", "number", "style", "extra", "escape", "optional", "attribute", "miss")
 
@@ -24,9 +24,8 @@ class Lead:
 
     def follow(self, choices: Choices, paths: list[str]) -> None:
         """Move on to another such program, so that changes which help only together can add up."""
-        if len(choices) <= len(self.choices) + 4 and _forms(choices) <= max(
-            _forms(self.choices), 2 * len(set(paths)) + 2
-        ):
+        most_forms = max(_forms(self.choices), tuning.OPERANDS_PER_HELD_OP * (len(set(paths)) + 1))
+        if len(choices) <= len(self.choices) + tuning.GROWTH_OF_LEAD and _forms(choices) <= most_forms:
             self.choices, self.paths = choices, paths
 
 
@@ -42,26 +41,28 @@ class Parents:
 
     def variation(self, random: Random) -> tuple[Choices, Lead | None]:
         """Some of a parent's choices. What is left out is drawn anew."""
-        if self.changed and (not self.furthest or random.random() < 0.85):
-            weights = [_WEIGHTS[min(change.long_axes, 2)] for change in self.changed]
+        if self.changed and (not self.furthest or random.random() < tuning.CHANGED_PARENT):
+            weights = [tuning.WEIGHT_BY_LONG_AXES[: change.long_axes + 1][-1] for change in self.changed]
             parent = random.choice(*random.choices([*self.changed.values()], weights))
-            if random.random() < 0.4:
+            if random.random() < tuning.ONE_CHANGE:
                 return _one_changed(parent, [*parent], random), None
-            if random.random() < 0.4:  # the same ops and numbers, on all new shapes
+            if random.random() < tuning.NEW_SHAPES:  # the same ops and numbers, on all new shapes
                 return {key: value for key, value in parent.items() if key.label not in _SHAPES}, None
-            aspects = [label for label in _ASPECTS if random.random() < 0.3] or [random.choice(_ASPECTS)]
+            aspects = [label for label in _ASPECTS if random.random() < tuning.ASPECT] or [
+                random.choice(_ASPECTS)
+            ]
             dropped = {
                 key
                 for key in parent
-                if key.label == "seed" or (key.label in aspects and random.random() < 0.7)
+                if key.label == "seed" or (key.label in aspects and random.random() < tuning.CHOICE_OF_ASPECT)
             }
             return {key: value for key, value in parent.items() if key not in dropped}, None
         if not self.furthest:
             return {}, None
-        lead = _recent(self.furthest, random, 1.5)
+        lead = _recent(self.furthest, random, tuning.RECENT_LEAD)
         keys = [*lead.choices]
-        if lead.paths and random.random() < 0.75:
-            path = _recent(lead.paths, random, 0.9)
+        if lead.paths and random.random() < tuning.NEAR_HELD_OP:
+            path = _recent(lead.paths, random, tuning.RECENT_OP)
             below = (
                 key for key in keys if key.path.startswith(path) and (key.path, key.label) != (path, FORM)
             )
@@ -70,8 +71,7 @@ class Parents:
 
 
 def chooser(kept: Choices, random: Random) -> Chooser:
-    """Many faults need one odd attribute among plain ones, so in some programs most are plain."""
-    plainness = random.choice((0, 0, 0.4, 0.7))
+    plainness = random.choice(tuning.PLAINNESS)
 
     def choose(key: Key, count: int) -> int:
         if key in kept:
@@ -91,9 +91,11 @@ def _recent(items: list[_T], random: Random, rate: float) -> _T:
 
 def _one_changed(parent: Choices, keys: list[Key], random: Random) -> Choices:
     forms = [key for key in keys if key.label == FORM]
-    if forms and random.random() < 0.6:
+    if forms and random.random() < tuning.NEW_OPERAND:
         form = random.choice(forms)
         kept = {key: value for key, value in parent.items() if not key.path.startswith(form.path)}
-        return kept | {form: -1} if random.random() < 0.4 else kept
-    changed = random.choices([key for key in keys if key.label != "seed"] or keys, k=random.choice((1, 1, 2)))
+        return kept | {form: -1} if random.random() < tuning.OPERAND_IS_OP else kept
+    changed = random.choices(
+        [key for key in keys if key.label != "seed"] or keys, k=random.choice(tuning.CHOICES_CHANGED)
+    )
     return parent | {key: random.randrange(1 << 16) for key in changed}

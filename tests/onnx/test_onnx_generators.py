@@ -15,7 +15,7 @@ from sweeps import sweep_named
 ON_THE_HOST = [
     each.definition
     for each in generators_of("onnx")
-    if each.function.__module__.endswith((".onnx.host", ".onnx.estimators"))
+    if each.function.__module__.endswith((".generators.host", ".generators.estimators"))
 ]
 
 

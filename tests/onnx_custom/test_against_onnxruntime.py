@@ -52,6 +52,7 @@ class Inputs:
     """Answers a `Draft`: each operand is an input or a constant, with moderate random values."""
 
     moderate = is_alone = True
+    wanted = None
 
     def __init__(self, seed, is_dynamic):
         self.random, self.rng, self.is_dynamic = Random(seed), np.random.default_rng(seed), is_dynamic
@@ -70,7 +71,7 @@ class Inputs:
     def constant(self, array, pattern):
         return VOCABULARY.constant(array)
 
-    def value(self, shape, dtype, exact, within, pattern, depth):
+    def value(self, shape, dtype, exact, within, pattern, depth, type=None):
         plain = tuple(map(int, shape))
         array = (
             values.sample_within(plain, dtype, within, self.rng)

@@ -12,9 +12,11 @@ from passwright import formats
 from passwright.dialects import InvalidInput, onnx
 from passwright.dialects import stablehlo as hlo
 from passwright.dialects.onnx import microsoft
+from passwright.dialects.shipped import ONNX, STABLEHLO
 from passwright.interp import registry
 from passwright.interp.onnx import kernel
 from passwright.interp.program import lowering_for
+from passwright.interp.runtime import target_runtime
 from passwright.passes import RuleSet, require, rule
 from passwright.passes.engine.plugins import load_file
 from passwright.passes.onnx.decompose import decomposition
@@ -27,13 +29,13 @@ ACME, NUMBERS = onnx.Domain("com.judged", "judged"), count()
 
 
 def spoil_kernel(monkeypatch, name, function):
-    registry._load("stablehlo")
+    target_runtime()  # registers the kernels
     monkeypatch.setitem(registry._BINDERS, name, lambda op: function)
 
 
 def spoil_rule(monkeypatch, op, change):
     """The first of the runner's rules for the op, which the passes share."""
-    shipped = lowering_for("onnx", "stablehlo").candidates(op.name)[0]
+    shipped = lowering_for(ONNX, STABLEHLO).candidates(op.name)[0]
     right, _ = shipped.function, shipped.parameters
     monkeypatch.setattr(shipped, "function", lambda *xs, **named: change(right(*xs, **named), *xs))
     return shipped
@@ -137,7 +139,7 @@ def test_only_what_noise_moves_is_excused():
     assert found.describe() == "result #0 at [0] is 1.0 before and 2.0 after"
 
 
-@pytest.mark.parametrize("op", ["arith.addi", "stablehlo.infeed", "tf.LookupTableExportV2"])
+@pytest.mark.parametrize("op", ["comb.add", "stablehlo.infeed", "tf.LookupTableExportV2"])
 def test_an_op_that_cannot_be_drawn_is_an_error(op):
     with pytest.raises(InvalidInput, match=f"{op} cannot be drawn"):
         check("canonicalize", [op])

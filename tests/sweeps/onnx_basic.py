@@ -15,7 +15,7 @@ from .onnx_versions import EveryVersion
 _DRAWN_IN = {
     f"passwright.proptest.onnx.generators.{name}"
     for name in words("classic control elementwise indexing reductions shaping standard")
-}
+} | {"passwright.proptest.draw.shapes"}
 OPS = [each.definition for each in generators_of("onnx") if each.function.__module__ in _DRAWN_IN]
 
 _FLOAT8 = [f"float8_{name}" for name in ("e4m3fn", "e4m3fnuz", "e5m2", "e5m2fnuz")]

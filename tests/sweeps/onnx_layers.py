@@ -24,7 +24,8 @@ from .onnx_stand_ins import (
 OPS = [
     each.definition
     for each in generators_of("onnx")
-    if ".onnx.layers." in each.function.__module__ or each.function.__module__.endswith(".onnx.sampling")
+    if ".generators.layers." in each.function.__module__
+    or each.function.__module__.endswith(".generators.sampling")
     if each.definition.schema.standard is not None
 ]
 _ONLY_ADDED_TYPES = {

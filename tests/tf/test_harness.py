@@ -105,3 +105,9 @@ def test_onnx_against_onnxruntime(tmp_path):
 )
 def test_against_an_oracle(text, oracle):
     assert [report.difference for report in check(formats.parse(text), compare_with=oracle)] == [""]
+
+
+def test_a_tolerance_holds_inside_a_map():
+    assert not list(differences([{"a": np.float32(1 + 1e-6)}], [{"a": np.float32(1)}]))
+    assert "result #0['a']" in next(differences([{"a": np.float32(2)}], [{"a": np.float32(1)}]))
+    assert "in the place of" in next(differences([{"b": 1.0}], [{"a": 1.0}]))

@@ -10,6 +10,7 @@ from xdsl.pattern_rewriter import PatternRewriter
 
 from ....dialects.core.structure import erase_dead
 from ....dialects.core.types import view
+from ....dialects.core.xdsl_private import operand_values
 from ....dialects.stablehlo.quant import quantization
 from ...engine.driver import RuleSet
 from .. import refinement
@@ -20,7 +21,7 @@ class _Unquantized(RuleSet):
     """A stored 0 or 1 stands for another number in a quantized tensor, so no rule holds for those."""
 
     def rewrite_once(self, op: Operation, rewriter: PatternRewriter) -> str | None:
-        if any(quantization(view(value._type)) for value in (*op._operands, *op.results)):
+        if any(quantization(view(value.type)) for value in (*operand_values(op), *op.results)):
             return None
         return super().rewrite_once(op, rewriter)
 

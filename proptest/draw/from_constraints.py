@@ -16,7 +16,7 @@ from ...dialects.core.errors import InvalidIR
 from ...dialects.core.stock.constructors import Call, stand_in
 from ...dialects.core.stock.definition import SEGMENTS, Held, StockOp, bindings, problem_with
 from ...dialects.core.types import Ints, Type, scalar, spellings, tensor, view
-from ...interp.stock import true_shapes
+from ...interp.stock.runtime import true_shapes
 from ..testing import Testing
 from .draft import Draft, Generator, Rejected, makes
 

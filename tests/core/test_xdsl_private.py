@@ -88,7 +88,8 @@ def test_clone(module):
 def test_implementations(module, add):
     functions = ArithFunctions()
     run = dict(private.implementations(functions))[arith.AddiOp]
-    assert run(functions, Interpreter(module), add, (2, 3)).values == (5,)
+    two, four = (builtin.IntegerAttr(n, 32) for n in (2, 4))
+    assert run(functions, Interpreter(module), add, (two, two)).values == (four,)
 
 
 def test_set_implementations(module, add):

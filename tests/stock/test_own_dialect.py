@@ -93,6 +93,17 @@ def test_functions_written_for_shaped_arrays_get_them():
     assert run(text, [[1, 2]]) == [[[1], [2]]]
 
 
+def test_xdsls_own_functions_run_one_of_its_own_dialects():
+    register_dialect(memref.MemRef, MemRefFunctions)
+    text = """func.func @main(%x: f32, %i: index) -> f32 {
+      %m = memref.alloc() : memref<4xf32>
+      memref.store %x, %m[%i] : memref<4xf32>
+      %y = memref.load %m[%i] : memref<4xf32>
+      %z = arith.addf %y, %y : f32
+      return %z : f32 }"""
+    assert run(text, 1.5, 2) == [3]
+
+
 def test_a_wrong_or_missing_implementation_is_named():
     with pytest.raises(
         ExecutionError, match=r":4:.*'toy.permute'.* gives float32\[1, 2\] for a tensor<2x\?xf32>"
@@ -259,6 +270,8 @@ def test_an_op_that_cannot_be_drawn_is_named():
 WRONG = """
 from stock.toy import TOY, TimesOp, ToyFunctions
 from passwright.passes import rule
+from xdsl.dialects import memref
+from xdsl.interpreters.memref import MemRefFunctions
 
 @rule(lambda x: TimesOp(3, x))
 def thrice(x):

@@ -183,7 +183,8 @@ class ToyFunctions(InterpreterFunctions):
 
     @impl(TimesOp)
     def times(self, interpreter, op, args):
-        return (args[0] * op.factor.value.data,)
+        assert isinstance(args[0], IntegerAttr)
+        return (IntegerAttr(args[0].value.data * op.factor.value.data, i32, truncate_bits=True),)
 
     @impl(DivideOp)
     def divide(self, interpreter, op, args):

@@ -27,7 +27,7 @@ def register_dialect(dialect: Dialect, *functions: Functions) -> None:
             name=dialect.name,
             prefixes=(dialect.name,),
             ops={dialect.name: dialect},
-            runtime="passwright.interp.stock:RUNTIME",
+            runtime="passwright.interp.stock.runtime:RUNTIME",
             testing="passwright.proptest.testing:DEFAULT",
             functions=tuple(each() if isinstance(each, type) else each for each in functions),
             is_stock=True,

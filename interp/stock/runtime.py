@@ -1,24 +1,23 @@
-"""Runs a user's ops through their own `InterpreterFunctions`."""
+"""Finds the implementation of an op, and calls it as xDSL's interpreter would."""
 
 from collections.abc import Sequence
 from functools import cache, partial
-from typing import Any, cast
+from typing import Any
 
-import numpy as np
 from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.interpreter import Interpreter, InterpreterFunctions, PythonValues, ReturnedValues
 from xdsl.interpreters.builtin import BuiltinFunctions
 from xdsl.interpreters.shaped_array import ShapedArray
-from xdsl.interpreters.utils.ptr import TypedPtr
 from xdsl.ir import Operation, Region, SSAValue
 
-from ..dialects.core.errors import ExecutionError, Unsupported
-from ..dialects.core.registry import RegisteredDialect, dialect_of
-from ..dialects.core.types import Type, bit_width, kind_of, view
-from ..dialects.core.xdsl_private import Implementation, implementations
-from .execution import current_execution
-from .registry import Body, Kernel
-from .runtime import Runtime
+from ...dialects.core.errors import ExecutionError, Unsupported
+from ...dialects.core.registry import RegisteredDialect, dialect_of
+from ...dialects.core.types import view
+from ...dialects.core.xdsl_private import Implementation, implementations
+from ..execution import current_execution
+from ..registry import Body, Kernel
+from ..runtime import Runtime
+from .values import as_array, given, taken
 
 
 class _Functions:
@@ -46,31 +45,19 @@ class _Interpreter(Interpreter):
     """What an implementation gets. Its op's regions, and the module's functions, run as the runner plans them."""
 
     def __init__(self, functions: _Functions, bodies: dict[Region, Body]) -> None:
-        super().__init__(ModuleOp([]))
+        super().__init__(ModuleOp([]), index_bitwidth=64)
         self.functions, self.bodies = functions, bodies
         for each in (BuiltinFunctions(), *functions.given):
             self.register_implementations(each, override=True)
 
     def given(self, values: Sequence[Any], like: Sequence[SSAValue]) -> PythonValues:
-        """As xDSL's interpreters have them: numbers for scalars, and for tensors what the functions expect."""
-        return tuple(self._given(value, view(each.type)) for value, each in zip(values, like))
-
-    def _given(self, value: Any, type: Type) -> Any:
-        if type.known_dtype is None:
-            return value
-        array = np.array(value)  # a copy, which the function may write to
-        if type.is_scalar:
-            return array.item()
-        if not self.functions.takes_shaped_arrays:
-            return array
-        return ShapedArray(
-            TypedPtr[Any].new(array.ravel().tolist(), xtype=cast(Any, type.element)), [*array.shape]
-        )
+        shaped = self.functions.takes_shaped_arrays
+        return tuple(given(value, view(each.type), shaped) for value, each in zip(values, like))
 
     def run_ssacfg_region(self, region: Region, args: PythonValues, name: str = "unknown") -> PythonValues:
         end = region.block.last_op
         assert end is not None
-        values = self.given(self.bodies[region](*_taken(args, region.block.args)), end.operands)
+        values = self.given(self.bodies[region](*taken(args, region.block.args)), end.operands)
         if end.name not in self.functions.by_op:
             return values
         owner, function = self.functions.by_op[end.name]
@@ -85,31 +72,7 @@ class _Interpreter(Interpreter):
         if not isinstance(name, str) or (function := execution.functions.get(name)) is None:
             raise ExecutionError(f"there is no function @{name}")
         end = function.get_return_op()
-        return self.given(execution.call(name, *_taken(inputs, function.args)), end.operands if end else ())
-
-
-def _as_array(value: Any) -> Any:
-    if isinstance(value, ShapedArray):
-        return np.reshape(cast(ShapedArray[Any], value).data, value.shape)
-    return np.asarray(value)
-
-
-def _taken(values: Sequence[Any], like: Sequence[SSAValue]) -> list[Any]:
-    if len(values) != len(like):
-        raise ExecutionError(f"its implementation gives {len(values)} values, not {len(like)}")
-    return [_one_taken(value, view(each.type)) for value, each in zip(values, like)]
-
-
-def _one_taken(value: Any, type: Type) -> Any:
-    if type.known_dtype is None:
-        return value
-    if isinstance(value, int) and type.kind in "biu":  # Python's integers do not wrap by themselves
-        value = np.uint64(value % (1 << bit_width(type.dtype)))
-    array = _as_array(value)
-    kinds = {"f": "biuf", "c": "biufc"}.get(type.kind, "biu")
-    if (array.size and kind_of(array.dtype) not in kinds) or not type.admits(array.shape):
-        raise ExecutionError(f"its implementation gives {array.dtype}{list(array.shape)} for a {type}")
-    return array.astype(type.dtype)
+        return self.given(execution.call(name, *taken(inputs, function.args)), end.operands if end else ())
 
 
 @cache
@@ -127,7 +90,7 @@ def _returned(op: Operation, *bodies_and_operands: Any) -> PythonValues:
 
 
 def _run(op: Operation, *bodies_and_operands: Any) -> Any:
-    results = _taken(_returned(op, *bodies_and_operands), op.results)
+    results = taken(_returned(op, *bodies_and_operands), op.results)
     return results[0] if len(results) == 1 else results
 
 
@@ -135,7 +98,7 @@ def true_shapes(op: Operation, operands: Sequence[Any]) -> list[tuple[int, ...]]
     """Of what the op computes, whatever its result types say. None if it has no implementation."""
     if op.name not in _functions_of(dialect_of(op)).by_op:
         return None
-    return [_as_array(value).shape for value in _returned(op, *operands)]
+    return [as_array(value).shape for value in _returned(op, *operands)]
 
 
 class _Runtime(Runtime):

@@ -1,0 +1,1 @@
+"""Running a user's dialect through its own `InterpreterFunctions`."""

@@ -124,7 +124,7 @@ def hlo_ops(module: ModuleType, names: Iterable[str]) -> Iterator[str]:
 
 
 def stablehlo_stub() -> Iterator[str]:
-    ops = [name for name in stablehlo.__all__ if isinstance(getattr(stablehlo, name), HloOp)]
+    ops = [name for name in sorted(stablehlo.__all__) if isinstance(getattr(stablehlo, name), HloOp)]
     yield header(stablehlo, HloOp, ["chlo", *ops])
     yield from hlo_ops(stablehlo, ops)
     own = [name for name, op in vars(stablehlo.chlo).items() if getattr(op, "name", "").startswith("chlo.")]

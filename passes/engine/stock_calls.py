@@ -68,8 +68,9 @@ def _is_number(leaf: object) -> bool:
 
 
 def _built(definition: StockOp, call: Call, builder: Builder) -> Sequence[Value]:
-    leaves = [
-        definition.vocabulary.value(x) if isinstance(x, Operation | SSAValue) else x for x in call.leaves()
+    leaves: list[Any] = [
+        definition.vocabulary.value(cast(Any, x)) if isinstance(x, Operation | SSAValue) else x
+        for x in call.leaves()
     ]
     types = [x.type for x in leaves if isinstance(x, Value)]
     elements = [scalar(type.element) for type in types if type.element is not None]

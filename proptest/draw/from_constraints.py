@@ -54,15 +54,16 @@ def _operand_type(d: Draft, constraint: RangeConstraint[Any], held: Held, count:
     other = d.pick((shape, shape, shape[::-1], shape[-1:], d.sizes(len(shape)), (*shape, d.size())))
     element = d.type.element or d.type.attribute
     dtypes = dict.fromkeys(Testing.dtypes)
-    groups = [
+    groups: list[list[Type]] = [
         [d.type.with_shape(other)] if d.type.element else [d.type],
         [type for dtype in dtypes for type in spellings(shape, dtype) if type.is_scalar == d.type.is_scalar],
         [scalar(element), tensor(other, element)],
         [type for dtype in dtypes for type in spellings(other, dtype)],
     ]
     groups = groups[d.pick((0, 0, 0, 1)) :]
-    if options := next(filter(None, chain(map(valid, groups), map(allowed, groups))), None):
-        return d.pick(options)
+    for options in chain(map(valid, groups), map(allowed, groups)):
+        if options:
+            return d.pick(options)
     context = bindings(held)
     if context and constraint.can_infer(context.attr_variables, length_known=True):
         return view(constraint.infer(context, length=1)[0])
@@ -89,7 +90,7 @@ def _attributes(d: Draft, op: StockOp, held: Held, rank: int) -> dict[str, Any]:
             [x for x in group if op.encoded(name, x, held) is not None]
             for group in _values(d, op, name, rank)
         )
-        options: list[Any] = next(filter(None, groups), [])
+        options: list[Any] = next((group for group in groups if group), [])
         drawn[name] = d.attribute(name, [None] * max(len(options) // 2, 1) * (name in op.defaults) + options)
     return drawn
 

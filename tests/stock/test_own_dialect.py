@@ -7,9 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from xdsl.dialects import arith
+from xdsl.dialects import arith, memref
 from xdsl.dialects.builtin import IntegerAttr, i32, i64
 from xdsl.interpreter import InterpreterFunctions, impl, register_impls
+from xdsl.interpreters.memref import MemRefFunctions
 from xdsl.interpreters.shaped_array import ShapedArray
 from xdsl.ir import Block, Dialect
 from xdsl.irdl import IRDLOperation, irdl_op_definition, operand_def, result_def
@@ -270,8 +271,6 @@ def test_an_op_that_cannot_be_drawn_is_named():
 WRONG = """
 from stock.toy import TOY, TimesOp, ToyFunctions
 from passwright.passes import rule
-from xdsl.dialects import memref
-from xdsl.interpreters.memref import MemRefFunctions
 
 @rule(lambda x: TimesOp(3, x))
 def thrice(x):

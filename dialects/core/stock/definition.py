@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property
-from typing import Any, TypeAlias, cast
+from typing import Any, TypeAlias, TypeGuard, cast
 
 import numpy as np
 from xdsl.ir import Attribute, Operation, Region
@@ -203,7 +203,9 @@ def definition_of(op: AnyOp) -> OpDef:
     return stock_op(op)
 
 
-def is_op(value: object) -> bool:
+def is_op(value: object) -> TypeGuard[AnyOp]:
     """Whether it is a definition, or the class of one kind of op."""
     is_class = isinstance(value, type) and issubclass(value, Op | IRDLOperation)
-    return isinstance(value, OpDef) or (is_class and isinstance(getattr(value, "name", None), str))
+    return isinstance(value, OpDef) or (
+        is_class and isinstance(getattr(cast(object, value), "name", None), str)
+    )

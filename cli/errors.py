@@ -9,6 +9,10 @@ from xdsl.utils.exceptions import DiagnosticException
 from ..dialects.core.progress import SHOWS_PROGRESS
 
 
+def report(error: Exception) -> None:
+    print(f"error: {error}", file=sys.stderr)
+
+
 def exit_code(command: Callable[[], int]) -> int:
     """Run a command. A refusal is one line on standard error, and no traceback."""
     SHOWS_PROGRESS.set(True)
@@ -20,7 +24,7 @@ def exit_code(command: Callable[[], int]) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains as it exits
         return 141
     except (DiagnosticException, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        report(error)
     except MemoryError:
         print("error: out of memory", file=sys.stderr)
     except KeyboardInterrupt:

@@ -1,13 +1,15 @@
 """What the commands that judge a pipeline share."""
 
 import argparse
+from dataclasses import replace
 from pathlib import Path
 
 from xdsl.dialects.builtin import ModuleOp
 
+from .. import formats
 from ..dialects.core.types import Array
 from ..interp import Runner
-from ..interp.signature import input_aliases
+from ..interp.signature import alone, input_aliases
 from ..passes.engine.pipeline import passes_of
 from ..proptest.judge.contract import CONTRACTS
 from ..proptest.judge.oracles import ORACLES
@@ -26,6 +28,17 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def judge_of(args: argparse.Namespace, entry: str | None = None, assets: Path | None = None) -> Judge:
     options.load_plugins(args)
     return Judge(passes_of(args.passes), args.contract, args.oracle, entry, assets)
+
+
+def model_of(
+    args: argparse.Namespace, judge: Judge, allow_unregistered: bool = False
+) -> tuple[ModuleOp, Judge]:
+    """A library takes one module, so with an oracle only the entry's is judged."""
+    module = formats.load(args.model, allow_unregistered=allow_unregistered)
+    if not args.oracle:
+        return module, judge
+    module, args.entry = alone(module, args.entry)
+    return module, replace(judge, entry=args.entry)
 
 
 def inputs_of(args: argparse.Namespace, module: ModuleOp) -> list[Array]:

@@ -36,8 +36,12 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
         metavar="[NAME=]INPUT",
         help='a .npy, .npz or .pb file, a literal such as [[1, 2.5]] or ["a"], or a shape such as 1x128 to draw',
     )
-    parser.add_argument("--entry", help="a symbol or an exported name (default: main)")
+    parser.add_argument("--entry", help="a symbol, an exported name or MODULE::SYMBOL (default: main)")
     parser.add_argument("--seed", type=int, help="draw the inputs that are not given from this seed")
+    add_assets(parser)
+
+
+def add_assets(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--assets", type=Path, help="the folder of TensorFlow assets (default: the model's)")
 
 

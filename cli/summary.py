@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
@@ -10,13 +11,25 @@ from xdsl.ir import Operation
 
 from ..dialects.core.attributes import to_python
 from ..dialects.core.dense import TensorAttr
-from ..dialects.core.errors import InvalidInput, PasswrightError, Unsupported
+from ..dialects.core.errors import PasswrightError, Unsupported
+from ..dialects.core.modules import programs_of, without_inner_modules
 from ..dialects.core.registry import REGISTRY
 from ..dialects.core.structure import functions_of, is_terminator, walk
 from ..dialects.core.types import Type, bit_width, view
+from ..dialects.core.xdsl_private import clone
+from ..interp import Runner
 from ..interp.program import Program
+from ..interp.rehearsal import rehearse
 from ..interp.runtime import runtime_of, runtimes_of
-from ..interp.signature import caller_inputs, entries, exported_names, find_entry, labelled, output_names
+from ..interp.signature import (
+    caller_inputs,
+    exported_names,
+    find_entry,
+    labelled,
+    output_names,
+    qualified_names,
+    usual_entries,
+)
 
 
 def _identity(op: Operation) -> tuple[str, str]:
@@ -28,9 +41,9 @@ def _described(name: str, type: Type, labels: Mapping[str, Any]) -> str:
     return f"{name}: {type}" + (f" ({symbols})" if symbols else "")
 
 
-def _signature(function: FuncOp) -> Iterator[str]:
+def _signature(function: FuncOp, qualified: str) -> Iterator[str]:
     exported = exported_names(function)
-    yield f"@{function.sym_name.data}" + (f", exported as {', '.join(exported)}" if exported else "")
+    yield f"@{qualified}" + (f", exported as {', '.join(exported)}" if exported else "")
     outputs = list(zip(output_names(function), map(view, function.function_type.outputs)))
     for side, values, stored in [
         ("input ", caller_inputs(function), function.arg_attrs),
@@ -40,15 +53,6 @@ def _signature(function: FuncOp) -> Iterator[str]:
             labelled(each, REGISTRY.conventions.names): each for each in (to_python(stored) if stored else ())
         }
         yield from (f"  {side} {_described(name, type, labels.get(name, {}))}" for name, type in values)
-
-
-def _entries(module: ModuleOp, entry: str | None) -> list[FuncOp]:
-    try:
-        return [find_entry(module, entry)]
-    except InvalidInput:
-        if entry is not None:
-            raise
-    return entries(module)
 
 
 def _ops(count: int) -> str:
@@ -74,7 +78,7 @@ def _weights(ops: Sequence[Operation]) -> str:
 
 def unsupported(module: ModuleOp, entry: str | None) -> Counter[str]:
     """Each kind of op that cannot run, with the reason, and how often it occurs."""
-    module, found = module.clone(), Counter[str]()
+    module, found = without_inner_modules(clone(module)), Counter[str]()
     try:
         for runtime in runtimes_of(module):
             runtime.prepare(module, entry, "")
@@ -96,13 +100,62 @@ def unsupported(module: ModuleOp, entry: str | None) -> Counter[str]:
     return found
 
 
-def summary(module: ModuleOp, entry: str | None = None) -> Iterator[str]:
-    """The lines that `passwright inspect` prints."""
-    for function in (shown := _entries(module, entry)):
-        yield from _signature(function)
-    scaffolding = (FuncOp.name, *REGISTRY.conventions.placeholders)
-    ops = [op for op in walk(module) if op.name not in scaffolding and not is_terminator(type(op))]
-    yield from ("", *_counts(module, ops), "", _weights(ops))
-    problems = unsupported(module, shown[0].sym_name.data if shown else None)
-    yield f"unsupported: {_ops(problems.total()) if problems else 'nothing'}"
+def _reason(error: PasswrightError) -> str:
+    return f"{error.op_name}: {error.message}".removeprefix(": ")
+
+
+def _rehearsed(
+    module: ModuleOp, function: FuncOp, assets: Path | None
+) -> tuple[list[str], list[str], list[str]]:
+    """What is refused, what may be, and what was assumed."""
+    try:
+        executable = Runner(assets=assets).compile(module, name := function.sym_name.data)
+    except PasswrightError as error:
+        return [_reason(error)], [], []
+    found, is_static = rehearse(executable), all(type.is_static for _, type in executable.inputs)
+    assumed = [] if is_static else [f"@{name} was tried only with each dynamic size at {found.size}"]
+    return list(map(_reason, found.refusals)), list(map(_reason, found.doubts)), assumed
+
+
+def _verdict(
+    root: ModuleOp, shown: Sequence[FuncOp], assets: Path | None, unreadable: PasswrightError | None
+) -> Iterator[str]:
+    problems, doubts, notes = Counter[str](), Counter[str](), list[str]()
+    for module in programs_of(root):
+        if not (own := [function for function in shown if function.parent_op() is module]):
+            continue
+        problems += (lacking := unsupported(module, own[0].sym_name.data))
+        refused, doubted = Counter[str](), Counter[str]()
+        for function in () if lacking else own:  # entries may share what they call
+            sure, unsure, assumed = _rehearsed(module, function, assets)
+            refused, doubted, notes = refused | Counter(sure), doubted | Counter(unsure), notes + assumed
+        problems, doubts = problems + refused, doubts + doubted
+    if unreadable and not any(
+        each.startswith(f"{unreadable.op_name}: it has no kernel") for each in problems
+    ):
+        problems[_reason(unreadable)] += 1
+    if not shown:
+        problems["there is no function to run"] += 1
+    yield f"unsupported: {_ops(problems.total()) if problems else 'unknown' if doubts else 'nothing'}"
     yield from (f"{count:8} {problem}" for problem, count in sorted(problems.items()))
+    yield from ["may fail, depending on the inputs:"] if doubts else []
+    yield from (f"{count:8} {doubt}" for doubt, count in sorted(doubts.items()))
+    yield from notes
+
+
+def summary(
+    module: ModuleOp,
+    entry: str | None = None,
+    assets: Path | None = None,
+    unreadable: PasswrightError | None = None,
+) -> Iterator[str]:
+    """The lines that `passwright inspect` prints. `unreadable` is why `run` would not open the file."""
+    shown, names = (
+        usual_entries(module) if entry is None else [find_entry(module, entry)],
+        qualified_names(module),
+    )
+    for function in shown:
+        yield from _signature(function, names[function])
+    scaffolding = (ModuleOp.name, FuncOp.name, *REGISTRY.conventions.placeholders)
+    ops = [op for op in walk(module) if op.name not in scaffolding and not is_terminator(type(op))]
+    yield from ("", *_counts(module, ops), "", _weights(ops), *_verdict(module, shown, assets, unreadable))

@@ -7,10 +7,12 @@ from types import ModuleType
 from xdsl.dialects.builtin import ModuleOp
 
 from ..dialects.core import registry
-from ..dialects.core.errors import InvalidInput
+from ..dialects.core.errors import InvalidInput, Unsupported
+from ..dialects.core.modules import modules_of, programs_of, without_inner_modules
 from ..dialects.core.progress import long_work
 from ..dialects.core.registry import REGISTRY
 from ..dialects.core.verifier import verify
+from ..dialects.core.xdsl_private import clone
 from . import text
 from .text import parse, to_text
 
@@ -65,4 +67,9 @@ def save(module: ModuleOp, path: str | PathLike[str]) -> None:
     if not is_writable((path := Path(path)).suffix.lower()) or path.is_dir():
         *others, last = filter(is_writable, suffixes())
         raise InvalidInput(f"models can be saved as {', '.join(others)} or {last}", place=str(path))
-    _format(path).save(module, path)
+    if (writer := _format(path)) is not text and len(modules_of(module)) > 1:
+        module, *others = programs_of(module)
+        if others:
+            raise Unsupported(f"a {path.suffix} file holds one module, and this is a second", others[0])
+        module = without_inner_modules(clone(module))
+    writer.save(module, path)

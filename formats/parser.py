@@ -10,6 +10,7 @@ from xdsl.dialects import builtin
 from xdsl.ir import Attribute, BlockArgument, Operation, Region, SSAValue, TypeAttribute
 from xdsl.parser import Parser as XdslParser
 from xdsl.parser import ParserState
+from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Input, Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
@@ -22,6 +23,7 @@ from ..dialects.core.locations import file_location, unchecked, with_origin
 from ..dialects.core.progress import count_op
 from ..dialects.core.registry import REGISTRY
 from ..dialects.core.types import kind_of, view
+from .foreign import AliasSpeller, WithType, remedy
 from .lexer import Lexer
 
 _PLAIN_TENSOR = re.compile(r"<[0-9a-zA-Z?*]+>")
@@ -30,6 +32,14 @@ _RESOURCE = re.compile(r'([\w$.-]+|"[^"\n]*")\s*:\s*"0x([0-9a-fA-F]*)"')
 EMPTY_BODY = " "
 """Stands for the nothing in `#dialect.name<>`, which xDSL cannot tell from `#dialect.name`."""
 _MOST_FRAMES = 8
+_MOST_SPELLED_OUT = 1 << 24
+_OLD_NAMES = {
+    "func": "func.func",
+    "builtin.func": "func.func",
+    "std.return": "func.return",
+    "std.call": "func.call",
+}
+_OLD_ELISION = re.compile(r'opaque<"[^"]*",\s*"0xDEADBEEF">')
 
 
 class _Scope(dict[str, tuple[SSAValue, ...]]):
@@ -54,6 +64,8 @@ class Parser(XdslParser):
             self._respellings.setdefault(written, []).append((pattern, meant))
         self._read_ahead: set[str] = set()
         self._has_read_ahead = False
+        self._op_name = self._current_token
+        self._speller = AliasSpeller(self.attribute_aliases, _MOST_SPELLED_OUT + 16 * len(text))
         self._depth, self._deepest = 0, limits.limit("nesting")
 
     def at_end(self) -> bool:
@@ -78,12 +90,75 @@ class Parser(XdslParser):
         op.location = read_at if unknown else with_origin(read_at, op.location)
         return op
 
+    def _parse_op_result_list(self) -> list[tuple[Span, int]]:
+        results = super()._parse_op_result_list()
+        self._op_name = self._current_token
+        return results
+
     def _get_op_by_name(self, name: str) -> type[Operation]:
-        self.open_ops.append(name)
+        self.open_ops.append(name := _OLD_NAMES.get(name, name))
         for pattern, meant in self._respellings.get(name, ()):
             name = meant if re.compile(pattern).match(self._text, self.pos) else name
         found = self.ctx.get_optional_op(name, dialect_stack=self._parser_state.dialect_stack)
-        return found or self.raise_error("this op is not registered")
+        is_custom = self._op_name.kind == MLIRTokenKind.BARE_IDENT
+        if found is not None and not (is_custom and issubclass(found, builtin.UnregisteredOp)):
+            return found
+        form = f' in generic form, `"{name}"(...) : (...) -> ...`' if is_custom else ""
+        advice = self._remedy(name, form) if "." in name else "its name lacks a dialect"
+        self.raise_error(f"this op is not registered; {advice}", self._op_name.span)
+
+    def _remedy(self, name: str, form: str = "") -> str:
+        dialect = name.partition(".")[0]
+        return remedy(dialect, self.ctx.get_optional_dialect(dialect) is not None, form)
+
+    def _parse_extended_type_or_attribute(self, attr_or_dialect_name: str, is_type: bool) -> Any:
+        name, start = attr_or_dialect_name, self.pos
+        if "." in name or self._current_token.text != "<":
+            return super()._parse_extended_type_or_attribute(name, is_type)  # pyright: ignore[reportCallIssue, reportArgumentType]
+        if self.ctx.get_optional_dialect(name) is None:  # its body can be any text
+            kind = self._attribute_kind(f"{name}.", is_type)
+            return self._with_type(kind(f"{name}.", is_type, True, self._parse_dialect_symbol_body()))
+        self._consume_token()
+        if (body := self.parse_optional_str_literal()) is None:
+            self._resume_from(start)
+            return super()._parse_extended_type_or_attribute(name, is_type)  # pyright: ignore[reportCallIssue, reportArgumentType]
+        self.parse_punctuation(">")
+        return self._attribute_from(f"{'!' if is_type else '#'}{name}<{body}>", start)
+
+    def _attribute_from(self, text: str, position: int) -> Attribute:
+        """Read today's spelling of what stands at `position` in an older one."""
+        try:
+            inner = Parser(self.ctx, text, self._file.data)
+            inner._depth, inner._speller, inner.attribute_aliases = (
+                self._depth,
+                self._speller,
+                self.attribute_aliases,
+            )
+            attribute = inner.parse_attribute()
+            return attribute if inner.at_end() else inner.raise_error("unexpected text after the attribute")
+        except ParseError as error:
+            self.raise_error(error.msg, position)
+
+    def _attribute_kind(self, name: str, is_type: bool) -> Any:
+        if found := self.ctx.get_optional_type(name) if is_type else self.ctx.get_optional_attr(name):
+            return found
+        what = f"{'type !' if is_type else 'attribute #'}{name.rstrip('.')}"
+        self.raise_error(f"the {what} is not registered; {self._remedy(name)}")
+
+    def _parse_dialect_type_or_attribute_body(
+        self, attr_name: str, is_type: bool, is_opaque: bool, starting_opaque_pos: int | None
+    ) -> Any:
+        self._attribute_kind(attr_name, is_type)
+        found = super()._parse_dialect_type_or_attribute_body(
+            attr_name, is_type, is_opaque, starting_opaque_pos
+        )
+        is_foreign = self.ctx.get_optional_dialect(attr_name.partition(".")[0]) is None
+        return self._with_type(found) if is_foreign and isinstance(found, builtin.UnregisteredAttr) else found
+
+    def _with_type(self, unread: builtin.UnregisteredAttr) -> Attribute:
+        if unread.is_type.data or self.parse_optional_punctuation(":") is None:
+            return unread
+        return WithType(unread, self.parse_type())
 
     def parse_optional_region(self, arguments: Sequence[XdslParser.Argument] | None = None) -> Region | None:
         self._descend()
@@ -119,6 +194,12 @@ class Parser(XdslParser):
                 attribute = self._dense(*parse_dense(self))
             case "dense_resource":
                 attribute = self._dense_resource()
+            case "opaque" if elided := _OLD_ELISION.match(self._text, self.pos):
+                self._resume_from(elided.end())
+                self.parse_punctuation(":")
+                attribute = self._attribute_from(
+                    f"dense_resource<__elided__> : {self.parse_type()}", elided.start()
+                )
             case _:
                 attribute = super().parse_optional_attribute()
         self._depth -= 1
@@ -167,7 +248,7 @@ class Parser(XdslParser):
         self._resume_from(end + 3)
 
     def _parse_dialect_symbol_body(self) -> str:
-        return super()._parse_dialect_symbol_body() or EMPTY_BODY
+        return self._speller.spell_out(super()._parse_dialect_symbol_body()) or EMPTY_BODY
 
     @cached_property
     def _alias_definitions(self) -> dict[str, int]:

@@ -1,6 +1,7 @@
 """MLIR text in and out."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Iterator, Sequence
 from io import StringIO
 from pathlib import Path
 from struct import error as StructError
@@ -15,7 +16,7 @@ from xdsl.printer import Printer as XdslPrinter
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
 from ..dialects.core.attributes import to_python
-from ..dialects.core.context import make_context
+from ..dialects.core.context import carrying_context
 from ..dialects.core.dense import TensorAttr
 from ..dialects.core.dense_syntax import quote
 from ..dialects.core.errors import InvalidInput, PasswrightError
@@ -25,8 +26,10 @@ from ..dialects.core.progress import count_op, long_work
 from ..dialects.core.types import view
 from ..dialects.core.verifier import verify
 from .files import read_text, replacing
+from .foreign import refuse_meaningful
 from .parser import EMPTY_BODY, Parser
 
+_SPLIT = re.compile(r"(?m)^[ \t]*// -----.*$")
 _LONGEST_NAME = 4000
 """Python refuses to read a number of many more digits."""
 
@@ -34,7 +37,9 @@ _LONGEST_NAME = 4000
 class Printer(XdslPrinter):
     def print_attribute(self, attribute: Attribute) -> None:
         if isinstance(attribute, builtin.UnregisteredAttr) and attribute.value.data == EMPTY_BODY:
-            self.print_string(f"{'!' if attribute.is_type.data else '#'}{attribute.attr_name.data}<>")
+            self.print_string(
+                f"{'!' if attribute.is_type.data else '#'}{attribute.attr_name.data.rstrip('.')}<>"
+            )
         elif isinstance(attribute, builtin.DenseIntOrFPElementsAttr) and view(attribute.type).known_dtype:
             TensorAttr(to_python(attribute), attribute.type).print_builtin(self)  # xDSL drops -0.0
         else:
@@ -107,9 +112,26 @@ class SyntaxFailure(InvalidInput):
 _ASSORTED = (ValueError, ArithmeticError, AssertionError, NotImplementedError, StructError)
 
 
+def split(text: str) -> Iterator[tuple[str, int]]:
+    """The parts between `// -----` lines, each with the number of its first line."""
+    line = 1
+    for part in _SPLIT.split(text):
+        yield part, line
+        line += part.count("\n")
+
+
+def read_program(text: str, name: str, allow_unregistered: bool = False, first_line: int = 1) -> ModuleOp:
+    """Parse without verifying. Another tool's attributes are carried along where they are only notes."""
+    carried: set[str] = set()
+    module = read_module(carrying_context(allow_unregistered, carried), text, name, first_line)
+    if carried:
+        refuse_meaningful(module, carried)
+    return module
+
+
 def parse(text: str, allow_unregistered: bool = False, *, name: str = "<text>") -> ModuleOp:
     """A verified module from MLIR text, in custom or generic form."""
-    module = read_module(make_context(allow_unregistered), text, name)
+    module = read_program(text, name, allow_unregistered)
     verify(module)
     return module
 
@@ -127,7 +149,7 @@ def to_text(module: Operation, *, generic: bool = False, locations: bool = False
 
 
 def load(path: Path, allow_unregistered: bool = False) -> ModuleOp:
-    return read_module(make_context(allow_unregistered), read_text(path), str(path))
+    return read_program(read_text(path), str(path), allow_unregistered)
 
 
 def save(module: ModuleOp, path: Path) -> None:

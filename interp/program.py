@@ -78,7 +78,7 @@ class Program:
     def bind(self, op: Operation) -> tuple[Kernel, bool]:
         is_late = self.to_lower and needs_lowering(op) and not isinstance(op, func.CallOp)
         if is_late and (self.lowering.candidates(op.name) or is_target(op)):
-            return _LoweredLate(self, op), False
+            return LoweredLate(self, op), False
         if (kernel := own_kernel(op)) is None:
             raise Unsupported("this op cannot be run: it has no kernel and no lowering", op)
         return kernel, True
@@ -132,7 +132,7 @@ class Specializer:
         with self.lock:
             key = (types, *((i, arguments[i].tobytes()) for i in self._relied_on.get(types, ())))
             if (found := self._found.pop(key, None)) is None:
-                lowered = self._lower(arguments)
+                lowered = self.lower(arguments)
                 found = Specialized(self.program.plan(lowered.body), lowered)
                 # Another value may lead the lowering to rely on other arguments, so the list only grows.
                 self._relied_on[types] = sorted({*self._relied_on.get(types, ()), *lowered.relied_on})
@@ -143,12 +143,13 @@ class Specializer:
             self._found[key] = found
         return found
 
-    def _lower(self, arguments: Sequence[Any]) -> Lowered:
+    def lower(self, arguments: Sequence[Any], relies: bool = True) -> Lowered:
+        """For the types of these arguments and, if it `relies` on them, for their values."""
         types = [_type_of(x, view(declared)) for x, declared in zip(arguments, self.region.block.arg_types)]
         values = {
             index: np.array(x) if type.size <= _LARGEST_RELIED_ON else np.asarray(x)
             for index, (x, type) in enumerate(zip(arguments, types))
-            if type.is_static and type.kind != "O" and type.size <= self.largest_relied_on
+            if relies and type.is_static and type.kind != "O" and type.size <= self.largest_relied_on
         }
         return self.program.lowering.lower_region(self.program.module, self.region, types, values)
 
@@ -163,14 +164,14 @@ def _type_of(argument: Any, declared: Type) -> Type:
     return declared if declared.dims == argument.shape else declared.with_shape(argument.shape)
 
 
-class _LoweredLate:
+class LoweredLate:
     """The kernel of an op that could not be lowered ahead: it is lowered for the operands that it gets."""
 
     def __init__(self, program: Program, op: Operation) -> None:
         self.program, self.op, self.lock = program, op, program.lock
 
     @MadeOnce
-    def _specializer(self) -> Specializer:
+    def specializer(self) -> Specializer:
         op, inputs = self.op, inputs_of(self.op)
         block = Block(arg_types=[value.type for value in inputs])
         block.add_op(copy := op.clone(dict(zip(inputs, block.args))))
@@ -178,24 +179,30 @@ class _LoweredLate:
         return Specializer(self.program, Region(block), np.inf)
 
     @cached_property
-    def _host(self) -> Kernel | None:
+    def host(self) -> Kernel | None:
         return own_kernel(self.op)
 
     def __call__(self, *bodies_and_operands: Any) -> Any:
         op, count = self.op, len(self.op.regions)
-        if count and self._host is not None and not is_target(op):
-            return self._host(*bodies_and_operands)
+        if count and self.host is not None and not is_target(op):
+            return self.host(*bodies_and_operands)
         captured = (value for body in bodies_and_operands[:count] for value in getattr(body, "args", ()))
         arguments = (*bodies_and_operands[count:], *captured)
-        found = self._specializer.find(arguments)
+        found = self.specializer.find(arguments)
         assert found.lowered is not None
-        if (kept := self._still_there(found.lowered.body)) is not None:
-            if (host := self._host if not is_target(op) or count else own_kernel(kept)) is None:
-                raise Unsupported(found.lowered.kept.get(kept, "this op has no kernel"), op)
+        if (host := self.host_for(found.lowered)) is not None:
             return host(*bodies_and_operands)
         values = iter(found.plan.function(*arguments))
         results = [next(values) if result.uses else None for result in op.results]
         return results[0] if len(results) == 1 else results
+
+    def host_for(self, lowered: Lowered) -> Kernel | None:
+        """The op's own kernel, if the lowering left it as it was."""
+        if (kept := self._still_there(lowered.body)) is None:
+            return None
+        if (host := self.host if not is_target(self.op) or self.op.regions else own_kernel(kept)) is None:
+            raise Unsupported(lowered.kept.get(kept, "this op has no kernel"), self.op)
+        return host
 
     def _still_there(self, body: Region) -> Operation | None:
         alike = (op for op in body.block.ops if op.name == self.op.name and needs_lowering(op))

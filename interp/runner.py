@@ -17,6 +17,7 @@ from xdsl.interpreter import Interpreter
 
 from ..dialects.core.attributes import to_python
 from ..dialects.core.errors import InvalidInput, Unsupported
+from ..dialects.core.modules import without_inner_modules
 from ..dialects.core.progress import long_work
 from ..dialects.core.registry import REGISTRY
 from ..dialects.core.structure import reachable, reachable_functions, symbols_of, walk
@@ -32,7 +33,7 @@ from .program import Program
 from .replicas.exchange import Outcome, PerReplica, assignment, connect, outcome, share_of
 from .replicas.processes import Grid, NeedsPartitions
 from .runtime import runtimes_of
-from .signature import accept, caller_inputs, check_fits, find_entry, hand_over, labelled
+from .signature import accept, caller_inputs, check_fits, find_entry, hand_over, home_of, labelled
 from .stepper import Stepper
 
 
@@ -58,8 +59,11 @@ class Runner:
 
         With `optimize=False`, xDSL's interpreter steps through it op by op, or XLA skips its optimisations.
         """
+        module, entry = home_of(module, entry)
         scope = self._scopes.setdefault(module, next(self._unused_scopes))
-        executable = Executable(self, clone(module), entry, str(scope), optimize and self.planned)
+        executable = Executable(
+            self, without_inner_modules(clone(module)), entry, str(scope), optimize and self.planned
+        )
         with self._initializing:
             if module not in self._initialized:
                 executable._initialize()

@@ -10,9 +10,11 @@ from xdsl.dialects.func import FuncOp
 
 from ..dialects.core.attributes import to_python
 from ..dialects.core.errors import InvalidInput
+from ..dialects.core.modules import modules_of, without_inner_modules
 from ..dialects.core.registry import REGISTRY
 from ..dialects.core.structure import functions_of, symbols_of
 from ..dialects.core.types import Array, Type, kind_of, view
+from ..dialects.core.xdsl_private import clone
 
 _T = TypeVar("_T")
 
@@ -40,21 +42,82 @@ def entries(module: ModuleOp) -> list[FuncOp]:
     return [f for f in defined if f.sym_visibility is None or f.sym_visibility.data == "public"] or defined
 
 
-def find_entry(module: ModuleOp, name: str | None = None) -> FuncOp:
-    """By symbol or exported name. By default: `main`, the module's entry point, or the only (public) function."""
+def qualified_names(root: ModuleOp) -> dict[FuncOp, str]:
+    """For the functions of all modules in a file: `f` at the top, and `first::f` in the module `first`."""
+    return {
+        function: "::".join((*path, name))
+        for module, path in modules_of(root).items()
+        for name, function in functions_of(module).items()
+    }
+
+
+def all_entries(root: ModuleOp) -> list[FuncOp]:
+    return [function for module in modules_of(root) for function in entries(module)]
+
+
+def _own_function(module: ModuleOp, name: str | None) -> FuncOp | None:
+    """Without a name, the one that the module marks: `main`, or its entry point."""
     functions = functions_of(module)
     named = {alias: each for each in functions.values() for alias in exported_names(each)} | functions
     if name is None and "main" not in named:
         points = (op for op in module.ops if op.name in REGISTRY.conventions.entry_points)
         name = next((symbol for op in points for symbol in symbols_of(op)), None)
-    if (found := named.get((name or "main").removeprefix("@"))) is not None:
-        return found
-    public = entries(module)
-    if name is None and len(public) == 1:
-        return public[0]
-    problem = "cannot tell which function to run" if name is None else f"there is no function '{name}'"
-    choices = ", ".join(function.sym_name.data for function in public[:20]) or "none"
+    return named.get(name or "main")
+
+
+def usual_entries(root: ModuleOp) -> list[FuncOp]:
+    """Of each module, the function that it marks, or else its entries."""
+    marked = {module: _own_function(module, None) for module in modules_of(root)}
+    return [each for module, own in marked.items() for each in ([own] if own else entries(module))]
+
+
+def _meant(root: ModuleOp, name: str | None) -> list[FuncOp]:
+    """A whole path counts before the end of one, so that every function has a name that means only it."""
+    paths, outermost = modules_of(root), () if root.sym_name is None else (root.sym_name.data,)
+    if name is None:
+        marked = [own for module in paths if (own := _own_function(module, None))]
+        at_top = [own] if (own := _own_function(root, None)) else entries(root)
+        return at_top or marked or all_entries(root)
+    name, whole, partial = name.removeprefix("@").replace("::@", "::"), list[FuncOp](), list[FuncOp]()
+    for module, path in paths.items():
+        for start in range(len(full := (*outermost, *path)) + 1):
+            prefix = "".join(f"{step}::" for step in full[start:])
+            if name.startswith(prefix) and (own := _own_function(module, name[len(prefix) :])):
+                (whole if start == len(outermost) else partial).append(own)
+    defined = ([each for each in found if each.body.blocks] for found in (whole, partial))
+    return next(filter(None, defined), whole or partial)
+
+
+def find_entry(module: ModuleOp, name: str | None = None) -> FuncOp:
+    """By symbol or exported name, in any module of the file, whose name may go first: `first::f`.
+
+    By default: `main`, the module's entry point, or the only (public) function.
+    """
+    if len(found := _meant(module, name)) == 1:
+        return found[0]
+    if name is None:
+        problem, found = "cannot tell which function to run", []
+    else:
+        problem = f"several modules have a function '{name}'" if found else f"there is no function '{name}'"
+    names = qualified_names(module)
+    choices = ", ".join(names[function] for function in (found or all_entries(module))[:20]) or "none"
     raise InvalidInput(f"{problem}; the entry points are: {choices}")
+
+
+def home_of(root: ModuleOp, entry: str | None) -> tuple[ModuleOp, str | None]:
+    """The module that has the entry, and the entry's name there."""
+    if len(modules_of(root)) == 1:
+        return root, entry
+    function = find_entry(root, entry)
+    home = function.parent_op()
+    assert isinstance(home, ModuleOp)
+    return home, function.sym_name.data
+
+
+def alone(root: ModuleOp, entry: str | None) -> tuple[ModuleOp, str | None]:
+    """As `home_of`, but a copy, with no other module in it."""
+    home, entry = home_of(root, entry)
+    return without_inner_modules(clone(home)), entry
 
 
 def _spelled(name: Any) -> str:

@@ -19,11 +19,11 @@ from ..dialects.core import limits
 from ..dialects.core.attributes import to_python
 from ..dialects.core.dense import TensorAttr
 from ..dialects.core.errors import InvalidInput, PasswrightError
-from ..dialects.core.structure import functions_of, walk
+from ..dialects.core.structure import walk
 from ..dialects.core.types import Array, Type, kind_of, view
 from ..interp import Runner
 from ..interp.execution import Execution
-from ..interp.signature import entries, find_entry, is_bound
+from ..interp.signature import alone, find_entry, is_bound, qualified_names, usual_entries
 from ..passes.engine.pipeline import Pipeline, run_pipeline
 from .judge.oracles import ORACLES
 
@@ -189,14 +189,16 @@ class Harness:
     def reports(self, model: ModuleOp | Path) -> Iterator[Report]:
         module = model if isinstance(model, ModuleOp) else formats.load(model)
         home = None if isinstance(model, ModuleOp) else model if model.is_dir() else model.parent
-        functions = entries(module)
-        if self.entry is not None or "main" in functions_of(module) or len(functions) < 2:
+        functions, names = usual_entries(module), qualified_names(module)
+        if self.entry is not None or not functions:
             functions = [find_entry(module, self.entry)]
         for function in functions:
-            yield self._run(module, function, home if self.assets is None else Path(self.assets))
+            yield self._run(
+                module, function, names[function], home if self.assets is None else Path(self.assets)
+            )
 
-    def _run(self, module: ModuleOp, function: FuncOp, assets: Path | None) -> Report:
-        name, inputs = function.sym_name.data, make_inputs(module, function, self.seed, self.bound)
+    def _run(self, module: ModuleOp, function: FuncOp, name: str, assets: Path | None) -> Report:
+        inputs = make_inputs(module, function, self.seed, self.bound)
         start = time.perf_counter()
         run_pipeline(optimized := module.clone(), self.passes)
         executable = Runner(assets=assets, planned=self.planned).compile(optimized, name)
@@ -208,7 +210,7 @@ class Harness:
         if self.compare_with is None:
             return Report(name, inputs, results, *times)
         with Execution(assets=assets).active():
-            wanted = ORACLES[self.compare_with](module, name)(*inputs)
+            wanted = ORACLES[self.compare_with](*alone(module, name))(*inputs)
         return Report(
             name, inputs, results, *times, "; ".join(differences(results, wanted, self.rtol, self.atol))
         )

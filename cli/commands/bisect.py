@@ -2,7 +2,6 @@
 
 import argparse
 
-from ... import formats
 from ...proptest.reduce.bisection import find_culprit
 from .. import judging, options
 
@@ -17,7 +16,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     judge = judging.judge_of(args, args.entry, options.assets_of(args))
-    module = formats.load(args.model)
+    module, judge = judging.model_of(args, judge)
     culprit = find_culprit(judge, module, judging.inputs_of(args, module), insists=True)
     print(f"{culprit} is wrong: {culprit.failure.message}" if culprit else "no rewrite changes the results")
     return int(culprit is not None)

@@ -29,7 +29,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--op-by-op", action="store_true", help="step through on xDSL's interpreter, unplanned"
     )
-    parser.add_argument("--assets", type=Path, help="the folder of TensorFlow assets (default: the model's)")
+    options.add_assets(parser)
 
 
 def _passes(harness: Harness, path: Path) -> bool:

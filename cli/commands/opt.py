@@ -2,7 +2,6 @@
 
 import argparse
 import inspect
-import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -25,10 +24,9 @@ from ...formats import files, text
 from ...formats.reproducer import Reproducer
 from ...passes.engine.pipeline import available_passes, passes_of, run_passes, spelling
 from ...passes.engine.registry import NAMED_PIPELINES, PASSES
-from .. import options, watch
+from .. import errors, options, watch
 
 SUMMARY = "run passes over a model, as xdsl-opt does"
-_SPLIT = re.compile(r"(?m)^[ \t]*// -----.*$")
 
 
 def _summary(load: Callable[[], type[ModulePass]]) -> str:
@@ -55,6 +53,8 @@ def pass_listing(with_xdsl: bool = True) -> str:
 
 
 class _Opt(xDSLOptMain):
+    failures = 0
+
     def register_all_dialects(self) -> None:
         self.ctx = make_context()
 
@@ -93,11 +93,10 @@ class _Opt(xDSLOptMain):
         if path and not args.frontend and formats.is_binary(path):
             yield partial(formats.load, path)
             return
-        name, line = str(path or "<stdin>"), 1
+        name = str(path or "<stdin>")
         source = files.read_text(path) if path else files.decode(sys.stdin.buffer.read(), name)
-        for chunk in _SPLIT.split(source) if args.split_input_file else [source]:
+        for chunk, line in text.split(source) if args.split_input_file else [(source, 1)]:
             yield partial(text.read_module, self.ctx, chunk, name, line, not args.no_implicit_module)
-            line += chunk.count("\n")
 
     def transformed(self, read: Callable[[], ModuleOp]) -> ModuleOp:
         module, verifies, watcher = read(), not self.args.disable_verify, watch.Watcher(self.args)
@@ -127,14 +126,18 @@ class _Opt(xDSLOptMain):
         )
         return stream.getvalue() + "\n"
 
-    def chunk_text(self, read: Callable[[], ModuleOp]) -> str:
+    def chunk_text(self, read: Callable[[], ModuleOp]) -> str | None:
+        """None for a part that fails. The parts after it still have their turn."""
         try:
             return self.output_resulting_program(self.transformed(read))
         except DiagnosticException as error:
             is_expected = self.args.parsing_diagnostics and isinstance(error, text.SyntaxFailure)
-            if not is_expected and not self.args.verify_diagnostics:
+            if is_expected or self.args.verify_diagnostics:
+                return f"{error}\n"
+            if not self.args.split_input_file:
                 raise
-            return f"{error}\n"
+            errors.report(error)
+            return None
 
     def run(self) -> None:
         if self.args.version:
@@ -147,14 +150,17 @@ class _Opt(xDSLOptMain):
                 raise InvalidInput("this format holds one module, not a split input's", place=str(path))
             formats.save(self.transformed(read), path)
             return
-        output = "// -----\n".join(map(self.chunk_text, self.readers()))
+        parts = list(map(self.chunk_text, self.readers()))
+        output, self.failures = "// -----\n".join(part or "" for part in parts), parts.count(None)
         if path is None:
             sys.stdout.write(output)
-            return
-        with files.replacing(path) as scratch:
-            scratch.write_bytes(output.encode())
+        elif self.failures:
+            raise InvalidInput(f"not written: {self.failures} of {len(parts)} parts failed", place=str(path))
+        else:
+            with files.replacing(path) as scratch:
+                scratch.write_bytes(output.encode())
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    _Opt(SUMMARY, arguments).run()
-    return 0
+    (driver := _Opt(SUMMARY, arguments)).run()
+    return int(driver.failures > 0)

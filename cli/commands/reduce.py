@@ -45,7 +45,7 @@ def _for_pipeline(args: argparse.Namespace) -> None:
     assets = options.assets_of(args)
     judge = judging.judge_of(args, args.entry, assets)
     if args.passes or args.oracle:
-        module = formats.load(args.model, allow_unregistered=True)
+        module, judge = judging.model_of(args, judge, allow_unregistered=True)
         # A crash needs no inputs, and a module that makes one may not run.
         failure = judge.failure(module, None) or judge.failure(module, judging.inputs_of(args, module), True)
     else:

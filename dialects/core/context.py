@@ -20,6 +20,9 @@ class OpenDialect(Dialect):
 
 
 class _Context(Context):
+    carried: set[str] | None = None
+    """If unknown attributes are kept as text, though unknown ops and types are not: the names of those met."""
+
     def _open_dialect(self, name: str) -> OpenDialect | None:
         dialect = self.get_optional_dialect(name.partition(".")[0])
         return dialect if isinstance(dialect, OpenDialect) else None
@@ -33,15 +36,23 @@ class _Context(Context):
 
     def get_optional_attr(self, name: str) -> type[Attribute] | None:
         found = _unless_unknown(name, super().get_optional_attr(name))
-        return _opaque_attribute(name) if found is None and self._open_dialect(name) else found
+        if found is None and self._open_dialect(name):
+            return _opaque_attribute(name)
+        if found is None and self.carried is not None and not _is_closed(name):
+            self.carried.add(name)
+            return _opaque_attribute(name)
+        return found
 
     def get_optional_type(self, name: str) -> Any:
         return _unless_unknown(name, super().get_optional_type(name))
 
 
+def _is_closed(name: str) -> bool:
+    return name.partition(".")[0] in REGISTRY.of(name).closed_prefixes
+
+
 def _unless_unknown(name: str, found: type[Attribute] | None) -> type[Attribute] | None:
-    is_closed = name.partition(".")[0] in REGISTRY.of(name).closed_prefixes
-    return None if is_closed and found and issubclass(found, UnregisteredAttr) else found
+    return None if _is_closed(name) and found and issubclass(found, UnregisteredAttr) else found
 
 
 @cache
@@ -56,3 +67,11 @@ def make_context(allow_unregistered: bool = False) -> Context:
     """An xDSL context with our dialects, xDSL's own and those of installed plug-ins."""
     dialects = multiverse().all_dialects | installed() | REGISTRY.factories
     return _Context(allow_unregistered, _registered_dialects=dialects)
+
+
+def carrying_context(allow_unregistered: bool, carried: set[str]) -> Context:
+    """One that keeps any unknown attribute as text. `carried` gains the names that it would have refused."""
+    context = make_context(allow_unregistered)
+    assert isinstance(context, _Context)
+    context.carried = carried
+    return context

@@ -1,5 +1,6 @@
 """Verifies a whole module in linear time, with errors that name the op and its place."""
 
+from collections.abc import Collection
 from functools import cache
 
 from xdsl.dialects import func
@@ -42,7 +43,9 @@ def _verify(op: Operation, visible: set[SSAValue] | None, functions: dict[str, f
         raise InvalidIR(str(error), op) from None
 
 
-def _verify_references(op: Operation, defined: set[str]) -> None:
+def _verify_references(op: Operation, defined: set[str], functions: Collection[str] = ()) -> None:
+    if isinstance(op, ModuleOp):  # it cannot reach the functions of the module around it
+        defined, functions = defined.difference(functions), functions_of(op)
     if op.regions and not isinstance(op, Op | func.FuncOp):
         inner = (each for region in op.regions for block in region.blocks for each in block.ops)
         own = symbols_defined_by(inner)
@@ -53,7 +56,7 @@ def _verify_references(op: Operation, defined: set[str]) -> None:
     for region in op.regions:
         for block in region.blocks:
             for each in block.ops:
-                _verify_references(each, defined)
+                _verify_references(each, defined, functions)
 
 
 def _is_plainly_valid(op: Operation) -> bool:
@@ -112,6 +115,8 @@ def _verify_block(block: Block, visible: set[SSAValue] | None, functions: dict[s
 def _verify_call(call: func.CallOp, functions: dict[str, func.FuncOp]) -> None:
     # xDSL searches the module for each call.
     symbol = call.properties.get("callee")
+    if isinstance(symbol, SymbolRefAttr) and symbol.nested_references.data:
+        raise InvalidIR(f"{symbol} is in another module, and a call stays within its own")
     if not isinstance(symbol, SymbolRefAttr) or (callee := functions.get(symbol.string_value())) is None:
         raise InvalidIR(f"there is no function {symbol}")
     signature = FunctionType.from_lists(call.operand_types, call.result_types)

@@ -17,6 +17,7 @@ from xdsl.utils.exceptions import ArgSpecParseError, ShrinkException
 
 from ...dialects.core.context import make_context, multiverse
 from ...dialects.core.errors import InvalidInput, PassError, PasswrightError
+from ...dialects.core.modules import taken_apart
 from ...dialects.core.progress import long_work
 from ...dialects.core.structure import functions_of, referenced_from
 from ...dialects.core.verifier import verify
@@ -152,12 +153,22 @@ def _named(text: str) -> Iterator[ModulePass]:
         raise InvalidInput(f"cannot make the pass '{text}': {error}") from None
 
 
+def _apply(each: ModulePass, context: Context, root: ModuleOp) -> None:
+    """Our passes take one program at a time. Any other gets the whole file, as it would from xDSL."""
+    if not any(kind.__module__.startswith("passwright.") for kind in type(each).__mro__):
+        each.apply(context, root)
+        return
+    with taken_apart(root) as programs:
+        for program in programs:
+            each.apply(context, program)
+
+
 def run_passes(module: ModuleOp, passes: Sequence[ModulePass], verifies: bool = True) -> None:
     context = make_context(allow_unregistered=True)
     for each in passes:
         with current_session().running(each, module), long_work(each.name):
             try:
-                each.apply(context, module)
+                _apply(each, context, module)
             except (PasswrightError, ShrinkException):
                 raise
             except Exception as error:

@@ -12,14 +12,15 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects.core.builder import constant_of
 from ...dialects.core.errors import PasswrightError
+from ...dialects.core.modules import modules_of
 from ...dialects.core.progress import long_work
 from ...dialects.core.registry import REGISTRY
-from ...dialects.core.structure import erase_dead, functions_of, is_terminator, referenced_from, walk
+from ...dialects.core.structure import erase_dead, is_terminator, referenced_from, walk
 from ...dialects.core.types import Array, kind_of, view
 from ...dialects.core.verifier import verify
 from ...dialects.core.xdsl_private import clone
 from ...interp import Runner
-from ...interp.signature import find_entry, is_bound
+from ...interp.signature import find_entry, is_bound, qualified_names
 
 Inputs = list[Array] | None
 _MOST_ELEMENTS = 16
@@ -138,9 +139,10 @@ class _Reducer:
         module, inputs = edit.finish()
         try:
             verify(module)
+            is_same = find_entry(module, self.entry) is edit.function  # a module's number may have moved
         except PasswrightError:
             return False
-        if not self.fails(module, inputs):
+        if not is_same or not self.fails(module, inputs):
             return False
         self.module, self.inputs = module, inputs
         return True
@@ -161,10 +163,11 @@ class _Reducer:
             named = set(referenced_from(self.module))
             entry = find_entry(self.module, self.entry)
             points = REGISTRY.conventions.entry_points
-            spare = (op for op in self.module.ops if op is not entry and op.name not in points)
+            ops = (op for module in modules_of(self.module) for op in module.ops)
+            spare = (op for op in ops if not op.is_ancestor(entry) and op.name not in points)
             return [op for op in spare if not isinstance(op, func.FuncOp) or op.sym_name.data not in named]
 
-        return self._in_chunks(unused, lambda ops: self._try(lambda edit: all(map(edit.bypass, ops))))
+        return self._in_chunks(unused, lambda ops: self._try(lambda edit: all(map(edit.bypass, ops[::-1]))))
 
     def _drop_results(self) -> bool:
         def drop(edit: _Edit, indices: Sequence[int]) -> None:
@@ -199,7 +202,12 @@ class _Reducer:
 
     def _bypass_ops(self) -> bool:
         def inner() -> list[Operation]:
-            return _working(op for function in self.module.ops for op in walk(function))
+            entry = find_entry(self.module, self.entry)
+            return _working(
+                op
+                for op in walk(self.module)
+                if not isinstance(op.parent_op(), ModuleOp) and not op.is_ancestor(entry)
+            )
 
         def bypass(edit: _Edit, ops: Sequence[Operation]) -> bool:
             return all(map(edit.bypass, reversed(ops)))
@@ -239,8 +247,9 @@ def reduce_module(
     if inputs is not None:
         return _Reducer(module, inputs, fails, entry, assets).run()
     # Where nothing runs, any function may be the one that matters.
-    for name in [entry] if entry else list(functions_of(module)):
-        function = find_entry(module, entry) if entry else functions_of(module).get(name)
+    for name in [entry] if entry else list(qualified_names(module).values()):
+        left = {own: function for function, own in qualified_names(module).items()}
+        function = find_entry(module, entry) if entry else left.get(name)
         if function is not None and len(function.body.blocks) == 1:
             module, _ = _Reducer(module, None, fails, name, assets).run()
     return module, None

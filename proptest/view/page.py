@@ -16,9 +16,9 @@ from ...dialects.core.dense import TensorAttr
 from ...dialects.core.errors import op_name
 from ...dialects.core.locations import describe
 from ...dialects.core.registry import REGISTRY
-from ...dialects.core.structure import captures, functions_of, walk
+from ...dialects.core.structure import captures, walk
 from ...dialects.core.xdsl_private import clone
-from ...interp.signature import input_names
+from ...interp.signature import input_names, qualified_names
 from ...passes.engine.pipeline import run_passes, spelling
 from ..judge.observer import Observer
 
@@ -74,7 +74,7 @@ class _History(Observer):
         self.steps[-1]["rewrites"].append(record | {"origins": self.origins([op, *gone])})
 
     def graphs(self, module: ModuleOp) -> list[dict[str, Any]]:
-        bodies = ((name, f) for name, f in functions_of(module).items() if f.body.blocks)
+        bodies = ((name, f) for f, name in qualified_names(module).items() if f.body.blocks)
         return [{"name": name, "nodes": self._nodes(f.body.blocks[0], input_names(f))} for name, f in bodies]
 
     def _nodes(self, block: Block, names: Sequence[str]) -> list[dict[str, Any]]:

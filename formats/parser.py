@@ -105,7 +105,7 @@ class Parser(XdslParser):
             return found
         form = f' in generic form, `"{name}"(...) : (...) -> ...`' if is_custom else ""
         advice = self._remedy(name, form) if "." in name else "its name lacks a dialect"
-        self.raise_error(f"this op is not registered; {advice}", self._op_name.span)
+        return self.raise_error(f"this op is not registered; {advice}", self._op_name.span)
 
     def _remedy(self, name: str, form: str = "") -> str:
         dialect = name.partition(".")[0]
@@ -143,7 +143,7 @@ class Parser(XdslParser):
         if found := self.ctx.get_optional_type(name) if is_type else self.ctx.get_optional_attr(name):
             return found
         what = f"{'type !' if is_type else 'attribute #'}{name.rstrip('.')}"
-        self.raise_error(f"the {what} is not registered; {self._remedy(name)}")
+        return self.raise_error(f"the {what} is not registered; {self._remedy(name)}")
 
     def _parse_dialect_type_or_attribute_body(
         self, attr_name: str, is_type: bool, is_opaque: bool, starting_opaque_pos: int | None

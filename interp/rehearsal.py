@@ -1,25 +1,28 @@
 """Lowers and binds a function as a run would, on stand-ins for its inputs, and computes nothing of it."""
 
 from collections.abc import Generator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
-from xdsl.dialects.builtin import NoneType, TupleType
+from xdsl.dialects.builtin import DenseResourceAttr, NoneType, TupleType
 from xdsl.ir import BuiltinAttribute, Operation, Region
 
 from ..dialects.core import limits
 from ..dialects.core.builder import constant_of
-from ..dialects.core.errors import PasswrightError, Unsupported
+from ..dialects.core.errors import Declined, ExecutionError, PasswrightError, Unsupported
 from ..dialects.core.registry import is_target
-from ..dialects.core.structure import is_terminator, referenced_from, walk
+from ..dialects.core.structure import is_pure, is_terminator, referenced_from, walk
 from ..dialects.core.types import Type, view
 from ..passes.engine.constants import inputs_of
 from .blame import blamed
 from .plan.flatten import Flattener, slot_for
 from .program import LoweredLate, Program
+from .registry import Kernel
+from .replicas.processes import NeedsPartitions
 from .runner import Executable
+from .runtime import runtime_of
 
 _SIZES = (1, 64)
 """Tried in turn for the dynamic sizes: a batch may be 1, but an image may not."""
@@ -36,6 +39,23 @@ def _stand_in(type: Type, size: int) -> Any:
         return None
     shape = [size if each is None else each for each in type.dims or ()]
     return np.broadcast_to(np.array(b"a" if type.kind == "O" else 1).astype(type.dtype), shape)
+
+
+class _Computes(BaseException):
+    """Not an `Exception`, so that a kernel does not catch it."""
+
+
+class _Hollow:
+    """An operand or a body that stops a kernel as soon as it wants more than a shape or a dtype."""
+
+    def __init__(self, like: Any = None) -> None:
+        if like is not None:
+            self.shape, self.dtype, self.ndim, self.size = like.shape, like.dtype, like.ndim, like.size
+
+    def _stop(self, *_: object, **__: object) -> NoReturn:
+        raise _Computes
+
+    __getattr__ = __array__ = __call__ = __bool__ = __eq__ = _stop  # pyright: ignore[reportAssignmentType]
 
 
 @dataclass
@@ -80,12 +100,32 @@ class Rehearsal:
                 with self._noting(op, is_sure=True):
                     if isinstance(kernel := self.program.bind(op)[0], LoweredLate):
                         self._late(kernel, op)
+                    else:
+                        self._start(kernel, op)
         for name in referenced_from(region):
             if name in self.program.functions and name not in self._visited:
                 self.function(name)
 
+    def _start(self, kernel: Kernel, op: Operation) -> None:
+        """Some kernels refuse a form only when they are called."""
+        is_elided = any(
+            isinstance(each, DenseResourceAttr) for each in (op.attributes | op.properties).values()
+        )
+        # With no operand to stop it, a pure op would compute all of its result.
+        if not runtime_of(op).may_rehearse(op) or (not op.operands and is_pure(op) and not is_elided):
+            return
+        operands = (_Hollow(_stand_in(view(type), self.size)) for type in op.operand_types)
+        try:
+            with suppress(_Computes, Declined, NeedsPartitions):
+                kernel(*(_Hollow() for _ in op.regions), *operands)
+        except Unsupported as error:
+            self.refusals.append(error.at(op))
+        except Exception as error:  # most are about the operands, but an effect may need feeds or replicas
+            self.doubts += [error.at(op)] if isinstance(error, ExecutionError) and not is_pure(op) else []
+
     def _late(self, kernel: LoweredLate, op: Operation) -> None:
         if not is_target(op) and kernel.host is not None:
+            self._start(kernel.host, op)
             return
         inputs = inputs_of(op)
         known = [constant_of(value) for value in inputs]
@@ -98,8 +138,10 @@ class Rehearsal:
             return
         is_real = all(known[index] is not None for index in lowered.relied_on)
         with self._noting(op, is_real and all(type.is_static for type in types)):
-            if kernel.host_for(lowered) is None:
+            if (host := kernel.host_for(lowered)) is None:
                 self._region(lowered.body)
+            else:
+                self._start(host, op)
 
 
 def _check_inputs(rehearsal: Rehearsal, inputs: Sequence[tuple[str, Type]], function: Operation) -> None:

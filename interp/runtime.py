@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 
 from ..dialects.core.errors import op_name
 from ..dialects.core.registry import REGISTRY, dialect_of, dialects_of, load
-from ..dialects.core.structure import walk
+from ..dialects.core.structure import is_pure, walk
 from ..dialects.core.types import Ints
 from ..passes.engine.lowering import Lowering
 
@@ -53,6 +53,10 @@ class Runtime:
         """The op's domain and its name there, as its users know them."""
         prefix, _, name = op_name(op).partition(".")
         return prefix, name
+
+    def may_rehearse(self, op: Operation) -> bool:
+        """Whether its kernel can do no harm when it is started on operands that have no data."""
+        return is_pure(op)
 
     def refusals(self, module: ModuleOp) -> Iterable[str]:
         """A reason for each op whose kind can run, but not in this form. It may change the module."""

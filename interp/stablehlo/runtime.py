@@ -22,6 +22,9 @@ class _Runtime(TargetRuntime):
     def needs_lowering(self, op: Operation) -> bool:
         return needs_lowering(op)
 
+    def may_rehearse(self, op: Operation) -> bool:
+        return op.name.startswith(("stablehlo.", "sdy.")) and op.name != hlo.custom_call.name
+
     def broadcast_axes(self, op: Operation) -> Ints:
         return attributes_of(op)["broadcast_dimensions"]
 

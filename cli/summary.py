@@ -138,7 +138,7 @@ def _verdict(
         problems["there is no function to run"] += 1
     yield f"unsupported: {_ops(problems.total()) if problems else 'unknown' if doubts else 'nothing'}"
     yield from (f"{count:8} {problem}" for problem, count in sorted(problems.items()))
-    yield from ["may fail, depending on what a run is given:"] if doubts else []
+    yield from ["in doubt, as only stand-ins for the inputs were tried:"] if doubts else []
     yield from (f"{count:8} {doubt}" for doubt, count in sorted(doubts.items()))
     yield from notes
 

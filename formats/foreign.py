@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from io import StringIO
 from typing import cast
 
+from xdsl.context import Context
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, UnregisteredAttr
 from xdsl.ir import Attribute, BuiltinAttribute, Operation, ParametrizedAttribute, TypeAttribute
 from xdsl.irdl import IRDLOperation, irdl_attr_definition
@@ -18,9 +19,9 @@ from ..dialects.core.structure import walk
 _STRING_OR_ALIAS = re.compile(r'"(?:[^"\\]|\\.)*+"|[#!][\w$-]++(?![.<])')
 
 
-def remedy(dialect: str, is_known: bool, form: str = "") -> str:
+def remedy(context: Context, name: str, form: str = "") -> str:
     """The end of an error about an op, a type or an attribute that is not registered."""
-    if is_known:
+    if context.get_optional_dialect(dialect := name.partition(".")[0]) is not None:
         return f"passwright has the dialect '{dialect}', but not this part of it"
     carry = f"`opt --allow-unregistered-dialect` carries it along{form}"
     return f"the dialect '{dialect}' is unknown: {carry}, or `--load` a file that defines the dialect"
@@ -89,7 +90,7 @@ def _own_attributes(op: Operation) -> Mapping[str, Attribute]:
     return {key: value for key, value in op.attributes.items() if key in declared} | op.properties
 
 
-def refuse_meaningful(module: ModuleOp, carried: Collection[str]) -> None:
+def refuse_meaningful(module: ModuleOp, context: Context, carried: Collection[str]) -> None:
     """The attributes of these names were not understood, so they may be notes, but no part of what is computed."""
     seen: set[tuple[int, bool]] = set()
     for op in walk(module):
@@ -99,4 +100,4 @@ def refuse_meaningful(module: ModuleOp, carried: Collection[str]) -> None:
         for place, attributes in places.items():
             if name := next((name for name in _unread(attributes, seen) if name in carried), None):
                 problem = f"the attribute #{name.rstrip('.')} is not registered, and {place} it may change the results"
-                raise Unsupported(f"{problem}; {remedy(name.partition('.')[0], is_known=False)}", op)
+                raise Unsupported(f"{problem}; {remedy(context, name)}", op)

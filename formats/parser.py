@@ -104,12 +104,8 @@ class Parser(XdslParser):
         if found is not None and not (is_custom and issubclass(found, builtin.UnregisteredOp)):
             return found
         form = f' in generic form, `"{name}"(...) : (...) -> ...`' if is_custom else ""
-        advice = self._remedy(name, form) if "." in name else "its name lacks a dialect"
+        advice = remedy(self.ctx, name, form) if "." in name else "its name lacks a dialect"
         return self.raise_error(f"this op is not registered; {advice}", self._op_name.span)
-
-    def _remedy(self, name: str, form: str = "") -> str:
-        dialect = name.partition(".")[0]
-        return remedy(dialect, self.ctx.get_optional_dialect(dialect) is not None, form)
 
     def _parse_extended_type_or_attribute(self, attr_or_dialect_name: str, is_type: bool) -> Any:
         name, start = attr_or_dialect_name, self.pos
@@ -143,7 +139,7 @@ class Parser(XdslParser):
         if found := self.ctx.get_optional_type(name) if is_type else self.ctx.get_optional_attr(name):
             return found
         what = f"{'type !' if is_type else 'attribute #'}{name.rstrip('.')}"
-        return self.raise_error(f"the {what} is not registered; {self._remedy(name)}")
+        return self.raise_error(f"the {what} is not registered; {remedy(self.ctx, name)}")
 
     def _parse_dialect_type_or_attribute_body(
         self, attr_name: str, is_type: bool, is_opaque: bool, starting_opaque_pos: int | None

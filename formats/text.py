@@ -123,9 +123,9 @@ def split(text: str) -> Iterator[tuple[str, int]]:
 def read_program(text: str, name: str, allow_unregistered: bool = False, first_line: int = 1) -> ModuleOp:
     """Parse without verifying. Another tool's attributes are carried along where they are only notes."""
     carried: set[str] = set()
-    module = read_module(carrying_context(allow_unregistered, carried), text, name, first_line)
+    module = read_module(context := carrying_context(allow_unregistered, carried), text, name, first_line)
     if carried:
-        refuse_meaningful(module, carried)
+        refuse_meaningful(module, context, carried)
     return module
 
 

@@ -1,28 +1,29 @@
 """Lowers and binds a function as a run would, on stand-ins for its inputs, and computes nothing of it."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from typing import Any, NoReturn
 
 import numpy as np
 from xdsl.dialects.builtin import DenseResourceAttr, NoneType, TupleType
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import BuiltinAttribute, Operation, Region
 
 from ..dialects.core import limits
 from ..dialects.core.builder import constant_of
 from ..dialects.core.errors import Declined, ExecutionError, PasswrightError, Unsupported
 from ..dialects.core.registry import is_target
-from ..dialects.core.structure import is_pure, is_terminator, referenced_from, walk
+from ..dialects.core.structure import is_pure, is_terminator, reachable_functions, referenced_from, walk
 from ..dialects.core.types import Type, view
 from ..passes.engine.constants import inputs_of
 from .blame import blamed
 from .plan.flatten import Flattener, slot_for
-from .program import LoweredLate, Program
+from .program import LoweredLate, Program, Specializer
 from .registry import Kernel
 from .replicas.processes import NeedsPartitions
 from .runner import Executable
-from .runtime import runtime_of
+from .runtime import runtime_of, runtimes_of
 
 _SIZES = (1, 64)
 """Tried in turn for the dynamic sizes: a batch may be 1, but an image may not."""
@@ -50,7 +51,9 @@ class _Hollow:
 
     def __init__(self, like: Any = None) -> None:
         if like is not None:
-            self.shape, self.dtype, self.ndim, self.size = like.shape, like.dtype, like.ndim, like.size
+            vars(self).update(
+                {name: getattr(like, name) for name in ("shape", "dtype", "ndim", "size", "nbytes")}
+            )
 
     def _stop(self, *_: object, **__: object) -> NoReturn:
         raise _Computes
@@ -78,12 +81,12 @@ class Rehearsal:
 
     def function(self, name: str) -> None:
         self._visited.add(name)
-        function, specializer = self.program.functions[name], None
-        types = [view(type) for type in function.function_type.inputs]
+        function = self.program.functions[name]
         with self._noting(function, is_sure=True):
-            specializer = self.program.function(name)
-        if specializer is None:
-            return
+            self._function(function, self.program.function(name))
+
+    def _function(self, function: FuncOp, specializer: Specializer) -> None:
+        types = [view(type) for type in function.function_type.inputs]
         is_static = all(type.is_static for type in types) or not self.program.to_lower
         with self._noting(function, is_static):
             body, before = function.body, len(self.refusals) + len(self.doubts)
@@ -130,18 +133,19 @@ class Rehearsal:
         inputs = inputs_of(op)
         known = [constant_of(value) for value in inputs]
         types = [view(value.type) for value in inputs]
+        types = [
+            each.with_shape([None]) if each.element is not None and each.dims is None else each
+            for each in types
+        ]
         arguments = [_stand_in(type, self.size) if x is None else x for x, type in zip(known, types)]
-        lowered = None
         with self._noting(op, is_sure=False):
             lowered = kernel.specializer.lower(arguments)
-        if lowered is None:
-            return
-        is_real = all(known[index] is not None for index in lowered.relied_on)
-        with self._noting(op, is_real and all(type.is_static for type in types)):
-            if (host := kernel.host_for(lowered)) is None:
-                self._region(lowered.body)
-            else:
-                self._start(host, op)
+            is_real = all(known[index] is not None for index in lowered.relied_on)
+            with self._noting(op, is_real and all(type.is_static for type in types)):
+                if (host := kernel.host_for(lowered)) is None:
+                    self._region(lowered.body)
+                else:
+                    self._start(host, op)
 
 
 def _check_inputs(rehearsal: Rehearsal, inputs: Sequence[tuple[str, Type]], function: Operation) -> None:
@@ -161,6 +165,14 @@ def _check_inputs(rehearsal: Rehearsal, inputs: Sequence[tuple[str, Type]], func
             rehearsal.refusals.append(limits.exceeded("tensor_bytes").at(function))
 
 
+def _unfilled(executable: Executable) -> Iterator[PasswrightError]:
+    functions = reachable_functions(executable.function, executable.program.functions)
+    for runtime in (each for each in runtimes_of(executable.program.module) if each.has_state):
+        state = runtime.snapshot(executable.execution.resources)
+        ops = (op for function in functions for op in walk(function) if runtime.finds_nothing(op, state))
+        yield from (ExecutionError("no initializer fills what it opens", op) for op in ops)
+
+
 def rehearse(executable: Executable) -> Rehearsal:
     """The attempt that leaves the fewest doubts."""
     attempts: list[Rehearsal] = []
@@ -172,4 +184,5 @@ def rehearse(executable: Executable) -> Rehearsal:
                 break
     best = min(attempts, key=lambda each: len(each.doubts))
     _check_inputs(best, executable.inputs, executable.function)
+    best.doubts += _unfilled(executable)
     return best

@@ -49,6 +49,10 @@ class Runtime:
         """Whether the op may reach that part of the state."""
         return False
 
+    def finds_nothing(self, op: Operation, state: Mapping[Hashable, object]) -> bool:
+        """Whether the op opens something that must be filled before it is read, and is not in this snapshot."""
+        return False
+
     def identity(self, op: Operation) -> tuple[str, str]:
         """The op's domain and its name there, as its users know them."""
         prefix, _, name = op_name(op).partition(".")

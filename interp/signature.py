@@ -34,12 +34,16 @@ def is_bound(labels: Mapping[str, object]) -> bool:
     return labelled(labels, REGISTRY.conventions.bound_inputs) is not None
 
 
+def _is_public(function: FuncOp) -> bool:
+    return function.sym_visibility is None or function.sym_visibility.data == "public"
+
+
 def entries(module: ModuleOp) -> list[FuncOp]:
     """The functions that a user may call: the public ones, if there are any."""
     lists = (op for op in module.ops if op.name in REGISTRY.conventions.initializer_lists)
     internal = {*REGISTRY.conventions.internal_functions, *(name for op in lists for name in symbols_of(op))}
     defined = [f for name, f in functions_of(module).items() if f.body.blocks and name not in internal]
-    return [f for f in defined if f.sym_visibility is None or f.sym_visibility.data == "public"] or defined
+    return list(filter(_is_public, defined)) or defined
 
 
 def qualified_names(root: ModuleOp) -> dict[FuncOp, str]:
@@ -76,7 +80,7 @@ def _meant(root: ModuleOp, name: str | None) -> list[FuncOp]:
     paths, outermost = modules_of(root), () if root.sym_name is None else (root.sym_name.data,)
     if name is None:
         marked = [own for module in paths if (own := _own_function(module, None))]
-        at_top = [own] if (own := _own_function(root, None)) else entries(root)
+        at_top = [own] if (own := _own_function(root, None)) else list(filter(_is_public, entries(root)))
         return at_top or marked or all_entries(root)
     name, whole, partial = name.removeprefix("@").replace("::@", "::"), list[FuncOp](), list[FuncOp]()
     for module, path in paths.items():

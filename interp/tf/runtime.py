@@ -35,5 +35,9 @@ class _Runtime(Runtime):
     def opens(self, op: Operation, key: Any) -> bool:
         return op.name in HANDLES and identity_of(op) in (key[1:], None)
 
+    def finds_nothing(self, op: Operation, state: Mapping[Hashable, object]) -> bool:
+        needs_filling = op.name in HANDLES and "Mutable" not in op.name
+        return needs_filling and not any(self.opens(op, key) for key in state)
+
 
 RUNTIME = _Runtime()

@@ -25,6 +25,7 @@ from ..dialects.core.ops import Op
 from ..dialects.core.progress import count_op, long_work
 from ..dialects.core.types import view
 from ..dialects.core.verifier import verify
+from ..dialects.core.xdsl_private import is_named, set_printed_name
 from .files import read_text, replacing
 from .foreign import refuse_meaningful
 from .parser import EMPTY_BODY, Parser
@@ -60,15 +61,15 @@ class Printer(XdslPrinter):
                 if hint := argument.name_hint:
                     stem = argument.extract_valid_name(hint)
                     following = int(hint[len(stem) + 1 :] or 0) + 1
-                    self._ssa_values[argument] = hint
+                    set_printed_name(self, argument, hint)
                     self.ssa_names[stem] = max(self.ssa_names.get(stem, 0), following)
 
     def print_ssa_value(self, value: SSAValue) -> str:
-        if isinstance(value, BlockArgument) and value.index == 0 and value not in self._ssa_values:
+        if isinstance(value, BlockArgument) and value.index == 0 and not is_named(self, value):
             function = value.block.parent_op()
             if isinstance(function, FuncOp) and value.block is function.body.first_block:
                 self._keep_names(value.block.args)
-        if value in self._ssa_values:
+        if is_named(self, value):
             return super().print_ssa_value(value)
         # xDSL strips one numeric suffix, so `%x_1_2` could take the name of a second `%x`.
         while (hint := value.name_hint) and hint[-1].isdigit() and value.extract_valid_name(hint) != hint:

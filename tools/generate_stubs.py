@@ -51,7 +51,9 @@ def header(package: ModuleType, base: type, declared: Iterable[str]) -> str:
         if (names := [alias.name for alias in node.names if alias.name in wanted])
     ]
     module = base.__module__.rpartition(".")[2]
-    return HEADER.format(module=module, base=base.__name__, imports="\n".join(imports), names=package.__all__)
+    return HEADER.format(
+        module=module, base=base.__name__, imports="\n".join(imports), names=sorted(package.__all__)
+    )
 
 
 def stub(name: str, operands: Sequence[str], attributes: Mapping[str, Any]) -> list[str]:

@@ -7,13 +7,16 @@ Ops are made, copied and walked here in a third of the time that xDSL takes, by 
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from operator import attrgetter
+from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import LocationAttr, UnknownLoc
 from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
-from xdsl.parser import AttrParser
+from xdsl.parser import AttrParser, Parser, ParserState
 from xdsl.printer import Printer
+from xdsl.utils.lexer import Token
+from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
 
 if TYPE_CHECKING:
     from xdsl.interpreter import Interpreter, InterpreterFunctions, OpImplResult, PythonValues
@@ -180,3 +183,47 @@ def bracketed_text(parser: AttrParser) -> str:
 
 def set_printed_name(printer: Printer, value: SSAValue, name: str) -> None:
     printer._ssa_values[value] = name
+
+
+def is_named(printer: Printer, value: SSAValue) -> bool:
+    return value in printer._ssa_values
+
+
+def set_exact_name(value: SSAValue, name: str | None) -> None:
+    """As `name_hint`, which drops a numeric suffix."""
+    value._name = name
+
+
+class OpenParser(Parser):
+    """xDSL's parser, with public names for its private steps. Override one, and xDSL calls yours."""
+
+    parse_result_names = Parser._parse_op_result_list
+    op_named = Parser._get_op_by_name
+    parse_named_attribute = Parser._parse_extended_type_or_attribute
+    parse_attribute_body = Parser._parse_dialect_type_or_attribute_body
+    define_value = Parser._register_ssa_definition
+    parse_file_metadata = Parser._parse_file_metadata_dictionary
+    parse_bracketed_text = Parser._parse_dialect_symbol_body
+    parse_location_body = Parser._parse_location
+    parse_alias_definition = Parser._parse_alias_def
+    take_token = Parser._consume_token
+    resume_from = Parser._resume_from
+
+    def __init_subclass__(cls) -> None:
+        for name, step in vars(OpenParser).items():
+            if isinstance(step, FunctionType) and step.__name__ != name:
+                setattr(cls, step.__name__, getattr(cls, name))
+
+    def __init__(self, context: Context, lexer: MLIRLexer) -> None:
+        super().__init__(context, "", lexer.input.name)
+        self._parser_state = ParserState(lexer)
+
+    @property
+    def token(self) -> Token[MLIRTokenKind, str]:
+        """The one that is not yet taken."""
+        return self._parser_state.current_token
+
+    @property
+    def open_dialects(self) -> Sequence[str]:
+        """Of the ops being read, outermost first."""
+        return self._parser_state.dialect_stack

@@ -7,7 +7,7 @@ from xdsl.ir import Dialect, Region
 from ..core.builder import Operand as _O, Results, Value
 from .definitions import OnnxOp
 from .domains import VOCABULARY as VOCABULARY, Custom as Custom, Domain as Domain, EntryPoint as EntryPoint, NoValue as NoValue, Return as Return, Yield as Yield, subgraph as subgraph
-__all__ = ['DIALECTS', 'VOCABULARY', 'Constant', 'Custom', 'Domain', 'EntryPoint', 'NoValue', 'Return', 'Yield', 'microsoft', 'ml', 'nchwc', 'preview', 'subgraph', 'training']
+__all__ = ['Constant', 'Custom', 'DIALECTS', 'Domain', 'EntryPoint', 'NoValue', 'Return', 'VOCABULARY', 'Yield', 'microsoft', 'ml', 'nchwc', 'preview', 'subgraph', 'training']
 _P = ParamSpec("_P")
 _R = Results | EllipsisType
 _B = Sequence[Region]

@@ -8,7 +8,7 @@ from ..core.builder import Operand as _O, Results, Value
 from .definition import TfOp
 from .ops import VOCABULARY as VOCABULARY
 from .types import STRING as STRING, ShapeAttr as ShapeAttr, resource as resource
-__all__ = ['DIALECTS', 'STRING', 'VOCABULARY', 'ShapeAttr', 'resource']
+__all__ = ['DIALECTS', 'STRING', 'ShapeAttr', 'VOCABULARY', 'resource']
 _P = ParamSpec("_P")
 _R = Results | EllipsisType
 _B = Sequence[Region]

@@ -14,6 +14,8 @@ from xdsl.ir import Block
 from xdsl.parser import Parser
 from xdsl.pattern_rewriter import PatternRewriter
 from xdsl.printer import Printer
+from xdsl.utils.lexer import Input
+from xdsl.utils.mlir_lexer import MLIRLexer
 
 from passwright.dialects.core import xdsl_private as private
 
@@ -134,6 +136,35 @@ def test_set_printed_name(add):
     private.set_printed_name(printer := Printer(stream := StringIO()), add.result, "chosen")
     printer.print_ssa_value(add.result)
     assert stream.getvalue() == "%chosen"
+
+
+def test_is_named(add):
+    (printer := Printer(StringIO())).print_ssa_value(add.result)
+    assert private.is_named(printer, add.result) and not private.is_named(printer, add.lhs)
+
+
+def test_set_exact_name(add):
+    private.set_exact_name(add.result, "y_1")
+    assert add.result.name_hint == "y_1"
+
+
+STEPS = [name for name, step in vars(private.OpenParser).items() if getattr(step, "__name__", name) != name]
+
+
+@pytest.mark.parametrize("step", STEPS)
+def test_OpenParser(step):
+    seen = []
+
+    def noting(self, *arguments, **settings):
+        seen.append((self.token.text, self.open_dialects[-1]))
+        return getattr(private.OpenParser, step)(self, *arguments, **settings)
+
+    text = (
+        '#a = 1\n%x = "d.op"() {b = #d.c<0>, c = dense<1> : tensor<1x1xi8>} : () -> i1 loc(unknown)\n{-# #-}'
+    )
+    (context := Context(allow_unregistered=True)).load_dialect(builtin.Builtin)
+    parser = type("Noting", (private.OpenParser,), {step: noting})(context, MLIRLexer(Input(text, "")))
+    assert len(list(parser.parse_module().ops)) == 1 and seen
 
 
 def test_each_has_a_test():

@@ -5,6 +5,7 @@ from functools import cache, cached_property
 from typing import Any, TypeAlias, cast
 
 import numpy as np
+from xdsl.dialects.builtin import DenseArrayBase, i32
 from xdsl.ir import Attribute, Operation, Region
 from xdsl.irdl import (
     AttrOrPropDef,
@@ -80,6 +81,8 @@ class StockOp(OpDef):
     def encoded(self, name: str, value: Any, held: Held = ()) -> Attribute | None:
         """As the op's constraint wants it. None if it cannot have that value."""
         constraint, near = self.declared[name].constr, [type for _, types in held for type in types]
+        if name == SEGMENTS and not isinstance(value, Attribute):  # its constraint does not tell the width
+            value = DenseArrayBase.from_list(i32, value)
         for attribute in encodings(value, near[::-1], [*(constraint.get_bases() or ())]):
             try:
                 constraint.verify(attribute, bindings(held) or VerificationContext())

@@ -33,7 +33,9 @@ def _numbers(value: Any, near: Sequence[Type]) -> Iterator[Attribute]:
     array = np.asarray(value)
     if kind_of(array.dtype) == "O":
         return
-    for type in (type for type in near if type.known_dtype is not None and type.kind != "O"):
+    # As an `i1`, a predicate of 1 would read back as -1.
+    unlikely = "O" if array.ndim or array.dtype == np.bool_ else "Ob"
+    for type in (type for type in near if type.known_dtype is not None and type.kind not in unlikely):
         if array.ndim == 0:
             yield from _typed(array, scalar(type.element or type.attribute))
         if type.element is not None:

@@ -255,9 +255,11 @@ class Draft:
         """The next operand, for an op that suits any shape. It has `self.shape` only if the result must."""
         return self._take(self.shape, dtype, self._exact, None)
 
-    def captured(self) -> Value:
-        """A value of the result's type that is no operand, for a region to use. Ask before building that."""
-        return self._source.value(self.shape, self.dtype, True, None, FREE, self._depth)
+    def captured(self, type: Type | None = None) -> Value:
+        """A value of this type, or the result's, for a region to use. Ask before building that."""
+        type = type or self.type
+        wanted = None if type.is_plain else type
+        return self._source.value(type.shape, type.dtype, True, None, FREE, self._depth, wanted)
 
     def optional(
         self, shape: Sequence[int], dtype: DTypeLike | None = None, within: Bounds | None = None

@@ -5,7 +5,8 @@ from typing import Any
 from xdsl.ir import Operation
 
 from ....dialects.core import limits
-from ....dialects.core.types import Array
+from ....dialects.core.errors import Unsupported
+from ....dialects.core.types import Array, view
 from ...execution import current_execution
 from ...registry import Body, kernel
 
@@ -18,6 +19,15 @@ def results_for(op: Operation, values: Any) -> Any:
 @kernel("func.call")
 def call(*arguments: Any, callee: str, op: Operation) -> Any:
     return results_for(op, current_execution().call(callee, *arguments))
+
+
+@kernel("builtin.unrealized_conversion_cast")
+def same_values(*values: Any, op: Operation) -> Any:
+    pairs = [(x, view(type)) for x, type in zip(values, op.result_types)]
+    is_same = (t.kind != "O" and getattr(x, "dtype", None) == t.dtype and t.admits(x.shape) for x, t in pairs)
+    if len(values) != len(op.results) or not all(is_same):
+        raise Unsupported("it runs only between types that hold the same numbers")
+    return results_for(op, values)
 
 
 @kernel("stablehlo.while")

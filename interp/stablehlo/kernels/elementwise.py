@@ -201,7 +201,7 @@ def _shift_right_arithmetic(bits: int, x: Array, count: Array) -> Array:
     return unsigned_bits(signed >> np.minimum(count, bits - 1).view(signed.dtype))
 
 
-def _leading_zeros(bits: int, x: Array) -> Array:
+def leading_zeros(bits: int, x: Array) -> Array:
     for shift in (1, 2, 4, 8, 16, 32):
         x = x | x >> shift
     return bits - np.bitwise_count(x).astype(x.dtype)
@@ -213,7 +213,7 @@ _BITWISE: dict[str, Callable[..., Array]] = {
     "stablehlo.shift_right_logical": lambda bits, x, count: x >> count,
     "stablehlo.shift_right_arithmetic": _shift_right_arithmetic,
     "stablehlo.popcnt": lambda bits, x: np.bitwise_count(x).astype(x.dtype),
-    "stablehlo.count_leading_zeros": _leading_zeros,
+    "stablehlo.count_leading_zeros": leading_zeros,
 }
 _UNSIGNED_UFUNCS = {"stablehlo.shift_left": np.left_shift, "stablehlo.shift_right_logical": np.right_shift}
 

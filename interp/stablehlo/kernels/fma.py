@@ -18,7 +18,7 @@ def _sum_and_error(a: Array, b: Array) -> tuple[Array, Array]:
     return total, (a - (total - part)) + (b - part)
 
 
-def _to_odd(rounded: Array, error: Array) -> Array:
+def to_odd(rounded: Array, error: Array) -> Array:
     """Of the two neighbours of an inexact value, the odd one: rounding that again does no harm."""
     moves = (np.abs(error) > 0) & np.isfinite(rounded) & (signed_bits(rounded) & 1 == 0)
     return np.where(moves, np.nextafter(rounded, np.copysign(np.inf, error).astype(rounded.dtype)), rounded)
@@ -46,7 +46,7 @@ def _of_doubles(a: Array, b: Array, c: Array) -> Array:
     (a_high, a_low), (b_high, b_low), product = _halves(a), _halves(b), a * b
     lost = a_high * b_high - product + a_high * b_low + a_low * b_high + a_low * b_low
     total, error = _sum_and_error(product, c)
-    rest = _to_odd(*_sum_and_error(error, lost))
+    rest = to_odd(*_sum_and_error(error, lost))
     result = np.where(rest == 0, total, total + rest)
     is_safe = np.all([(x == 0) | ((np.abs(x) < _SAFE) & (np.abs(x) > 1 / _SAFE)) for x in (a, b, c)], 0)
     result[~is_safe] = list(map(_by_fractions, a[~is_safe], b[~is_safe], c[~is_safe]))
@@ -58,7 +58,7 @@ def fma(*operands: Array) -> Array:
     a, b, c = np.broadcast_arrays(*(np.asarray(x, np.float64) for x in operands))
     if (dtype := operands[0].dtype) == np.float64:
         return _of_doubles(a, b, c)
-    total = _to_odd(*_sum_and_error(a * b, c))
+    total = to_odd(*_sum_and_error(a * b, c))
     if dtype != np.float32:  # ml_dtypes rounds a double to a single first
-        total = _to_odd(single := total.astype(np.float32), total - single)
+        total = to_odd(single := total.astype(np.float32), total - single)
     return total.astype(dtype)

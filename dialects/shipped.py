@@ -112,13 +112,14 @@ TF = RegisteredDialect(
 
 STANDARD = RegisteredDialect(
     name="standard",
-    prefixes=("arith", "math", "tensor", "scf"),
+    prefixes=("arith", "math", "tensor", "scf", "shape"),
     ops="passwright.dialects.standard",
     runtime="passwright.interp.standard.runtime:RUNTIME",
+    lowering="passwright.passes.standard.lowering:LOWERING",
     testing="passwright.proptest.standard.testing:TESTING",
     generators="passwright.proptest.standard.generators",
     is_stock=True,
-    pure_ops=("arith.extsi", "arith.remui"),
+    pure_ops=("arith.extsi", "arith.remui", "scf.execute_region"),
 )
 
 REGISTRY.target, REGISTRY.scalars = STABLEHLO, STANDARD

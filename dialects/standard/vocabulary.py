@@ -10,6 +10,8 @@ from ..core.attributes import stock_attribute
 from ..core.builder import Operand, Value, Vocabulary
 from ..core.stock.definition import definition_of
 from ..core.types import Array, Type, scalar, tensor
+from .elementwise import PREDICATES
+from .ops import named
 
 _ON_INTEGERS_AND_FLOATS: dict[str, tuple[type[Operation] | None, type[Operation] | None]] = {
     "add": (arith.AddiOp, arith.AddfOp),
@@ -50,14 +52,11 @@ class _Vocabulary(Vocabulary):
 
 
 def _compare(name: str, operands: Sequence[Operand], first: Value) -> Value:
-    if first.kind == "f":
-        kind, predicate = arith.CmpfOp, arith.CMPF_COMPARISON_OPERATIONS.index(f"o{name}")
-    else:
-        kind, predicate = (
-            arith.CmpiOp,
-            arith.CMPI_COMPARISON_OPERATIONS.index(f"{'u' if first.kind == 'b' else 's'}{name}"),
-        )
-    return definition_of(kind)(*operands, predicate=predicate, result=first.type.with_element(np.bool_))
+    op, reading = (
+        ("arith.cmpf", "o") if first.kind == "f" else ("arith.cmpi", "s" if first.kind == "i" else "u")
+    )
+    predicate = PREDICATES[op].index(reading + name)
+    return named(op)(*operands, predicate=predicate, result=first.type.with_element(np.bool_))
 
 
 VOCABULARY = _Vocabulary()

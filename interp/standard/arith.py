@@ -5,14 +5,16 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
-from xdsl.dialects.arith import CMPF_COMPARISON_OPERATIONS, CMPI_COMPARISON_OPERATIONS
 from xdsl.ir import Operation
 
+from ...dialects.core.builder import constant_of
 from ...dialects.core.errors import ExecutionError, Unsupported
 from ...dialects.core.types import Array, DType, bit_width
+from ...dialects.standard.elementwise import PREDICATES
 from ..registry import Kernel, Makes, binder, kernel
 from ..stablehlo.kernels.conversion import convert
 from ..stablehlo.kernels.elementwise import arithmetic
+from ..stablehlo.kernels.fma import to_odd
 from ..stablehlo.kernels.numerics import dtype_of
 from .integers import signed, unsigned, wrapped
 
@@ -94,6 +96,7 @@ _AS_IN_THE_TARGET = {
     "arith.subf": "subtract",
     "arith.mulf": "multiply",
     "arith.divf": "divide",
+    "arith.remf": "remainder",
     "arith.negf": "negate",
     "arith.maximumf": "maximum",
     "arith.minimumf": "minimum",
@@ -124,22 +127,16 @@ _RELATIONS: dict[str, Binary] = {
 """By the last two letters of a predicate. None holds of a NaN."""
 
 
-def _predicate(names: list[str], number: int) -> str:
-    if not 0 <= number < len(names):
-        raise ExecutionError(f"there is no predicate {number}")
-    return names[number]
-
-
 @kernel("arith.cmpi", makes=Makes.ELEMENTWISE)
 def compare_integers(a: Array, b: Array, *, predicate: int) -> Array:
-    name = _predicate(CMPI_COMPARISON_OPERATIONS, predicate)
+    name = PREDICATES["arith.cmpi"][predicate]
     read = unsigned if name.startswith("u") else signed
     return _RELATIONS[name[-2:]](read(a), read(b))
 
 
 @kernel("arith.cmpf", makes=Makes.ELEMENTWISE)
 def compare_floats(a: Array, b: Array, *, predicate: int) -> Array:
-    name = _predicate(CMPF_COMPARISON_OPERATIONS, predicate)
+    name = PREDICATES["arith.cmpf"][predicate]
     name = {"false": "ono", "true": "urd"}.get(name, name)
     holds = _RELATIONS[name[-2:]](a, b)
     return holds | (a != a) | (b != b) if name.startswith("u") else holds
@@ -155,22 +152,29 @@ def resize_signed(x: Array, *, result_dtype: DType) -> Array:
     return wrapped(signed(x), result_dtype)
 
 
-@kernel("arith.extui")
+@kernel("arith.extui", "arith.index_castui")
 def resize_unsigned(x: Array, *, result_dtype: DType) -> Array:
     return wrapped(unsigned(x), result_dtype)
 
 
+@kernel("arith.extf", "arith.truncf", makes=Makes.ELEMENTWISE)
+def rounded(x: Array, *, result_dtype: DType) -> Array:
+    """Once. ml_dtypes would round to a single first."""
+    if result_dtype.type.__module__ != "numpy" and x.itemsize >= 4:
+        single = x.astype(np.float32)
+        low = x.dtype.type(0) if x.dtype.kind == "f" else x & 0xFFFF  # a double may lack room for these bits
+        x = to_odd(single, (x - low).astype(np.float64) - single + low)
+    return convert(x, result_dtype=result_dtype)
+
+
 @kernel("arith.sitofp", "arith.uitofp")
 def to_float(x: Array, *, result_dtype: DType, op: Operation) -> Array:
-    return convert(signed(x) if "sitofp" in op.name else unsigned(x), result_dtype=result_dtype)
+    return rounded(signed(x) if "sitofp" in op.name else unsigned(x), result_dtype=result_dtype)
 
 
 @kernel("arith.fptosi", "arith.fptoui")
 def to_integer(x: Array, *, result_dtype: DType, op: Operation) -> Array:
     return wrapped(convert(x, result_dtype=np.dtype("i8" if "fptosi" in op.name else "u8")), result_dtype)
-
-
-kernel("arith.extf", "arith.truncf", makes=Makes.ELEMENTWISE)(convert)
 
 
 @kernel("arith.bitcast", makes=Makes.VIEW)
@@ -180,4 +184,6 @@ def bitcast(x: Array, *, result_dtype: DType) -> Array:
 
 @binder("arith.constant")
 def bind_constant(op: Operation) -> Kernel:
-    raise Unsupported("this constant's value is not in the file, or has no NumPy type", op)
+    if (array := constant_of(op.results[0])) is None:
+        raise Unsupported("this constant's value is not in the file, or has no NumPy type", op)
+    return lambda: array

@@ -8,7 +8,9 @@ from ...dialects.core.types import Array, DType, bit_width
 def signed(x: Array) -> Array:
     if x.dtype == np.bool_:
         return -x.astype(np.int8)
-    return x if x.dtype.kind == "i" else x.astype(np.int8)
+    if (bits := bit_width(x.dtype)) >= 8:
+        return x.view(f"i{x.itemsize}")
+    return x.astype(np.int8) << 8 - bits >> 8 - bits
 
 
 def unsigned(x: Array) -> Array:

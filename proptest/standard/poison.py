@@ -8,13 +8,15 @@ from typing import Any
 import numpy as np
 from xdsl.ir import Operation
 
-from ...dialects.core.errors import ExecutionError
 from ...dialects.core.types import Array, bit_width, kind_of
+from ...dialects.standard.sizes import RESHAPES, ensure
+from ...interp.registry import own_kernel
 from ...interp.standard.arith import DIVISIONS
 from ...interp.standard.integers import signed, unsigned
 from ..testing import PoisonRule
 
 RULES: dict[str, PoisonRule] = {}
+_READINGS = (("nsw", signed), ("nuw", unsigned))
 _WRAPPING: dict[str, Callable[[Array, Array], Array]] = {
     "arith.addi": operator.add,
     "arith.subi": operator.sub,
@@ -52,7 +54,7 @@ def overflowing(op: Operation, operands: Sequence[Array], masks: Sequence[Array]
     (a, b), mask = operands, masks[0] | masks[1]
     if is_shift := op.name.startswith("arith.sh"):
         mask = mask | (unsigned(b) >= bit_width(a.dtype))
-    for flag, read in (("nsw", signed), ("nuw", unsigned)):
+    for flag, read in _READINGS:
         if flag in _flags(op, "overflowFlags"):
             right = np.where(mask, 0, unsigned(b)) if is_shift else read(b)
             mask = mask | (_WRAPPING[op.name](_exact(read(a)), _exact(right)) != _exact(read(result)))
@@ -61,10 +63,10 @@ def overflowing(op: Operation, operands: Sequence[Array], masks: Sequence[Array]
 
 @poisons(*DIVISIONS)
 def dividing(op: Operation, operands: Sequence[Array], masks: Sequence[Array], result: Array) -> Array:
-    (a, b), is_signed = operands, DIVISIONS[op.name][0] is signed
+    (a, b), may_overflow = operands, op.name.endswith("divsi")
     is_least = signed(a) == -(1 << bit_width(a.dtype) - 1)
-    if masks[1].any() or (is_signed and np.any(is_least & (signed(b) == -1))):
-        raise ExecutionError("it divides by poison, or overflows, which is undefined")
+    ensure(not masks[1].any(), "it divides by poison, which is undefined")
+    ensure(not (may_overflow and np.any(is_least & (signed(b) == -1))), "it overflows, which is undefined")
     return masks[0]
 
 
@@ -86,7 +88,56 @@ def out_of_range(op: Operation, operands: Sequence[Array], masks: Sequence[Array
     return masks[0] | ~((whole >= least) & (whole < least + count))
 
 
-@poisons("arith.bitcast")
+@poisons("arith.bitcast", "tensor.bitcast")
 def bits_of_nan(op: Operation, operands: Sequence[Array], masks: Sequence[Array], result: Array) -> Array:
     """Arithmetic does not promise them."""
     return masks[0] | (operands[0] != operands[0])
+
+
+@poisons("math.copysign")
+def sign_of_nan(op: Operation, operands: Sequence[Array], masks: Sequence[Array], result: Array) -> Array:
+    return elementwise(op, operands, masks, result) | np.isnan(operands[1])
+
+
+@poisons("arith.trunci")
+def losing_bits(op: Operation, operands: Sequence[Array], masks: Sequence[Array], result: Array) -> Array:
+    readings = (read for flag, read in _READINGS if flag in _flags(op, "overflowFlags"))
+    return reduce(np.logical_or, [*masks, *(read(operands[0]) != read(result) for read in readings)])
+
+
+@poisons("tensor.empty")
+def undefined(op: Operation, operands: Sequence[Array], masks: Sequence[Array], result: Array) -> Array:
+    _refuse_poison(masks)
+    return np.ones(result.shape, bool)
+
+
+@poisons("tensor.dim", "tensor.rank", "shape.dim", "shape.shape_of")
+def measuring(op: Operation, operands: Sequence[Array], masks: Sequence[Array], result: Array) -> Array:
+    """Only elements are poison, never shapes."""
+    _refuse_poison(masks[1:])
+    return np.zeros(result.shape, bool)
+
+
+def _refuse_poison(masks: Sequence[Array]) -> None:
+    ensure(not any(mask.any() for mask in masks), "a size or a position is poison, which is undefined")
+
+
+_MOVED: dict[str, int | None] = {
+    **dict.fromkeys(("tensor.concat", "tensor.from_elements")),
+    **dict.fromkeys(("tensor.insert", "tensor.insert_slice"), 2),
+    **dict.fromkeys(("tensor.cast", "tensor.extract", "tensor.extract_slice", *RESHAPES), 1),
+    **dict.fromkeys(("tensor.pad", "tensor.splat"), 1),
+}
+"""How many operands have elements that go to the result. The others are sizes and positions."""
+
+
+def _no_poison(*_: Array) -> tuple[np.bool_]:
+    return (np.False_,)
+
+
+@poisons(*_MOVED)
+def moving(op: Operation, operands: Sequence[Array], masks: Sequence[Array], result: Array) -> Array:
+    moved, kernel = masks[: _MOVED[op.name]], own_kernel(op)
+    assert kernel is not None
+    _refuse_poison(masks[len(moved) :])
+    return kernel(*[_no_poison] * len(op.regions), *moved, *operands[len(moved) :])

@@ -3,14 +3,20 @@
 import numpy as np
 from xdsl.ir import Operation
 
+from ...dialects.core.ops import OpDef
+from ...dialects.standard.ops import is_elementwise
 from ..testing import PoisonRule, Rounding, Testing
 from . import poison
 
+_EXACT = ("absf", "ceil", "copysign", "floor", "round", "roundeven", "trunc")
 _ROUNDINGS = {
     "arith.addf": Rounding.SUM,
     "arith.subf": Rounding.SUM,
     "arith.mulf": Rounding.PRODUCT,
     "arith.divf": Rounding.PRODUCT,
+    "math.fma": Rounding.SUM,
+    **dict.fromkeys(("math.fpowi", "math.powf"), Rounding.PRODUCT),
+    **{f"math.{name}": Rounding.NONE for name in _EXACT},
 }
 
 
@@ -18,15 +24,18 @@ class _Testing(Testing):
     dtypes = (*map(np.dtype, ["i4", "f4", "i4", "f4", "?", "f8", "i8", "i8", "i1", "i2", "f2"]),)
     has_poison = True
 
+    def derives(self, op: OpDef) -> bool:
+        """The constraints of the others leave out what makes them valid."""
+        return is_elementwise(op.name)
+
     def rounding(self, op: Operation) -> Rounding:
-        return _ROUNDINGS.get(op.name, Rounding.NONE)
+        return _ROUNDINGS.get(op.name, Rounding.FUNCTION if op.dialect_name() == "math" else Rounding.NONE)
 
     def poison(self, op: Operation) -> PoisonRule | None:
-        is_elementwise = op.dialect_name() in ("arith", "math") and op.operands
-        return poison.RULES.get(op.name, poison.elementwise if is_elementwise else None)
+        return poison.RULES.get(op.name, poison.elementwise if is_elementwise(op.name) else None)
 
     def hands_poison_on(self, op: Operation) -> bool:
-        return op.dialect_name() == "scf"
+        return op.dialect_name() == "scf" or op.name == "shape.assuming"
 
 
 TESTING = _Testing()

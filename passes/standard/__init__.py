@@ -1,0 +1,1 @@
+"""Lowering `arith`, `math`, `tensor`, `scf` and `shape`."""

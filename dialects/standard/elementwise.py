@@ -137,7 +137,12 @@ def _test(name: str, operands: Sequence[str], taken: Any) -> Kind:
     fields: dict[str, Any] = {operand: operand_def(same) for operand in operands}
     fields |= {"predicate": prop_def(IntegerAttr)} if predicates else {}
     fields |= {"fastmath": _fastmath()} if has_flags else {}
-    methods = {"parse": classmethod(parse), "print": print, "verify_": verify_, "__post_init__": __post_init__}
+    methods = {
+        "parse": classmethod(parse),
+        "print": print,
+        "verify_": verify_,
+        "__post_init__": __post_init__,
+    }
     return define(name, None, result=result_def(arith.boolLike), **fields, **methods)
 
 

@@ -19,7 +19,6 @@ from ..stablehlo.rebuilding import result_types
 
 _LARGEST_FOLDED = 64
 """A tensor of more elements is data, not a shape."""
-_MEASURES = ("tensor.dim", "tensor.rank", "shape.dim", "shape.shape_of")
 _FOLDED = [
     kind
     for name, kind in OPS.items()
@@ -45,12 +44,6 @@ def _constant(array: Array, type: Type) -> Value:
                 return VOCABULARY.constant_like(array, type)
 
 
-def _folded(op: Operation, inputs: list[Array]) -> list[Value]:
-    if (arrays := evaluate(op, inputs)) is None:
-        raise Declined("it fails, and will say so if it runs")
-    return [_constant(array, type) for array, type in zip(arrays, result_types(op))]
-
-
 @rule(OPS["arith.constant"])
 def tensor_constant(*, op: Operation, **_: Any) -> Value:
     type = view(op.results[0].type)
@@ -64,11 +57,19 @@ def constant_extents(*, shape: Array, op: Operation) -> Value:
     return _constant(shape, view(op.results[0].type))
 
 
-@rule(*(OPS[name] for name in _MEASURES))
-def known_size(x: Value, *axis: Value, op: Operation, **_: Any) -> list[Value]:
-    axes = [each.constant for each in axis]
-    require(all(each is not None for each in axes), "its axis is not a constant")
-    return _folded(op, [np.broadcast_to(np.zeros((), x.dtype), x.shape), *map(np.asarray, axes)])
+@rule(OPS["shape.shape_of"], OPS["tensor.rank"])
+def known_shape(x: Value, *, op: Operation) -> Value:
+    measure, type = np.array(x.rank if op.name == "tensor.rank" else x.shape, np.int64), *result_types(op)
+    require(type.admits(measure.shape), "it fails, and will say so if it runs")
+    return _constant(measure, type)
+
+
+@rule(OPS["tensor.dim"], OPS["shape.dim"])
+def known_size(x: Value, axis: Value, *, op: Operation) -> Value:
+    sizes, index = dict(enumerate(x.dims or ())), axis.constant
+    if index is None or (size := sizes.get(int(index))) is None:
+        raise Declined("the size is not static")
+    return _constant(np.array(size, np.int64), *result_types(op))
 
 
 @rule(*_FOLDED)
@@ -80,4 +81,6 @@ def shape_arithmetic(*operands: Value, op: Operation, **_: Any) -> list[Value]:
         if not is_small or (array := x.constant) is None:
             raise Declined("an operand is not a small constant")
         arrays.append(array)
-    return _folded(op, arrays)
+    if (results := evaluate(op, arrays)) is None:
+        raise Declined("it fails, and will say so if it runs")
+    return [*map(_constant, results, result_types(op))]

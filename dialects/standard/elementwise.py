@@ -56,11 +56,11 @@ def _verify_booleans(op: Operation) -> None:
     check(op.results[-1].type == wanted, f"it must give {wanted}")
 
 
-def _cast(name: str, source: Any, target: Any, holds: Callable[[Any, Any], bool], why: str = "") -> Kind:
+def _cast(name: str, source: Any, target: Any, demand: str) -> Kind:
     def verify_(op: Operation) -> None:
         old, new = op.operands[0].type, op.results[0].type
         check(_same_shape(old, new), f"{old} and {new} must have one shape")
-        check(holds(element_of(old), element_of(new)), why)
+        check(_DEMANDS[demand](element_of(old), element_of(new)), demand)
 
     word, field, attribute = _CAST_FLAGS.get(name, ("", "", None))
     flags = word and f"(`{word}` `` ${field}^)?"
@@ -74,22 +74,26 @@ def _cast(name: str, source: Any, target: Any, holds: Callable[[Any, Any], bool]
     )
 
 
-_WIDENS: tuple[Any, ...] = (lambda a, b: a.bitwidth < b.bitwidth, "it must widen")
-_NARROWS: tuple[Any, ...] = (lambda a, b: a.bitwidth > b.bitwidth, "it must narrow")
-_OF_INDICES: tuple[Any, ...] = (
-    arith.signlessIntegerLike,
-    arith.signlessIntegerLike,
-    lambda a, b: isinstance(a, IndexType) != isinstance(b, IndexType),
+_ANY, _INDICES = "", arith.signlessIntegerLike
+_WIDENS, _NARROWS, _ONE_INDEX = (
+    "it must widen",
+    "it must narrow",
     "exactly one of its types must be of indices",
 )
-_CASTS: dict[tuple[Kind, ...], tuple[Any, ...]] = {
-    (arith.IndexCastOp,): _OF_INDICES,
-    (arith.SIToFPOp, arith.UIToFPOp): (_INTEGERS, _FLOATS, lambda *_: True),
-    (arith.FPToSIOp, arith.FPToUIOp): (_FLOATS, _INTEGERS, lambda *_: True),
-    (arith.ExtSIOp, arith.ExtUIOp): (_INTEGERS, _INTEGERS, *_WIDENS),
-    (arith.TruncIOp,): (_INTEGERS, _INTEGERS, *_NARROWS),
-    (arith.ExtFOp,): (_FLOATS, _FLOATS, *_WIDENS),
-    (arith.TruncFOp,): (_FLOATS, _FLOATS, *_NARROWS),
+_DEMANDS: dict[str, Callable[[Any, Any], bool]] = {
+    _ANY: lambda a, b: True,
+    _WIDENS: lambda a, b: a.bitwidth < b.bitwidth,
+    _NARROWS: lambda a, b: a.bitwidth > b.bitwidth,
+    _ONE_INDEX: lambda a, b: isinstance(a, IndexType) != isinstance(b, IndexType),
+}
+_CASTS: dict[tuple[Kind, ...], tuple[Any, Any, str]] = {
+    (arith.IndexCastOp,): (_INDICES, _INDICES, _ONE_INDEX),
+    (arith.SIToFPOp, arith.UIToFPOp): (_INTEGERS, _FLOATS, _ANY),
+    (arith.FPToSIOp, arith.FPToUIOp): (_FLOATS, _INTEGERS, _ANY),
+    (arith.ExtSIOp, arith.ExtUIOp): (_INTEGERS, _INTEGERS, _WIDENS),
+    (arith.TruncIOp,): (_INTEGERS, _INTEGERS, _NARROWS),
+    (arith.ExtFOp,): (_FLOATS, _FLOATS, _WIDENS),
+    (arith.TruncFOp,): (_FLOATS, _FLOATS, _NARROWS),
 }
 
 
@@ -204,7 +208,7 @@ _ADD_WITH_CARRY = define(  # xDSL's crashes on `index`
 OPS = [
     wider(arith.AddUIExtendedOp, _ADD_WITH_CARRY),
     *(wider(stock, _cast(stock.name, *how)) for stocks, how in _CASTS.items() for stock in stocks),
-    _cast("arith.index_castui", *_OF_INDICES),
+    _cast("arith.index_castui", *_CASTS[arith.IndexCastOp,]),
     wider(arith.CmpiOp, _test("arith.cmpi", ("lhs", "rhs"), arith.signlessIntegerLike)),
     wider(arith.CmpfOp, _test("arith.cmpf", ("lhs", "rhs"), _FLOATS)),
     wider(arith.SelectOp, _SELECT),

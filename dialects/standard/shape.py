@@ -1,6 +1,6 @@
 """The ops of MLIR's `shape` that exporters write."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from xdsl.dialects.builtin import (
@@ -69,7 +69,7 @@ def _verify_extents(op: Operation) -> None:
 def _plain(name: str, operands: list[Any], result: Any, typed: bool = True, **fields: Any) -> Kind:
     """`%a, %b : A, B -> R`, with no `R` unless `typed`. An operand in a list stands for one or more."""
     slots = {
-        f"input{index}": var_operand_def(RangeOf(each[0]).of_length(AtLeast(1)))
+        f"input{index}": var_operand_def(RangeOf(cast(Any, each[0])).of_length(AtLeast(1)))
         if isinstance(each, list)
         else operand_def(each)
         for index, each in enumerate(operands)

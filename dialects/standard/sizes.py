@@ -98,6 +98,7 @@ def _padded(op: Operation, operands: Operands) -> Sequence[int]:
     return [*map(sum, zip(low, operands[0].shape, high))]
 
 
+MEASURES = ("tensor.dim", "tensor.rank", "shape.dim", "shape.shape_of")
 RESHAPES = ("tensor.collapse_shape", "tensor.expand_shape", "tensor.reshape")
 SHAPES: dict[str, Callable[[Operation, Operands], Sequence[int]]] = {
     **dict.fromkeys(("tensor.empty", "tensor.generate", "tensor.splat"), _from_type),

@@ -67,8 +67,10 @@ class _Pad(tensor.PadOp):
         check(len(low) == len(high) == old.rank, "it needs a low and a high padding for each axis")
         counts = [low.count(DYNAMIC_INDEX), high.count(DYNAMIC_INDEX)]
         check(counts == [len(self.low), len(self.high)], "it needs an operand for each dynamic padding")
-        parts = zip(old.dims or (), low, high)
-        sizes = [None if None in part or DYNAMIC_INDEX in part else sum(part) for part in parts]  # pyright: ignore
+        sizes = [
+            None if size is None or DYNAMIC_INDEX in ends else size + int(sum(ends))
+            for size, *ends in zip(old.dims or (), low, high)
+        ]
         check(old.element == new.element and new.admits(sizes), f"{old}, padded, cannot be {new}")
         _verify_elements(self)
 

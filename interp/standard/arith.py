@@ -68,6 +68,7 @@ def _divide(read: Reading, function: Binary, a: Array, b: Array) -> Array:
 
 @binder(*_ON_INTEGERS, makes=Makes.ELEMENTWISE)
 def bind_on_integers(op: Operation) -> Kernel:
+    dtype_of(op.results[0])  # refuses a width that NumPy lacks, which would not wrap
     return partial(_on_integers, *_ON_INTEGERS[op.name])
 
 

@@ -76,7 +76,7 @@ def is_special(x: Array, *, op: Operation) -> Array:
 
 @kernel("math.isnormal", makes=Makes.ELEMENTWISE)
 def is_normal(x: Array) -> Array:
-    return np.isfinite(x) & (np.abs(x) >= ml_dtypes.finfo(x.dtype).smallest_normal)
+    return np.isfinite(x) & (np.abs(x) >= 2.0 ** ml_dtypes.finfo(x.dtype).minexp)
 
 
 @kernel("math.fpowi", makes=Makes.ELEMENTWISE)

@@ -4,6 +4,7 @@ from xdsl.dialects.arith import ConstantOp
 from xdsl.ir import Operation
 
 from ...dialects.core.registry import REGISTRY
+from ...dialects.standard.sizes import MEASURES
 from ..runtime import Runtime
 from . import arith as arith
 from . import math as math
@@ -14,9 +15,11 @@ from . import tensor as tensor
 
 class _Runtime(Runtime):
     def needs_lowering(self, op: Operation) -> bool:
-        """A constant for the target's ops becomes one of them, so that a back end compiles them together."""
+        """Sizes become constants, and a constant for the target's ops one of them, to be compiled with them."""
         uses = op.result.uses if isinstance(op, ConstantOp) else ()
-        return any(use.operation.dialect_name() in REGISTRY.target.prefixes for use in uses)
+        return op.name in MEASURES or any(
+            use.operation.dialect_name() in REGISTRY.target.prefixes for use in uses
+        )
 
 
 RUNTIME = _Runtime()

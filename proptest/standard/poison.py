@@ -9,7 +9,7 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ...dialects.core.types import Array, bit_width, kind_of
-from ...dialects.standard.sizes import RESHAPES, ensure
+from ...dialects.standard.sizes import MEASURES, RESHAPES, ensure
 from ...interp.registry import own_kernel
 from ...interp.standard.arith import DIVISIONS
 from ...interp.standard.integers import signed, unsigned
@@ -21,7 +21,7 @@ _WRAPPING: dict[str, Callable[[Array, Array], Array]] = {
     "arith.addi": operator.add,
     "arith.subi": operator.sub,
     "arith.muli": operator.mul,
-    "arith.shli": operator.lshift,
+    "arith.shli": np.left_shift,
 }
 
 
@@ -111,7 +111,7 @@ def undefined(op: Operation, operands: Sequence[Array], masks: Sequence[Array], 
     return np.ones(result.shape, bool)
 
 
-@poisons("tensor.dim", "tensor.rank", "shape.dim", "shape.shape_of")
+@poisons(*MEASURES)
 def measuring(op: Operation, operands: Sequence[Array], masks: Sequence[Array], result: Array) -> Array:
     """Only elements are poison, never shapes."""
     _refuse_poison(masks[1:])

@@ -255,6 +255,15 @@ program(
     lambda x: ((*x.shape, len(x)), x.shape[1:]),
 )
 program(
+    "shape.const_shape shape.shape_of",
+    "$E, $E, index",
+    """%one = tensor.from_elements %half : tensor<f32>; %a = shape.shape_of %one : tensor<f32> -> $E
+    %b = shape.const_shape [] : tensor<0xindex>; %c = shape.broadcast %a, %b, %s : $E, tensor<0xindex>, $P -> $E
+    %d = shape.num_elements %b : tensor<0xindex> -> index
+    %r:3 = scf.execute_region -> ($E, $E, index) { scf.yield %a, %c, %d : $E, $E, index }""",
+    lambda x: ((), x.shape, 1),
+)
+program(
     "shape.shape_eq",
     "i1",
     "%t = shape.const_shape [2, 3] : $S; %r = shape.shape_eq %s, %t : $P, $S",

@@ -116,7 +116,7 @@ FOLDED = {
         Case("arith.addui_extended {x} : {0}, {3}", [t, t], [t, "i1"]) for t in INTEGERS
     ],
     **{name: alike(name, 2, FLOATS) for name in named("arith", "addf subf mulf divf remf maximumf minimumf")},
-    **{name: alike(name, 2, FLOATS) for name in named("arith", "maxnumf minnumf") + ["math.copysign"]},
+    **{name: alike(name, 2, FLOATS) for name in ("arith.maxnumf", "arith.minnumf", "math.copysign")},
     **{name: alike(name, 1, FLOATS) for name in ("arith.negf", "math.absf", "math.ceil", "math.floor")},
     **{
         name: [Case(f"{name} {word}, {{x}} : {{0}}", [t, t], ["i1"]) for word in words for t in types]
@@ -159,6 +159,9 @@ def test_a_kernel_agrees_with_mlirs_folder(name):
         columns = grid(*case.operands)
         folded, is_defined = case.folded(columns), definedness(case.text())
         rows = [row for row, xs in enumerate(zip(*columns)) if is_defined(*xs)]
+        if name == "arith.ceildivsi":  # its folder gives up on the least number
+            a, b = (x.tolist() for x in columns)
+            folded = {row: [-(-a[row] // b[row])] for row in rows} | folded
         assert {*rows} <= {*folded}, case.text()
         for xs in ([x[row] for x in columns] for row in {*folded} - {*rows}):
             assert name in OPEN and OPEN[name](*xs), (case.text(), xs)

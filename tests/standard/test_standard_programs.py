@@ -188,3 +188,26 @@ def test_what_mlir_refuses_is_invalid(line):
         formats.parse(holding(line))
     with pytest.raises(Exception, match="error"):
         in_mlir(holding(line))
+
+
+def test_the_shape_of_a_static_tensor_is_a_constant_too():
+    body = """%s = shape.shape_of %x : tensor<99xf32> -> tensor<1xindex>
+    %r = stablehlo.dynamic_iota %s, dim = 0 : (tensor<1xindex>) -> tensor<?xf32>"""
+    executable = Runner().compile(formats.parse(function("%x: tensor<99xf32>", body, ["tensor<?xf32>"])))
+    names = [op.name for op in walk(executable.lower(np.zeros(99, "f4")))]
+    assert names == ["func.func", "stablehlo.iota", "func.return"]
+
+
+def test_shapes_and_sizes_may_be_arguments():
+    body = """%t = shape.broadcast %s, %s : !shape.shape, !shape.shape -> tensor<?xindex>
+    %r = shape.get_extent %t, %i : tensor<?xindex>, !shape.size -> !shape.size"""
+    module = formats.parse(function("%s: !shape.shape, %i: !shape.size", body, ["!shape.size"]))
+    for executable in ways(module, xla=True):
+        assert executable([4, 5], 1) == executable(np.array([5]), np.int64(0)) == (5,)
+
+
+@pytest.mark.parametrize("type", ["i5", "vector<2xi8>"])
+def test_a_type_that_numpy_lacks_is_refused(type):
+    module = formats.parse(function(f"%x: {type}", f"%r = arith.addi %x, %x : {type}", [type]))
+    with pytest.raises(PasswrightError, match=f"'arith.addi': {type}"):
+        Runner().compile(module)(np.int8([15, 1]))

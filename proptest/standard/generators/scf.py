@@ -45,17 +45,13 @@ def index_switch(d: Draft) -> Sequence[Value]:
     return d.build(result=d.type, regions=_branches(d, len(cases) + 1))
 
 
-def _loop_body(d: Draft, counts: Type, other: Value, offset: Value, outer: Value | None = None) -> Region:
+def _loop_body(d: Draft, counts: Type, outer: Value | None, other: Value, offset: Value) -> Region:
     def step(counter: Value, carried: Value) -> list[Value]:
-        match d.pick(("counter", "plain", "shifted", "invariant", *["nested"] * 2 * (outer is None))):
-            case "nested":
-                bounds = [number(d.pick(options), counts) for options in _BOUNDS]
-                inner = _loop_body(d, counts, other, offset, counter)
-                return [named("scf.for")(*bounds, carried, result=d.type, regions=[inner])]
+        match d.pick(("counter", "plain", "shifted", "invariant")):
             case "counter":
                 term = converted(counter if outer is None else counter + outer, d.type)
             case "shifted":
-                term = converted(combined(d, counter, offset), d.type)
+                term = converted(counter * offset if d.flag() else counter + offset, d.type)
             case "invariant":
                 term = combined(d, number(1, d.type), other, may_divide=True)
             case _:
@@ -63,6 +59,17 @@ def _loop_body(d: Draft, counts: Type, other: Value, offset: Value, outer: Value
         return [combined(d, carried, term)]
 
     return body([counts, d.type], step)
+
+
+def _nest(d: Draft, counts: Type, other: Value, offset: Value) -> Region:
+    """A body that is only another loop, as passes on nests want it."""
+    bounds = [number(d.pick(options), counts) for options in _BOUNDS]
+
+    def inner(counter: Value, carried: Value) -> list[Value]:
+        regions = [_loop_body(d, counts, counter, other, offset)]
+        return [named("scf.for")(*bounds, carried, result=d.type, regions=regions)]
+
+    return body([counts, d.type], inner)
 
 
 @generates(scf.ForOp, kinds=_KINDS, fits=True)
@@ -74,7 +81,9 @@ def for_(d: Draft) -> Sequence[Value]:
         else:
             d.operand_of(counts, within=(min(options), max(options) + 1))
     d.operand(d.shape)
-    return d.build(result=d.type, regions=[_loop_body(d, counts, d.captured(), d.captured(counts))])
+    used, is_nest = (d.captured(), d.captured(counts)), d.pick((False, False, True))
+    region = _nest(d, counts, *used) if is_nest else _loop_body(d, counts, None, *used)
+    return d.build(result=d.type, regions=[region])
 
 
 @generates(scf.WhileOp, kinds=_KINDS, fits=True)

@@ -17,6 +17,10 @@ _FURTHER = {op: text for name in NAMES for op, text in sweep_named(name).unswept
     "kernel(tf.VarHandleOp)": "test_containers_keep_variables_apart test_state_against_tensorflow",
     "onnx_ml.LabelEncoder": "test_an_unknown_key_gets_the_default",
     "onnx_ml.LabelEncoderV1": "test_op_agrees_with_onnxruntime",
+    **dict.fromkeys(
+        ("constant_extents", "known_shape", "known_size", "shape_arithmetic", "tensor_constant"),
+        "test_standard_programs",
+    ),
     "upgrade_old_version": "test_onnx_mlir_spelling",
     **dict.fromkeys(("kernel(tf.AddV2)", "kernel(tf.Equal)", "kernel(tf.NotEqual)"), "test_pairs_of_strings"),
     **dict.fromkeys(("tf_executor.graph", "tf_executor.island"), "test_executor_form_on_a_stock_interpreter"),

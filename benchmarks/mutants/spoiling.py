@@ -31,7 +31,8 @@ _ON_RESULTS = {
 KINDS = (*_ON_RESULTS, "swapped operands", "ignored attribute")
 _COMMUTES = re.compile(
     r"\.(broadcast_|logical|bitwise)?(add|addn|addv2|and|max|maximum|mean|min|minimum|mul|mulhi|multiply|or|sum|xor"
-    r"|(not|approximate)?equal|squareddifference|shapen)$",
+    r"|(not|approximate)?equal|squareddifference|shapen"
+    r"|addf|mulf|(max|min)(imumf|numf|si|ui)|\w+_extended|any|assuming_all|\w+_(eq|broadcastable))$",
     re.IGNORECASE,
 )
 

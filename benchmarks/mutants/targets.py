@@ -24,7 +24,7 @@ class Target:
     def is_for_any_op(self):
         """A lowering often has a table, with code for each op. Other rules have the same for all."""
         return self.role == "rule" or self.module.endswith(
-            ("stablehlo.quantized", "decompose.functions", "decompose.reorders")
+            ("stablehlo.quantized", "decompose.functions", "decompose.reorders", "standard.folding")
         )
 
     @property

@@ -64,7 +64,7 @@ class Case:
 
     def run(self, columns):
         """On tensors. Scalars must give the same."""
-        results = Runner().compile(formats.parse(self.text(f"tensor<{len(columns[0])}x{{}}>")))(*columns)
+        results = Runner().compile(formats.parse(self.text("tensor<?x{}>")))(*columns)
         for executable in ways(formats.parse(self.text())):
             for row in {*range(0, len(columns[0]), 13), len(columns[0]) - 1}:
                 for got, wanted in zip(executable(*(x[row] for x in columns)), results, strict=True):

@@ -56,7 +56,6 @@ FINDINGS = {
         for op, by in {
             "shli": "%minus",
             "shrsi": "%minus",
-            "divsi": "%c0",
             "remsi": "%c0",
             "floordivsi": "%c0",
         }.items()

@@ -26,5 +26,7 @@ EQUIVALENT = {
     r"kernel\(stablehlo\.all_to_all\): .* split_count": "it repeats the size of a group",
     r"kernel\(onnx_ml\.OneHotEncoder\): .* zeros": "it only decides whether an unknown category is an error",
     r"kernel\((onnx\.Random\w+|stablehlo\.rng)\): error of 1e-3": "the test's sample is too small to show it",
+    r".*\(tensor\.empty\): .*": "its elements are undefined",
+    r"kernel\(arith\.constant\): .*": "only the XLA back end calls it",
     r"kernel\((stablehlo\.constant|onnx\.Constant|tf\.Const)\): .*": "both interpreters read the value off the op",
 }

@@ -1,6 +1,7 @@
 """IRDL classes in few words, and classes that stand before xDSL's own to read what those refuse."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, TypeAlias
 
 from xdsl.ir import Operation
@@ -43,9 +44,11 @@ def wider(stock: Kind, wide: Kind, unless: Callable[[Any], bool] = lambda _: Fal
             return op
         return _moved(op, create) if problem_with(op := _moved(op, stock.create)) else op
 
+    def narrowing(make: Callable[..., Operation], /, *positional: Any, **named: Any) -> Operation:
+        return narrowed(make(*positional, **named))
+
     members: Any = wide
-    members.create = staticmethod(lambda **parts: narrowed(create(**parts)))  # pyright: ignore
-    members.parse = staticmethod(lambda parser: narrowed(parse(parser)))  # pyright: ignore
+    members.create, members.parse = (staticmethod(partial(narrowing, make)) for make in (create, parse))
     return wide
 
 

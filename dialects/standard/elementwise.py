@@ -9,9 +9,6 @@ from xdsl.dialects.builtin import (
     IndexType,
     IntegerAttr,
     IntegerType,
-    TensorType,
-    UnrankedTensorType,
-    VectorType,
     container_of,
     i1,
     i64,
@@ -41,10 +38,9 @@ def _fastmath() -> Any:
 
 def _booleans(like: Any) -> Attribute:
     """With the shape of this type."""
-    if isinstance(like, TensorType | UnrankedTensorType | VectorType):
-        parts: Any = like.parameters
-        return like.new([i1 if part is element_of(like) else part for part in parts])  # pyright: ignore
-    return i1
+    if (element := element_of(like)) is like:
+        return i1
+    return like.new([i1 if part is element else part for part in like.parameters])
 
 
 def _same_shape(a: Attribute, b: Attribute) -> bool:

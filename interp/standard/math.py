@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any, cast
 
 import ml_dtypes
 import numpy as np
@@ -76,7 +77,8 @@ def is_special(x: Array, *, op: Operation) -> Array:
 
 @kernel("math.isnormal", makes=Makes.ELEMENTWISE)
 def is_normal(x: Array) -> Array:
-    return np.isfinite(x) & (np.abs(x) >= 2.0 ** ml_dtypes.finfo(x.dtype).minexp)
+    least = cast(Any, ml_dtypes.finfo(x.dtype)).smallest_normal
+    return np.isfinite(x) & (np.abs(x) >= least)
 
 
 @kernel("math.fpowi", makes=Makes.ELEMENTWISE)

@@ -40,7 +40,7 @@ def replaced(x, where, part):
     return x
 
 
-program("tensor.dim", "index", "%r = arith.subi %m, %n : index", lambda x: x.shape[0] - x.shape[1])
+program("tensor.dim", "index", "%r = arith.shli %m, %n : index", lambda x: x.shape[0] << x.shape[1])
 program(
     "tensor.rank tensor.cast",
     "index",

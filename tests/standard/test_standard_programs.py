@@ -1,5 +1,7 @@
 """`tensor`, `scf` and `shape`, mixed with dynamic StableHLO."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from standard.programs import PROGRAMS
@@ -9,9 +11,13 @@ from xdsl.dialects import arith, scf, tensor
 from passwright import formats
 from passwright.dialects import PasswrightError
 from passwright.dialects.core.errors import ExecutionError, InvalidIR, LimitExceeded
+from passwright.dialects.core.registry import is_target
 from passwright.dialects.core.structure import is_terminator, walk
 from passwright.dialects.standard.ops import OPS, is_elementwise
 from passwright.interp import Runner
+from passwright.interp.program import Program
+from passwright.interp.registry import own_kernel
+from passwright.interp.stepper import Stepper
 
 INPUTS = [
     (start + np.arange(np.prod(shape), dtype="f4")).reshape(shape)
@@ -19,10 +25,18 @@ INPUTS = [
 ]
 
 
-@pytest.mark.parametrize("ops", PROGRAMS)
+class Unlowered(Program):
+    """The lowering would fold many of these ops before their kernels ran."""
+
+    def bind(self, op):
+        return super().bind(op) if is_target(op) else (own_kernel(op), True)
+
+
+@pytest.mark.parametrize("ops", PROGRAMS, ids=list(PROGRAMS))
 def test_a_program_is_right_at_each_size(ops):
     text, expected = PROGRAMS[ops]
-    for executable in ways(formats.parse(text), xla=True):
+    module = formats.parse(text)
+    for executable in (*ways(module, xla=True), partial(Stepper(Unlowered(module)).call, "main")):
         for x in INPUTS:
             results = executable(x)
             for got, wanted in zip(results, expected(x) if len(results) > 1 else [expected(x)], strict=True):

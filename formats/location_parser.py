@@ -2,7 +2,7 @@
 
 import re
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from xdsl.context import Context
 from xdsl.dialects import builtin
@@ -69,7 +69,7 @@ class LocationParser(OpenParser):
         *frames, location = [*frames, caller][:_MOST_FRAMES]
         for frame in reversed(frames):
             location = unchecked(builtin.CallSiteLoc, callee=frame, caller=location)
-        return location
+        return cast(builtin.LocationAttr, location)
 
     def _fused_location(self) -> builtin.FusedLoc:
         metadata: Attribute = builtin.NoneAttr()

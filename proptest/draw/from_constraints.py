@@ -90,7 +90,7 @@ def _attributes(d: Draft, op: StockOp, held: Held, rank: int) -> dict[str, Any]:
             [x for x in group if op.encoded(name, x, held) is not None]
             for group in _values(d, op, name, rank)
         )
-        options: list[Any] = next((group for group in groups if group), [])
+        options: list[Any] = next((group for group in groups if group), list[Any]())
         drawn[name] = d.attribute(name, [None] * max(len(options) // 2, 1) * (name in op.defaults) + options)
     return drawn
 

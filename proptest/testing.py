@@ -40,8 +40,6 @@ class Testing:
     """Those to draw. Repeats are weights."""
     least_eps = 0.0
     """That of its attributes, if they may be coarser than the operands."""
-    has_poison = False
-    """Whether some of its ops leave results open. Such elements are not compared."""
     spreads_splats = False
     """Whether its files often have a splat as a broadcast number."""
     whole_program_ops: Collection[str] = ()
@@ -61,6 +59,10 @@ class Testing:
     def rounding(self, op: Operation) -> Rounding:
         """Asked of ops that have operands, and give floats."""
         return Rounding.FUNCTION
+
+    def may_poison(self, op: Operation) -> bool:
+        """Whether the op may leave open the result of operands that are defined. That is then not compared."""
+        return False
 
     def poison(self, op: Operation) -> PoisonRule | None:
         """None if the op makes none, and nothing is known of its results when it gets some."""

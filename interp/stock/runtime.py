@@ -11,7 +11,7 @@ from xdsl.interpreters.shaped_array import ShapedArray
 from xdsl.ir import Operation, Region, SSAValue
 
 from ...dialects.core.errors import ExecutionError, Unsupported
-from ...dialects.core.registry import RegisteredDialect, dialect_of
+from ...dialects.core.registry import REGISTRY, RegisteredDialect, dialect_of
 from ...dialects.core.types import view
 from ...dialects.core.xdsl_private import Implementation, implementations
 from ..execution import current_execution
@@ -92,6 +92,12 @@ def _returned(op: Operation, *bodies_and_operands: Any) -> PythonValues:
 def _run(op: Operation, *bodies_and_operands: Any) -> Any:
     results = taken(_returned(op, *bodies_and_operands), op.results)
     return results[0] if len(results) == 1 else results
+
+
+def authors_of(op_name: str) -> list[object]:
+    """The user's own function that computes the op, if there is one."""
+    found = _functions_of(REGISTRY.of(op_name)).by_op.get(op_name)
+    return [] if found is None else [*filter(callable, _wrapped(found[1]))]
 
 
 def true_shapes(op: Operation, operands: Sequence[Any]) -> list[tuple[int, ...]] | None:

@@ -38,7 +38,17 @@ class Generator:
 
     def gives(self, dtype: DType) -> bool:
         is_listed = dtype in self.dtypes if self.dtypes else kind_of(dtype) in self.kinds
-        return is_listed and (self.makes is None or any(map(self.makes, spellings((2, 2), dtype))))
+        return is_listed and (self.makes is None or _makes_some(self.makes, dtype))
+
+
+@cache
+def _makes_some(makes: Callable[[Type], bool], dtype: DType) -> bool:
+    return any(map(makes, spellings((2, 2), dtype)))
+
+
+def usual(types: Sequence[Type]) -> Sequence[Type]:
+    """Without tensors of `index`, if others will do. A constraint that allows them seldom means to."""
+    return [type for type in types if type.is_plain or type.is_scalar] or types
 
 
 def makes(op: OpDef) -> Callable[[Type], bool] | None:

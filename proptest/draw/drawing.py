@@ -19,7 +19,7 @@ from ...passes.engine.patterns import Capture, Node, Result
 from ..testing import testing_of
 from . import values
 from .catalog import dialect_named, generator_for, generators_of
-from .draft import FREE, GENERATORS, Bounds, Draft, Generator, Rejected, nodes_of
+from .draft import FREE, GENERATORS, Bounds, Draft, Generator, Rejected, nodes_of, usual
 
 _T = TypeVar("_T")
 # In these, repeats are weights, and the first is what a counterexample shrinks to.
@@ -381,7 +381,7 @@ class _Program:
         ranks = [rank for rank in makers[0].ranks if all(rank in maker.ranks for maker in makers)]
         shape = self._shape(ranks or makers[0].ranks)
         if makers[0].makes is not None:
-            types = [*filter(makers[0].makes, spellings(shape, dtype))]
+            types = usual([*filter(makers[0].makes, spellings(shape, dtype))])
             # Where an op takes both, the patterns on it are mostly written for scalars.
             type = self.pick([*types, *(each for each in types if each.is_scalar)], "rank")
             shape, self.wanted = type.shape, None if type.is_plain else type

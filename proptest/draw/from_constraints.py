@@ -16,9 +16,10 @@ from ...dialects.core.errors import InvalidIR
 from ...dialects.core.stock.constructors import Call, stand_in
 from ...dialects.core.stock.definition import SEGMENTS, Held, StockOp, bindings, problem_with
 from ...dialects.core.types import Ints, Type, scalar, spellings, tensor, view
-from ...interp.stock.runtime import true_shapes
+from ...interp.stock.runtime import authors_of, true_shapes
 from ..testing import Testing
-from .draft import Draft, Generator, Rejected, makes
+from .draft import Draft, Generator, Rejected, makes, usual
+from .literals import mentioned
 
 _NUMBERS = (1, 2, 0, -1, 3, 0.5, -2, 4, 2.5)
 _MOST_VARIADIC = 3
@@ -63,11 +64,18 @@ def _operand_type(d: Draft, constraint: RangeConstraint[Any], held: Held, count:
     groups = groups[d.pick((0, 0, 0, 1)) :]
     for options in chain(map(valid, groups), map(allowed, groups)):
         if options:
-            return d.pick(options)
+            return d.pick(usual(options))
     context = bindings(held)
     if context and constraint.can_infer(context.attr_variables, length_known=True):
         return view(constraint.infer(context, length=1)[0])
     raise Rejected
+
+
+@cache
+def _words(op: StockOp) -> list[str]:
+    """Those that its class or its implementation has, and so may mean something to it."""
+    literals = mentioned([op.kind, *authors_of(op.name)])
+    return [*dict.fromkeys(each for each in literals if isinstance(each, str) and each.isidentifier())]
 
 
 def _values(d: Draft, op: StockOp, name: str, rank: int) -> Iterator[Sequence[Any]]:
@@ -80,7 +88,7 @@ def _values(d: Draft, op: StockOp, name: str, rank: int) -> Iterator[Sequence[An
     yield [False, True]
     yield [d.permutation(rank), d.axes(rank), d.shape, d.sizes(rank)]
     yield [d.dtype, d.type]
-    yield ["a", "b"]
+    yield _words(op) or ["a", "b"]
 
 
 def _attributes(d: Draft, op: StockOp, held: Held, rank: int) -> dict[str, Any]:

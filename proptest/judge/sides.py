@@ -14,7 +14,7 @@ from xdsl.interpreter import Interpreter
 from xdsl.ir import Operation
 
 from ...dialects.core.errors import PasswrightError
-from ...dialects.core.registry import dialects_of
+from ...dialects.core.registry import dialect_of, dialects_of
 from ...dialects.core.structure import walk
 from ...dialects.core.types import Array, kind_of
 from ...interp import Executable, Runner
@@ -108,7 +108,7 @@ class Side:
         return watcher.found
 
     def poison(self, inputs: Sequence[Any]) -> list[Array] | None:
-        """Where each result is left open. None if its dialects leave nothing so."""
+        """Where each result is left open. None if none of its ops can do that."""
         if not self._has_poison:
             return None
         with self._fresh() as (_, executable):
@@ -118,7 +118,7 @@ class Side:
 
     @cached_property
     def _has_poison(self) -> bool:
-        return any(testing_of(dialect).has_poison for dialect in dialects_of(walk(self.module)))
+        return any(testing_of(dialect_of(op)).may_poison(op) for op in walk(self.module))
 
     def opens(self, key: Hashable) -> bool:
         return any(runtime.opens(op, key) for runtime in self._stateful for op in walk(self.module))

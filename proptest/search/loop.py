@@ -24,6 +24,7 @@ from ...passes.engine.driver import RuleSet, name_of, present_rules
 from ...passes.engine.pipeline import RulesPass
 from ..draw.catalog import dialect_name, dialect_named, is_plumbing
 from ..draw.drawing import Aim, Drawn, Focus, draw_program
+from ..draw.literals import mentioned
 from ..draw.strategies import Example
 from ..judge.observer import Observer, authors_of
 from ..judge.outlines import Change
@@ -69,7 +70,7 @@ class Search:
         self._sets: dict[int, Any] = {}
         self._follows_rules = strategy is None
         authors = [author for each in judge.passes for author in authors_of(each)]
-        literals = hints.mentioned(authors)
+        literals = mentioned(authors)
         self._base = Focus(
             is_ranked=any(isinstance(author, type) for author in authors),
             named=[op for op in hints.ops_in(literals) if not is_plumbing(op)],

@@ -37,6 +37,16 @@ def _flags(op: Operation, name: str) -> frozenset[Any]:
     return getattr(op.properties.get(name), "data", frozenset[Any]())
 
 
+def is_source(op: Operation) -> bool:
+    only_spreads = op.name not in RULES or op.name in (
+        "arith.addi",
+        "arith.subi",
+        "arith.muli",
+        "arith.select",
+    )
+    return bool(not only_spreads or _flags(op, "fastmath") or _flags(op, "overflowFlags"))
+
+
 def _exact(x: Array) -> Array:
     return np.asarray(x).astype(object)
 

@@ -22,7 +22,6 @@ _ROUNDINGS = {
 
 class _Testing(Testing):
     dtypes = (*map(np.dtype, ["i4", "f4", "i4", "f4", "?", "f8", "i8", "i8", "i1", "i2", "f2"]),)
-    has_poison = True
 
     def derives(self, op: OpDef) -> bool:
         """The constraints of the others leave out what makes them valid."""
@@ -30,6 +29,9 @@ class _Testing(Testing):
 
     def rounding(self, op: Operation) -> Rounding:
         return _ROUNDINGS.get(op.name, Rounding.FUNCTION if op.dialect_name() == "math" else Rounding.NONE)
+
+    def may_poison(self, op: Operation) -> bool:
+        return poison.is_source(op)
 
     def poison(self, op: Operation) -> PoisonRule | None:
         return poison.RULES.get(op.name, poison.elementwise if is_elementwise(op.name) else None)

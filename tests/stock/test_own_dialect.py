@@ -215,11 +215,15 @@ def sound_and_faulty():
     def times(x, a, b, faulty):
         return TimesOp(a + b if faulty else a * b, x)
 
+    def activate(x, function, faulty):
+        return arith.MaxSIOp(x, 0) if function == "relu" else x if faulty else -x
+
     def fuse(x, k, faulty):
         return DivideOp(x, inverse=k if faulty else -k)
 
     return {
         "average": (AverageOp, lambda f: lambda x, y: (require(x.kind == "i", "i1"), average(x, y, f))[1]),
+        "activate": (toy.ActivateOp, lambda f: lambda x, *, function: activate(x, function, f)),
         "matmul": (MatmulOp, lambda f: lambda a, b: matmul(a, b, f)),
         "permute": (PermuteOp, lambda f: lambda x, *, order: permute(x, order, f)),
         "pick": (PickOp, lambda f: lambda *xs, mode: pick(*xs, mode=mode, faulty=f)),

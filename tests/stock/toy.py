@@ -9,6 +9,7 @@ from xdsl.dialects.builtin import (
     FloatAttr,
     IntegerAttr,
     IntegerType,
+    StringAttr,
     TensorType,
     f32,
     i32,
@@ -113,6 +114,16 @@ class PermuteOp(IRDLOperation):
     traits = traits_def(Pure())
 
 
+@irdl_op_definition
+class ActivateOp(IRDLOperation):
+    """Only its implementation knows which strings it takes."""
+
+    name = "toy.activate"
+    input = operand_def(i32)
+    result = result_def(i32)
+    function = prop_def(StringAttr)
+
+
 class Mode(StrEnum):
     LOWEST = "lowest"
     HIGHEST = "highest"
@@ -170,7 +181,19 @@ class MysteryOp(IRDLOperation):
 
 TOY = Dialect(
     "toy",
-    [AverageOp, TimesOp, DivideOp, MatmulOp, PermuteOp, PickOp, BoxOp, TwiceOp, GiveOp, MysteryOp],
+    [
+        AverageOp,
+        TimesOp,
+        DivideOp,
+        MatmulOp,
+        PermuteOp,
+        ActivateOp,
+        PickOp,
+        BoxOp,
+        TwiceOp,
+        GiveOp,
+        MysteryOp,
+    ],
     [ModeAttr, BoxType],
 )
 
@@ -198,6 +221,10 @@ class ToyFunctions(InterpreterFunctions):
     @impl(PermuteOp)
     def permute(self, interpreter, op, args):
         return (args[0].transpose(op.order.get_values()),)
+
+    @impl(ActivateOp)
+    def activate(self, interpreter, op, args):
+        return ({"relu": max(args[0], 0), "negate": -args[0]}[op.function.data],)
 
     @impl(PickOp)
     def pick(self, interpreter, op, args):

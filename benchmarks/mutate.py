@@ -15,7 +15,7 @@ from unittest.mock import patch
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+os.environ.update(TF_ENABLE_ONEDNN_OPTS="0", ORT_USE_MLAS_Q4_GEMM_MOE="0")  # as in the tests
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import pytest
 from _pytest.runner import runtestprotocol

@@ -10,7 +10,7 @@ from pathlib import Path
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"
+os.environ.update(TF_ENABLE_ONEDNN_OPTS="0", ORT_USE_MLAS_Q4_GEMM_MOE="0")  # as in the tests
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from sweeps import NAMES, sweep_named
 

@@ -5,7 +5,9 @@ import pytest
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["TF_ENABLE_ONEDNN_OPTS"] = "0"  # or TensorFlow's results would depend on the CPU
-os.environ["ORT_USE_MLAS_Q4_GEMM_MOE"] = "0"  # with AVX-512, onnxruntime would round the weights of QMoE again
+os.environ["ORT_USE_MLAS_Q4_GEMM_MOE"] = (
+    "0"  # with AVX-512, onnxruntime would round the weights of QMoE again
+)
 os.environ.setdefault("JAX_PLATFORMS", "cpu")
 
 

@@ -1,10 +1,11 @@
 """NumPy's broadcasting, of shapes whose sizes may be unknown."""
 
 from collections.abc import Iterator, Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
+from . import dim
 from .errors import InvalidIR
 from .types import Dims, Ints
 
@@ -32,6 +33,9 @@ def broadcast_dims(*shapes: Dims | None) -> Dims | None:
 
 
 def broadcast_shape(*shapes: Ints) -> Ints:
+    if any(isinstance(size, dim.Dim) for shape in shapes for size in shape):
+        broadcast_dims(*(tuple(None if isinstance(n, dim.Dim) else n for n in shape) for shape in shapes))
+        return cast(Ints, tuple(map(dim.broadcast, aligned(*shapes))))
     try:
         return shapes[0] if len(set(shapes)) == 1 else np.broadcast_shapes(*shapes)
     except ValueError:

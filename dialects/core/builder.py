@@ -12,14 +12,15 @@ from xdsl.dialects.builtin import ArrayAttr, FunctionType, LocationAttr, ModuleO
 from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 
 from .attributes import stock_constant
-from .errors import Declined, InvalidIR, PasswrightError, Unsupported
+from .dim import Dim, Size
+from .errors import Declined, InvalidIR, PasswrightError, Unsupported, check
 from .types import Array, Dims, DType, Ints, Type, kind_of, view
 from .xdsl_private import append, new_op, unchecked
 
 if TYPE_CHECKING:
     from .ops import OpDef
 
-Operand: TypeAlias = "Value | ArrayLike | Operation | SSAValue | None"
+Operand: TypeAlias = "Value | ArrayLike | Dim | Operation | SSAValue | None"
 Results: TypeAlias = Type | Sequence[Type] | int | None
 _MAIN = StringAttr("main")
 
@@ -211,6 +212,14 @@ class Builder:
 
     def operator(self, name: str, operands: Sequence[Operand]) -> Value:
         return self.vocabulary.operator(name, operands)
+
+    def sizes(self, sizes: Size | Sequence[Size]) -> Value:
+        """A scalar or a vector of `i64` that holds them."""
+        return self.vocabulary.constant(np.array(sizes, np.int64))
+
+    def assume(self, least: Size, size: Size, most: Size | None, message: str) -> None:
+        """A constraint of an op. What a symbolic size leaves open, the lowered function asserts."""
+        check(least <= size and (most is None or size <= most), message)
 
     def peek(self, value: SSAValue) -> Array | None:
         return constant_of(value)

@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from typing import Any, TypeAlias
 
@@ -23,6 +24,7 @@ from xdsl.dialects.builtin import (
 )
 from xdsl.ir import Attribute
 
+from .dim import Dim, Size
 from .errors import Declined, Unsupported
 from .xdsl_private import unchecked
 
@@ -109,12 +111,15 @@ class Type:
     """None if this is unranked, or neither a tensor nor a scalar."""
     known_dtype: DType | None
     is_static: bool
+    sizes: tuple[Size, ...] | None = None
+    """Only while a function is lowered for all sizes: `dims`, with a `Dim` for each dynamic one."""
 
     @property
     def shape(self) -> Ints:
-        if not self.is_static:
+        """Its `sizes` if it has those: they compute as numbers do."""
+        if not self.is_static and not self.sizes:
             raise Declined(f"the shape of {self} is not static")
-        return self.dims  # pyright: ignore[reportReturnType]
+        return self.sizes or self.dims  # pyright: ignore[reportReturnType]
 
     @property
     def rank(self) -> int:
@@ -146,13 +151,13 @@ class Type:
         """Whether it is the tensor type that its dtype stands for."""
         return self.element is not None and not isinstance(self.element, builtin.IndexType)
 
-    def with_shape(self, dims: Sequence[int | None] | None) -> "Type":
+    def with_shape(self, dims: Sequence[Size | None] | None) -> "Type":
         if self.element is None:
             raise Declined(f"{self} is not a tensor")
         return tensor(dims, self.element)
 
     def with_element(self, element: DTypeLike | Attribute) -> "Type":
-        return scalar(element) if self.is_scalar else tensor(self.dims, element)
+        return scalar(element) if self.is_scalar else tensor(self.sizes or self.dims, element)
 
     def admits(self, dims: Sequence[int | None] | None) -> bool:
         """Whether one tensor could have both this type's shape and `dims`."""
@@ -199,7 +204,7 @@ def spellings(shape: Ints, dtype: DType) -> list[Type]:
     return [*map(scalar, elements), *(tensor(shape, element) for element in elements)]
 
 
-def tensor(dims: Sequence[int | None] | None, element: DTypeLike | Attribute) -> Type:
+def tensor(dims: Sequence[Size | None] | None, element: DTypeLike | Attribute) -> Type:
     """The type `tensor<dims x element>`; unranked if `dims` is None."""
     return _tensor(None if dims is None else tuple(dims), element)  # pyright: ignore[reportArgumentType]
 
@@ -208,8 +213,19 @@ def tensor(dims: Sequence[int | None] | None, element: DTypeLike | Attribute) ->
 def _tensor(dims: Dims | None, element: Any) -> Type:
     if dims is None:
         return view(UnrankedTensorType(element_type(element)))
+    if any(isinstance(size, Dim) for size in dims):
+        return _with_sizes(dims, element)
     if any(size is not None and size < 0 for size in dims):
         raise Unsupported(f"the shape {list(dims)} has a negative dimension")
     sizes = tuple(unchecked(IntAttr, data=DYNAMIC_INDEX if size is None else int(size)) for size in dims)
     shape = unchecked(ArrayAttr, data=sizes)
     return view(unchecked(TensorType, shape=shape, element_type=element_type(element), encoding=_NO_ENCODING))
+
+
+def _with_sizes(sizes: Any, element: Any) -> Type:
+    plain = tensor([None if isinstance(size, Dim) else size for size in sizes], element)
+    if any(size is None for size in sizes):
+        return plain
+    own = copy(plain.attribute)  # equal to the plain one, with a view of its own
+    vars(own)["_view"] = found = replace(plain, attribute=own, sizes=sizes)
+    return found

@@ -20,6 +20,7 @@ from xdsl.traits import OpTrait, Pure, RecursiveMemoryEffect
 
 from ..core.broadcasting import broadcast_shape
 from ..core.builder import Operand, Results, Value, Vocabulary, constant_of, current_builder
+from ..core.dim import Dim, are_same
 from ..core.errors import Declined, InvalidIR, check
 from ..core.ops import Op, OpDef
 from ..core.types import Array, Ints, Type, tensor, view
@@ -40,19 +41,30 @@ def _build(mnemonic: str, *operands: Operand, **attributes: Any) -> Value:
     return OPS[f"stablehlo.{mnemonic}"](*operands, **attributes)
 
 
+def as_sizes(shape: Iterable[Any]) -> Ints:
+    """NumPy's integers become Python's."""
+    return tuple(size if type(size) in (int, Dim) else int(size) for size in shape)
+
+
 def broadcast_to(x: Value, shape: Iterable[int], axes: Iterable[int] | None = None) -> Value:
     """`axes` says where each axis of `x` goes; by default they go last."""
-    sizes = tuple(int(size) for size in shape)
+    sizes = as_sizes(shape)
     placed = list(range(len(sizes) - x.rank, len(sizes)) if axes is None else axes)
-    if sizes == x.shape and placed == list(range(x.rank)):
+    if are_same(sizes, x.shape) and placed == list(range(x.rank)):
         return x
     return _build("broadcast_in_dim", x, broadcast_dimensions=placed, result=x.type.with_shape(sizes))
+
+
+def splat(number: Array, shape: Ints) -> Value:
+    if any(isinstance(size, Dim) for size in shape):
+        return broadcast_to(VOCABULARY.constant(number), shape)
+    return VOCABULARY.constant(np.broadcast_to(number, shape))
 
 
 def splat_like(number: Array, like: Value) -> Value:
     """A tensor of one number, with a shape that may be known only at run time."""
     if like.type.is_static:
-        return VOCABULARY.constant(np.broadcast_to(number, like.shape))
+        return splat(number, like.shape)
     sizes = (_build("get_dimension_size", like, dimension=axis) for axis in range(like.rank))
     shape = _build(
         "concatenate", *(_build("reshape", n, result=n.type.with_shape([1])) for n in sizes), dimension=0
@@ -84,6 +96,12 @@ def matmul(lhs: Value, rhs: Value) -> Value:
 class HloVocabulary(Vocabulary):
     def constant(self, array: Array) -> Value:
         return _build("constant", value=array)
+
+    def value(self, operand: Operand, like: Value | None = None) -> Value:
+        if not isinstance(operand, Dim):
+            return super().value(operand, like)
+        size = current_builder().sizes(operand)
+        return size if like is None else _build("convert", size, result=size.type.with_element(like.dtype))
 
     def operator(self, name: str, operands: Sequence[Operand]) -> Value:
         if name == "matmul":
@@ -175,14 +193,19 @@ class HloOp(OpDef):
         likes = {role: o for role, o in zip(roles[::-1], operands[::-1]) if isinstance(o, Value)}
         if not self.is_elementwise:
             return [VOCABULARY.value(operand, likes.get(role)) for operand, role in zip(operands, roles)]
-        dynamic = next((o for o in operands if isinstance(o, Value) and not o.type.is_static), None)
+        operands = [
+            VOCABULARY.value(o, likes.get(role)) if isinstance(o, Dim) else o
+            for o, role in zip(operands, roles)
+        ]
+        unsized = (o for o in operands if isinstance(o, Value) and not o.type.is_static and not o.type.sizes)
+        dynamic = next(unsized, None)
         shapes = (o.shape if isinstance(o, Value) else np.asarray(o).shape for o in operands)
         shape = broadcast_shape(*shapes) if dynamic is None else ()
         values: list[Value] = []
         for operand, role in zip(operands, roles):
             if role in likes and type(operand) in (bool, int, float, complex):
                 number = VOCABULARY.literal(operand, likes[role].dtype)
-                operand = np.broadcast_to(number, shape) if dynamic is None else splat_like(number, dynamic)
+                operand = splat(number, shape) if dynamic is None else splat_like(number, dynamic)
             value = VOCABULARY.value(operand)
             values.append(broadcast_to(value, shape) if dynamic is None else value)
         return values

@@ -1,18 +1,21 @@
-"""ONNX to StableHLO, on static shapes. Each module has the rules of one family."""
+"""ONNX to StableHLO. Each module has the rules of one family."""
 
 from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
 from ....dialects import onnx
 from ....dialects.core.errors import Unsupported, op_name
 from ....dialects.core.structure import functions_of, needed_functions, walk
 from ....dialects.onnx.domains import entry_function
+from ....dialects.onnx.types import is_symbol
 from ...engine.driver import RuleSet
 from ...engine.lowering import Lowering
+from ...stablehlo.symbolic.tracer import lower_for_all_sizes
 from ..decompose.driver import DECOMPOSITIONS, SPELLED_OUT
 from ..decompose.functions import expand_function
 from ..derivation import derive_shapes, is_onnx
@@ -46,7 +49,7 @@ LOWERING = Lowering(RuleSet.of(*_FAMILIES), decompositions=DECOMPOSITIONS + SPEL
 
 @dataclass(frozen=True)
 class ToStablehloPass(ModulePass):
-    """Lower ONNX to StableHLO; {shapes="x:1x3","batch:1"} fixes dynamic axes."""
+    """Lower ONNX to StableHLO, for all sizes; {shapes="x:1x3","batch:1"} fixes dynamic axes."""
 
     name = "onnx-to-stablehlo"
     shapes: tuple[str, ...] = ()
@@ -73,16 +76,32 @@ class ToStablehloPass(ModulePass):
 
     def _lower(self, module: ModuleOp, function: FuncOp) -> None:
         types = argument_types(function, self.shapes)
-        for (name, _), type in zip(argument_labels(function), types):
-            if type.element is not None and not type.is_static and not self.partial:
-                hint = (
-                    f'{self.name}{{shapes="{name}:{"x".join(str(size or 1) for size in type.dims or [1])}"}}'
+        labels = [
+            (name, {k: v for k, v in axes.items() if is_symbol(v)})
+            for name, axes in argument_labels(function)
+        ]
+        dynamic = {
+            name: type
+            for (name, _), type in zip(labels, types)
+            if type.element is not None and not type.is_static
+        }
+        if self.partial or not dynamic:
+            with without_guards():
+                return self._refuse_rest(function, LOWERING.lower_function(module, function, types))
+        try:
+            if unranked := [name for name, type in dynamic.items() if type.dims is None]:
+                raise Unsupported(f"the rank of the input '{unranked[0]}' is not known", function)
+            with without_guards():
+                return self._refuse_rest(
+                    function, lower_for_all_sizes(LOWERING, module, function, types, labels)
                 )
-                raise Unsupported(
-                    f"the input '{name}' has type {type}: give its shape, as in {hint}", function
-                )
-        with without_guards():
-            reasons = LOWERING.lower_function(module, function, types)
+        except Unsupported as error:
+            name, type = next(iter(dynamic.items()))
+            hint = f'{self.name}{{shapes="{name}:{"x".join(str(size or 1) for size in type.dims or [1])}"}}'
+            error.message += f". The input '{name}' has type {type}: give its shape, as in {hint}"
+            raise
+
+    def _refuse_rest(self, function: FuncOp, reasons: dict[Operation, str]) -> None:
         left = [op for op in walk(function) if is_onnx(op) and op.name not in _STRUCTURE]
         if left and not self.partial:
             names = ", ".join(sorted({getattr(op, "display_name", op_name(op)) for op in left}))

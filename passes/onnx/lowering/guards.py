@@ -6,6 +6,7 @@ from contextvars import ContextVar
 
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value
+from ....dialects.core.dim import is_empty
 from ...engine.lowering import GUARD
 
 _IS_GUARDED = ContextVar("is_guarded", default=True)
@@ -23,7 +24,7 @@ def without_guards() -> Iterator[None]:
 
 def guard(holds: Value, message: str) -> Value | None:
     """Fail when the program runs, unless all of `holds` is true. Returns `holds` if it goes unchecked."""
-    if not holds.type.size or ((known := holds.constant) is not None and known.all()):
+    if is_empty(holds.shape) or ((known := holds.constant) is not None and known.all()):
         return None
     if not _IS_GUARDED.get():
         return holds

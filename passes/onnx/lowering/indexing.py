@@ -11,11 +11,23 @@ import numpy as np
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value, constant
+from ....dialects.core.dim import is_empty
 from ....dialects.core.errors import check, require
 from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import axis_of, cast, compare, iota, reshape, stack, where, widened
+from ...stablehlo.arrays import (
+    assume_between,
+    assume_same,
+    axis_of,
+    cast,
+    compare,
+    iota,
+    reshape,
+    stack,
+    where,
+    widened,
+)
 from .elementwise import floored_remainder
 from .guards import guard
 
@@ -30,14 +42,15 @@ _COMBINE: dict[str, Callable[[Value, Value], Value]] = {
 
 def _from_start(indices: Value, sizes: int | Ints) -> tuple[Value, Value | None]:
     """Indices counted from 0, and which of them are in range if nothing checks that."""
-    bounds = np.array(sizes, np.int64)
-    if (known := indices.constant) is not None:
+    problem = f"is out of range for a size of {sizes}"
+    if (known := indices.constant) is not None and (bounds := arrays.sizes(sizes).constant) is not None:
         wrong = known[(known < -bounds) | (known >= bounds)]
-        check(not wrong.size, f"the index {wrong[:1].tolist()} is out of range for a size of {sizes}")
+        check(not wrong.size, f"the index {wrong[:1].tolist()} {problem}")
         return constant(np.where(known < 0, known + bounds, known), np.int64), None
+    bounds = arrays.sizes(sizes)
     indices = cast(indices, np.int64)
     moved = where(indices < 0, indices + bounds, indices)
-    return moved, guard((moved >= 0) & (moved < bounds), f"an index is out of range for a size of {sizes}")
+    return moved, guard((moved >= 0) & (moved < bounds), f"an index {problem}")
 
 
 def _or_nan(found: Value, is_valid: Value | None, first_axis: int = 0) -> Value:
@@ -54,7 +67,7 @@ def gather_points(x: Value, points: Value) -> Value:
     """`x[tuple(point)]` for each point along the last axis."""
     require(x.kind != "O", "StableHLO has no strings")
     depth, count = points.shape[-1], points.rank - 1
-    if 0 in (shape := points.shape[:-1] + x.shape[depth:]):
+    if is_empty(shape := points.shape[:-1] + x.shape[depth:]):
         return arrays.full(shape, 0, x.dtype)
     return hlo.gather(
         x,
@@ -97,8 +110,9 @@ def _points_along(indices: Value, axis: int) -> Value:
 
 def _elements_from_start(x: Value, indices: Value, axis: int) -> tuple[Value, Value | None]:
     along = axis_of(axis, x.rank)
-    fits = all(d == along or size <= most for d, (size, most) in enumerate(zip(indices.shape, x.shape)))
-    check(fits and indices.rank == x.rank, f"indices of type {indices.type} do not suit {x.type}")
+    check(indices.rank == x.rank, problem := f"indices of type {indices.type} do not suit {x.type}")
+    for size, most in (pair for d, pair in enumerate(zip(indices.shape, x.shape)) if d != along):
+        assume_between(0, size, most, problem)
     return _from_start(indices, x.shape[along])
 
 
@@ -111,7 +125,7 @@ def lower_gather(x: Value, indices: Value, *, axis: int) -> Value:
     require(x.kind != "O", "StableHLO has no strings")
     axis = axis_of(axis, x.rank)
     indices, is_valid = _from_start(indices, x.shape[axis])
-    if indices.type.size == 1 and (known := indices.constant) is not None:
+    if (known := indices.constant) is not None and known.size == 1:
         start = known.item()
         part = arrays.slice_axis(x, axis, start, start + 1)
         return reshape(part, x.shape[:axis] + indices.shape + x.shape[axis + 1 :])
@@ -126,7 +140,7 @@ def lower_gather_elements(x: Value, indices: Value, *, axis: int) -> Value:
 
 @rule(onnx.GatherND)
 def lower_gather_nd(x: Value, indices: Value, *, batch_dims: int) -> Value:
-    check(x.shape[:batch_dims] == indices.shape[:batch_dims], "its operands' batch axes differ")
+    assume_same(x.shape[:batch_dims], indices.shape[:batch_dims], "its operands' batch axes differ")
     points, is_valid = _from_start(indices, x.shape[batch_dims : batch_dims + indices.shape[-1]])
     batch = [iota((*points.shape[:-1], 1), axis) for axis in range(batch_dims)]
     found = gather_points(x, arrays.concatenate([*batch, points], -1))
@@ -142,7 +156,7 @@ def lower_scatter_elements(x: Value, indices: Value, updates: Value, *, axis: in
 @rule(onnx.ScatterND)
 def lower_scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: str) -> Value:
     expected = indices.shape[:-1] + x.shape[indices.shape[-1] :]
-    check(updates.shape == expected, f"its updates must have the shape {list(expected)}")
+    assume_same(updates.shape, expected, f"its updates must have the shape {list(expected)}")
     points, _ = _from_start(indices, x.shape[: indices.shape[-1]])
     return scatter_points(x, points, updates, reduction)
 
@@ -179,7 +193,8 @@ def reverse_prefixes(x: Value, lengths: Value) -> Value:
 @rule(onnx.ReverseSequence)
 def lower_reverse_sequence(x: Value, lengths: Value, *, batch_axis: int, time_axis: int) -> Value:
     check({batch_axis, time_axis} == {0, 1}, "batch_axis and time_axis must be 0 and 1")
-    check(x.rank > 1 and lengths.shape == (x.shape[batch_axis],), "it needs a length for each sequence")
+    check(x.rank > 1, problem := "it needs a length for each sequence")
+    assume_same(lengths.shape, [x.shape[batch_axis]], problem)
     guard((lengths >= 0) & (lengths <= x.shape[time_axis]), "a length is out of range")
     return arrays.moveaxis(reverse_prefixes(arrays.moveaxis(x, time_axis, 0), lengths), 0, time_axis)
 

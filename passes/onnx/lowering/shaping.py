@@ -1,6 +1,7 @@
 """Constants, shapes, and ops that only move elements."""
 
 import math
+from typing import cast
 
 import numpy as np
 from xdsl.ir import Operation
@@ -8,6 +9,7 @@ from xdsl.ir import Operation
 from ....dialects import onnx
 from ....dialects.core import limits
 from ....dialects.core.builder import Value, constant, constant_of
+from ....dialects.core.dim import Dim, are_same, bounds, if_zero, is_same, maximum
 from ....dialects.core.errors import Declined, InvalidIR, check, require
 from ....dialects.core.types import Array, Ints
 from ....dialects.onnx.definitions import RESULT_NAMES
@@ -17,7 +19,7 @@ from ....dialects.onnx.versions import opsets_of
 from ...engine.lowering import traced_module
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import axis_of, ints, reshape, transpose, where
+from ...stablehlo.arrays import assume_between, assume_same, axis_of, ints, reshape, transpose, where
 
 _UNEVEN = 18
 """The first opset whose Split may leave a shorter last part."""
@@ -33,13 +35,19 @@ def lower_constant(*, op: Operation, **attributes: object) -> Value:
 
 @rule(onnx.ConstantOfShape)
 def lower_constant_of_shape(shape: Array, *, value: Array | None) -> Value:
-    check((shape >= 0).all(), f"the shape {ints(shape)} has a negative size")
+    for size in ints(shape):
+        assume_between(0, size, None, f"the shape {ints(shape)} has a negative size")
     value = np.zeros((), np.float32) if value is None else value.reshape(())
     return arrays.full(ints(shape), value, value.dtype)
 
 
 @rule(onnx.Range)
 def lower_range(start: Array, limit: Array, delta: Array, *, stash_type: int) -> Value:
+    if start.dtype == object or limit.dtype == object:  # a symbolic size
+        first, step = start.item(), int(delta.item())
+        check(step, "its length is not finite")
+        counted = arrays.iota([maximum(-((first - limit.item()) // step), 0)], 0, delta.dtype)
+        return counted * step + first
     if (count := range_length(start, limit, delta)) is None:
         raise InvalidIR("its length is not finite")
     limits.enforce("tensor_bytes", 8 * count)
@@ -48,12 +56,12 @@ def lower_range(start: Array, limit: Array, delta: Array, *, stash_type: int) ->
 
 @rule(onnx.Shape)
 def lower_shape(x: Value, *, start: int, end: int | None) -> Value:
-    return constant(x.shape[start:end], np.int64)
+    return arrays.sizes(x.shape[start:end])
 
 
 @rule(onnx.Size)
 def lower_size(x: Value) -> Value:
-    return constant(x.type.size, np.int64)
+    return arrays.sizes(x.type.size)
 
 
 @rule(onnx.EyeLike)
@@ -69,10 +77,24 @@ def lower_trilu(x: Value, k: Value | None = None, *, upper: int) -> Value:
     return where(arrays.compare(diagonal, "GE" if upper else "LE", 0 if k is None else reshape(k, [])), x, 0)
 
 
+def _is_zero_anyway(x: Value, sizes: list[int], axis: int) -> bool:
+    """Whether a symbolic size of 0, which would copy the axis, leaves that 0 or makes the op fail."""
+    if not isinstance(size := sizes[axis], Dim):
+        return False
+    others = [each for index, each in enumerate(sizes) if index != axis]
+    empties_x = is_same(x.type.size // size * size, x.type.size) if bounds(size)[0] >= 0 else False
+    return is_same(size, x.shape[axis]) or (empties_x and all(bounds(each)[0] > 0 for each in others))
+
+
 @rule(onnx.Reshape)
 def lower_reshape(x: Value, shape: Array, *, allowzero: int) -> Value:
-    check(allowzero or all(ints(shape)[x.rank :]), "a size of 0 has no axis to copy")
-    return reshape(x, [size if size or allowzero else x.shape[axis] for axis, size in enumerate(ints(shape))])
+    sizes = ints(shape)
+    for axis, size in enumerate(() if allowzero else ints(shape)):
+        if axis >= x.rank and not is_same(size, -1):
+            assume_between(1, size, None, "a size of 0 has no axis to copy")
+        elif axis < x.rank and not _is_zero_anyway(x, ints(shape), axis):
+            sizes[axis] = cast(int, if_zero(size, x.shape[axis], size))
+    return reshape(x, sizes)
 
 
 @rule(onnx.Flatten)
@@ -83,10 +105,9 @@ def lower_flatten(x: Value, *, axis: int) -> Value:
 @rule(onnx.Squeeze)
 def lower_squeeze(x: Value, axes: Array | None = None) -> Value:
     """As in onnxruntime, an empty list is no list."""
-    ones = [axis for axis, size in enumerate(x.shape) if size == 1]
-    chosen = ones if axes is None or not axes.size else arrays.axes_of(ints(axes), x.rank)
-    check(set(chosen) <= set(ones), f"it cannot drop the axes {list(chosen)} of {x.type}")
-    return arrays.squeeze(x, chosen)
+    if axes is not None and axes.size:
+        return arrays.squeeze(x, ints(axes))
+    return arrays.squeeze(x, [axis for axis, size in enumerate(x.shape) if size == 1])
 
 
 @rule(onnx.Unsqueeze)
@@ -112,7 +133,7 @@ def lower_tile(x: Value, repeats: Array) -> Value:
 
 @rule(onnx.Concat)
 def lower_concat(*parts: Value, axis: int) -> Value:
-    return arrays.concatenate([part for part in parts if part.shape != (0,)] or parts[:1], axis)
+    return arrays.concatenate([part for part in parts if not are_same(part.shape, (0,))] or parts[:1], axis)
 
 
 @rule(onnx.Split)
@@ -122,11 +143,14 @@ def lower_split(
     length, count = x.shape[axis_of(axis, x.rank)], len(op.results)
     if sizes is None or not sizes.size:
         is_old = RESULT_NAMES in op.attributes and opsets_of(traced_module()).get("", _UNEVEN) < _UNEVEN
-        check(length % count == 0 or (num_outputs and not is_old), f"{length} does not split evenly")
+        if is_old or not num_outputs:
+            assume_same([length % count], [0], f"{length} does not split evenly")
         each = -(-length // count)
         sizes = np.array([each] * (count - 1) + [length - each * (count - 1)])
     check(sizes.size == count == (num_outputs or count), f"it must have as many parts as results: {count}")
-    check(sizes.sum() == length and sizes.min() >= 0, f"its parts do not add up to {length}")
+    assume_same([sum(ints(sizes))], [length], f"its parts do not add up to {length}")
+    for size in ints(sizes):
+        assume_between(0, size, None, f"its parts do not add up to {length}")
     return arrays.split(x, ints(sizes), axis)
 
 
@@ -140,7 +164,8 @@ def lower_slice(
     check(len(counts) == 1, "it needs one start, end and step for each axis, and no axis twice")
     for axis, start, end, step in zip(chosen, ints(starts), ints(ends), strides):
         # Going backwards from before the start, ONNX takes the first element, and Python nothing.
-        x = arrays.slice_axis(x, axis, max(start, -x.shape[axis_of(axis, x.rank)]), end, step)
+        first = maximum(start, -x.shape[axis_of(axis, x.rank)]) if step < 0 else start
+        x = arrays.slice_axis(x, axis, cast(int, first), end, int(step))
     return x
 
 
@@ -151,7 +176,7 @@ def lower_pad(
     require(x.kind != "O", "StableHLO has no strings")
     chosen = range(x.rank) if axes is None else [axis_of(axis, x.rank) for axis in ints(axes)]
     check(pads.size == 2 * len(chosen), f"it needs {2 * len(chosen)} pads, not {pads.size}")
-    low, high = np.zeros((2, x.rank), int)
+    low, high = np.zeros((2, x.rank), pads.dtype)
     low[chosen], high[chosen] = pads.reshape(2, -1)
     if mode == "constant":
         return arrays.pad(x, ints(low), ints(high), 0 if value is None or value.type.size == 0 else value)
@@ -193,11 +218,11 @@ def lower_space_to_depth(x: Value, *, blocksize: int, mode: str) -> Value:
 
 @rule(onnx.OptionalGetElement)
 def lower_optional_get_element(x: Value) -> Value:
-    require(x.type.is_static, "the optional may be empty")
+    require(x.type.is_static or x.type.sizes, "the optional may be empty")
     return x
 
 
 @rule(onnx.OptionalHasElement)
 def lower_optional_has_element(x: Value | None = None) -> Value:
-    require(x is None or x.type.is_static, "the optional may be empty")
+    require(x is None or x.type.is_static or x.type.sizes, "the optional may be empty")
     return constant(x is not None)

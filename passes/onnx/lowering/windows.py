@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,12 +12,13 @@ from xdsl.ir import Operation
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value, constant
+from ....dialects.core.dim import Dim, Size, if_zero, maximum, minimum
 from ....dialects.core.errors import check
 from ....dialects.core.ops import OpDef
 from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import cast, compare, ints, reshape, where, widened
+from ...stablehlo.arrays import assume_between, assume_same, cast, compare, ints, reshape, where, widened
 from .conversion import quantized, spread
 from .guards import guard
 from .indexing import scatter_points, take_along
@@ -24,7 +26,9 @@ from .reduction import norm
 
 
 def per_channel(parameter: Value, x: Value) -> Value:
-    check(parameter.shape == x.shape[1:2], f"{parameter.type} is not one number for each channel of {x.type}")
+    assume_same(
+        parameter.shape, x.shape[1:2], f"{parameter.type} is not one number for each channel of {x.type}"
+    )
     return reshape(parameter, [-1] + [1] * (x.rank - 2))
 
 
@@ -38,6 +42,11 @@ def kernel_of(weights: Value, kernel_shape: Ints | None) -> Ints:
         tuple(kernel_shape or kernel) == kernel, f"its kernel_shape does not suit weights of {weights.type}"
     )
     return kernel
+
+
+def _each(function: Callable[..., Size], *operands: Array | int) -> Array:
+    """Element by element, on sizes that may be symbolic."""
+    return np.array(np.frompyfunc(function, len(operands), 1)(*operands).tolist())
 
 
 @dataclass(frozen=True)
@@ -65,7 +74,8 @@ class Window:
         ceil_mode: int | None = None,
     ) -> "Window":
         """Only pools have a `ceil_mode`."""
-        image = np.array(x.shape[2:] if isinstance(x, Value) else x, int)
+        sizes = x.shape[2:] if isinstance(x, Value) else x
+        image = np.array(sizes, object if any(isinstance(size, Dim) for size in sizes) else int)
         ones = (1,) * len(image)
         kernel, steps, gaps = (np.array(given or ones, int) for given in (kernel_shape, strides, dilations))
         fits = kernel.shape == steps.shape == gaps.shape == image.shape and len(pads or ones * 2) == 2 * len(
@@ -81,14 +91,15 @@ class Window:
             pads if pads and auto_pad != "VALID" else np.zeros(2 * len(ones), int), (2, -1)
         )
         if auto_pad.startswith("SAME"):
-            total = np.maximum((-(-image // steps) - 1) * steps + span - image, 0)
+            total = _each(maximum, (-(-image // steps) - 1) * steps + span - image, 0)
             low = total // 2 if auto_pad == "SAME_UPPER" else total - total // 2
             high = total - low
         room = image + low + high - span
         if ceil_mode:  # a last window must start before the padding does
-            overhang = np.minimum(-(-room // steps), (image + low - 1) // steps) * steps - room
+            overhang = _each(minimum, -(-room // steps), (image + low - 1) // steps) * steps - room
         else:  # ONNX's inference and onnxruntime count a pool's window that is less than a stride too long
-            overhang = np.where((ceil_mode is not None) & (-steps < room) & (room < 0), -room, 0)
+            short = _each(maximum, -room, 0) * (ceil_mode is not None)
+            overhang = _each(if_zero, short // steps, short, 0)
         return cls(image, kernel, steps, gaps, low, high, overhang)
 
     @property
@@ -168,7 +179,8 @@ def lower_conv(
 ) -> Value:
     window = Window.of(x, kernel_of(weights, kernel_shape), **sliding)
     steps = {"window_strides": ints(window.strides), "rhs_dilation": ints(window.dilations)}
-    check(min(window.output) > 0, f"its kernel does not fit in an image of {list(x.shape[2:])}")
+    for size in window.output:
+        assume_between(1, size, None, f"its kernel does not fit in an image of {list(x.shape[2:])}")
     return biased(_convolution(x, weights, group, padding=window.padding, **steps), bias)
 
 
@@ -271,12 +283,17 @@ def lower_max_pool(
 
 @rule(onnx.AveragePool)
 def lower_average_pool(x: Value, *, count_include_pad: int, **sliding: Any) -> Value:
-    window, counts = Window.of(x, **sliding), np.ones(())
-    for axis, size in enumerate(window.image):
-        first, end = (-window.low[axis], size + window.high[axis]) if count_include_pad else (0, size)
-        counts = np.multiply.outer(counts, ((window.taps(axis) >= first) & (window.taps(axis) < end)).sum(1))
+    window = Window.of(x, **sliding)
     total = window.reduce(hlo.add, widened(x))
-    return cast(total / np.maximum(counts, 1).astype(total.dtype), x.dtype)
+    counts = arrays.full((), 1, np.int64)
+    for axis, size in enumerate(ints(window.image)):
+        low, high, stride = (ints(each)[axis] for each in (window.low, window.high, window.strides))
+        first, end = (-low, size + high) if count_include_pad else (0, size)
+        shape = (window.output[axis], int(window.kernel[axis]))
+        taps = arrays.iota(shape, 0) * stride + arrays.iota(shape, 1) * int(window.dilations[axis]) - low
+        inside = arrays.reduce(hlo.add, cast((taps >= first) & (taps < end), np.int64), 1)
+        counts = arrays.expand_dims(counts, -1) * inside
+    return cast(total / cast(hlo.maximum(counts, 1), total.dtype), x.dtype)
 
 
 @rule(onnx.LpPool)

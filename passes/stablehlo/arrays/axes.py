@@ -1,11 +1,13 @@
 """Axes and sizes, as plain numbers."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from ....dialects.core.builder import current_builder
 from ....dialects.core.errors import check
 from ....dialects.core.types import Array, Ints
+from ....dialects.stablehlo.definition import as_sizes
 
 
 def axis_of(axis: int, rank: int) -> int:
@@ -20,4 +22,15 @@ def axes_of(axes: int | Iterable[int] | None, rank: int) -> Ints:
 
 
 def ints(array: Array) -> list[int]:
-    return [int(number) for number in np.ravel(array)]
+    return list(as_sizes(np.ravel(array)))
+
+
+def assume_between(least: int, size: int, most: int | None, message: str) -> None:
+    """As `check`. If the sizes are symbolic, the lowered function asserts it."""
+    current_builder().assume(least, size, most, message)
+
+
+def assume_same(a: Sequence[int], b: Sequence[int], message: str) -> None:
+    check(len(a) == len(b), message)
+    for size, other in zip(a, b):
+        assume_between(other, size, other, message)

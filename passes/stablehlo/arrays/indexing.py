@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value
+from ....dialects.core.dim import is_empty
 from .axes import axis_of
 from .making import full
 from .reducing import combiner
@@ -14,7 +15,7 @@ def take(x: Value, indices: Value, axis: int = 0) -> Value:
     """`np.take` for indices from 0. As everywhere in StableHLO, those out of range are clamped."""
     axis = axis_of(axis, x.rank)
     shape = (*x.shape[:axis], *indices.shape, *x.shape[axis + 1 :])
-    if 0 in shape:
+    if is_empty(shape):
         return full(shape, 0, x.dtype)
     return hlo.gather(
         x,

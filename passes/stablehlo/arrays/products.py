@@ -6,7 +6,7 @@ from ....dialects import stablehlo as hlo
 from ....dialects.core.broadcasting import broadcast_shape
 from ....dialects.core.builder import Value
 from ....dialects.core.equations import Labels
-from ....dialects.core.errors import check
+from .axes import assume_same
 from .elementwise import compare, where
 from .making import iota
 from .reducing import reduce
@@ -26,9 +26,11 @@ def stretched(operands: Sequence[Value], terms: Sequence[Labels], letters: bool)
     sizes: dict[str | int, int] = {}
     for x, labels in zip(operands, terms):
         for label, size in zip(labels, x.shape):
-            check(x.shape[labels.index(label)] == size, f"the axes labelled {label} differ in size")
+            assume_same([x.shape[labels.index(label)]], [size], f"the axes labelled {label} differ in size")
             may_differ = letters or isinstance(label, int)
-            check(may_differ or sizes.get(label, size) == size, f"the label {label} has two sizes")
+            assume_same(
+                [size if may_differ else sizes.get(label, size)], [size], f"the label {label} has two sizes"
+            )
             [sizes[label]] = broadcast_shape((sizes.get(label, 1),), (size,))
     return [broadcast_to(x, [sizes[label] for label in labels]) for x, labels in zip(operands, terms)]
 

@@ -3,25 +3,32 @@
 import math
 from collections.abc import Iterable, Sequence
 from itertools import accumulate, chain, pairwise
+from typing import Any
 
 import numpy as np
 
 from ....dialects import stablehlo as hlo
 from ....dialects.core.broadcasting import broadcast_shape
 from ....dialects.core.builder import Operand, Value
+from ....dialects.core.dim import Size, are_same, bounds, if_zero, is_same, maximum, minimum
 from ....dialects.core.errors import check
-from ....dialects.stablehlo.definition import broadcast_to
-from .axes import axes_of, axis_of
+from ....dialects.stablehlo.definition import as_sizes, broadcast_to
+from .axes import assume_between, assume_same, axes_of, axis_of
 
 
 def reshape(x: Value, shape: Iterable[int]) -> Value:
     """One size may be -1."""
-    sizes = [int(size) for size in shape]
-    if sizes.count(-1) == 1 and (rest := -math.prod(sizes)):
-        sizes[sizes.index(-1)] = x.type.size // rest
-    fits = min(sizes, default=0) >= 0 and math.prod(sizes) == x.type.size
-    check(fits, f"cannot reshape {list(x.shape)} to {sizes}")
-    return x if tuple(sizes) == x.shape else hlo.reshape(x, result=x.type.with_shape(sizes))
+    sizes, total = list(as_sizes(shape)), x.type.size
+    problem = f"cannot reshape {list(x.shape)} to {sizes}"
+    left_open = [axis for axis, size in enumerate(sizes) if is_same(size, -1)]
+    if len(left_open) == 1 and not is_same(rest := -math.prod(sizes), 0):
+        assume_between(0, rest, None, problem)
+        sizes[left_open[0]] = total // maximum(rest, 0)
+    for size in sizes:
+        assume_between(0, size, None, problem)
+    low, high = bounds(math.prod(sizes) - total)
+    check(low <= 0 <= high, problem)  # the op itself checks the rest
+    return x if are_same(sizes, x.shape) else hlo.reshape(x, result=x.type.with_shape(sizes))
 
 
 def expand_dims(x: Value, axes: int | Sequence[int]) -> Value:
@@ -33,6 +40,9 @@ def expand_dims(x: Value, axes: int | Sequence[int]) -> Value:
 
 def squeeze(x: Value, axes: int | Iterable[int]) -> Value:
     gone = axes_of(axes, x.rank)
+    assume_same(
+        [x.shape[axis] for axis in gone], [1] * len(gone), f"it cannot drop the axes {list(gone)} of {x.type}"
+    )
     return reshape(x, [size for axis, size in enumerate(x.shape) if axis not in gone])
 
 
@@ -52,17 +62,33 @@ def broadcast(*values: Value) -> list[Value]:
     return [broadcast_to(value, shape) for value in values]
 
 
+def _position(index: Size, size: Size, least: int) -> Size:
+    """A negative one counts from the end. `least` is -1 for a slice that goes backwards."""
+    return if_zero(minimum(index, 0), minimum(index, size + least), maximum(index + size, least))
+
+
+def _span(size: Any, start: int | None, stop: int | None, step: int) -> tuple[Any, Any]:
+    """The lowest index of a slice, and a limit above its highest."""
+    if step > 0:
+        first = _position(0 if start is None else start, size, 0)
+        return first, maximum(first, size if stop is None else _position(stop, size, 0))
+    last = size - 1 if start is None else _position(start, size, -1)
+    end = -1 if stop is None else _position(stop, size, -1)
+    count = maximum(-((last - end) // step), 0)
+    return minimum(last + (count - 1) * step, last + 1), last + 1
+
+
 def slice_axis(x: Value, axis: int, start: int | None, stop: int | None, step: int = 1) -> Value:
     """Python's `x[start:stop:step]` along one axis."""
     axis = axis_of(axis, x.rank)
     check(step != 0, "a slice's step is 0")
-    picked = range(x.shape[axis])[start:stop:step]
-    if picked == range(x.shape[axis]):
+    first, limit = _span(x.shape[axis], start, stop, step)
+    if are_same((first, limit, step), (0, x.shape[axis], 1)):
         return x
-    ascending = picked[::-1] if step < 0 else picked
     starts, limits, strides = [0] * x.rank, list(x.shape), [1] * x.rank
-    starts[axis], limits[axis] = (ascending[0], ascending[-1] + 1) if picked else (0, 0)
-    strides[axis] = ascending.step if len(picked) > 1 else 1
+    is_short = bounds(limit - first)[1] <= abs(step)  # its step may be too large for XLA
+    starts[axis], strides[axis] = first, 1 if is_short else abs(step)
+    limits[axis] = minimum(limit, first + 1) if is_short else limit
     part = hlo.slice(x, start_indices=starts, limit_indices=limits, strides=strides)
     return hlo.reverse(part, dimensions=[axis]) if step < 0 else part
 
@@ -73,7 +99,7 @@ def concatenate(values: Sequence[Value], axis: int) -> Value:
 
 
 def pad(x: Value, low: Sequence[int], high: Sequence[int], value: Operand = 0) -> Value:
-    if not any(low) and not any(high):
+    if all(is_same(amount, 0) for amount in (*low, *high)):
         return x
     filler = reshape(hlo.VOCABULARY.value(value, x), [])
     return hlo.pad(x, filler, edge_padding_low=low, edge_padding_high=high, interior_padding=[0] * x.rank)

@@ -1,0 +1,1 @@
+"""Lowering once for all sizes, to StableHLO in the form that `jax.export` writes."""

@@ -1,0 +1,68 @@
+"""Follows sizes through the small integer tensors with which a model computes shapes."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from xdsl.ir import Operation
+
+from ....dialects import stablehlo as hlo
+from ....dialects.core.dim import Size, Undecided, bounds, maximum, minimum
+from ....dialects.core.ops import attributes_of
+from ....dialects.core.types import Array, view
+from ...engine.constants import evaluate
+
+_MOVING = {
+    op.name
+    for op in (hlo.broadcast_in_dim, hlo.concatenate, hlo.reshape, hlo.reverse, hlo.slice, hlo.transpose)
+}
+_MOST_ENTRIES = 64
+
+
+def _truncated(a: Size, b: Size) -> Size:
+    if bounds(b)[0] <= 0:
+        raise Undecided("it may divide by zero")
+    return a // b if a >= 0 else -(-a // b)
+
+
+_ELEMENTWISE: dict[str, Callable[..., Any]] = {
+    hlo.add.name: operator.add,
+    hlo.subtract.name: operator.sub,
+    hlo.multiply.name: operator.mul,
+    hlo.divide.name: _truncated,
+    hlo.remainder.name: lambda a, b: a - _truncated(a, b) * b,
+    hlo.negate.name: operator.neg,
+    hlo.maximum.name: maximum,
+    hlo.minimum.name: minimum,
+    hlo.convert.name: lambda size: size,
+    hlo.select.name: lambda holds, a, b: a if holds else b,
+}
+_FOLDS: dict[str, Callable[[Any], Any]] = {hlo.add.name: sum, hlo.multiply.name: math.prod}
+
+
+def entries_of(op: Operation, operands: Sequence[Array]) -> Array | None:
+    """The op's result, from operands that hold sizes as objects. None if only a run can tell."""
+    type, is_test = view(op.results[0].type), op.name == hlo.compare.name
+    holds_sizes = type.kind == "i" and type.dtype.itemsize >= 4
+    if not type.is_static or type.size > _MOST_ENTRIES or not (holds_sizes or is_test):
+        return None
+    objects = [np.asarray(operand).astype(object) for operand in operands]
+    if op.name in _MOVING or (op.name == hlo.gather.name and operands[1].dtype != object):
+        results = evaluate(op, objects if op.name in _MOVING else [objects[0], operands[1]])
+        return results[0] if results else None
+    if (
+        op.name == hlo.reduce.name
+        and type.size == 1
+        and (fold := _FOLDS.get(next(iter(op.regions[0].ops)).name))
+    ):
+        return np.full(type.shape, fold([*objects[0].flat, *objects[1].flat]), object)
+    test = getattr(operator, attributes_of(op)["comparison_direction"].lower()) if is_test else None
+    if (function := test or _ELEMENTWISE.get(op.name)) is None:
+        return None
+    try:
+        found = map(function, *(each.flat for each in np.broadcast_arrays(*objects)))
+        return np.fromiter(found, object, type.size).reshape(type.shape)
+    except Undecided:
+        return None

@@ -1,0 +1,205 @@
+"""For each op that a lowering writes on symbolic sizes: its dynamic form, or else the sizes of its results."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+from xdsl.ir import Operation
+
+from ....dialects import stablehlo as hlo
+from ....dialects.core.builder import Value, current_builder
+from ....dialects.core.dim import Dim, Size, are_same, maximum
+from ....dialects.core.errors import require
+from ....dialects.core.ops import OpDef
+from ....dialects.core.regions import yielded
+from ....dialects.core.types import Ints, Type
+from .. import arrays
+
+Sizes: TypeAlias = Sequence[Size]
+_F = TypeVar("_F", bound=Callable[..., Any])
+FORMS: dict[OpDef, Callable[..., Value | Sequence[Value] | None]] = {}
+"""Given what the builder is. None if the op will do as it is."""
+SIZES: dict[OpDef, Callable[..., Sizes | list[Sizes]]] = {}
+"""Given the op, its operands and its attributes. A tuple stands for every result."""
+
+
+def _listed(table: dict[OpDef, Any], *ops: OpDef) -> Callable[[_F], _F]:
+    def register(function: _F) -> _F:
+        table.update(dict.fromkeys(ops, function))
+        return function
+
+    return register
+
+
+def has_dim(*lists: Any) -> bool:
+    return any(isinstance(size, Dim) for each in lists for size in np.array(each, object).flat)
+
+
+def _vector(sizes: Sizes) -> Value:
+    return current_builder().sizes(list(sizes))
+
+
+@_listed(FORMS, hlo.reshape)
+def _reshape(x: Value, *, result: Type) -> Value | None:
+    return (
+        None
+        if x.type.is_static and result.is_static
+        else hlo.dynamic_reshape(x, _vector(result.shape), result=result)
+    )
+
+
+@_listed(FORMS, hlo.broadcast_in_dim)
+def _broadcast(x: Value, *, result: Type, **axes: Any) -> Value:
+    return hlo.dynamic_broadcast_in_dim(x, _vector(result.shape), result=result, **axes)
+
+
+@_listed(FORMS, hlo.iota)
+def _iota(*, result: Type, iota_dimension: int) -> Value:
+    return hlo.dynamic_iota(_vector(result.shape), iota_dimension=iota_dimension, result=result)
+
+
+@_listed(FORMS, hlo.slice)
+def _slice(x: Value, *, start_indices: Ints, limit_indices: Ints, strides: Ints) -> Value:
+    shape = [-((start - limit) // step) for start, limit, step in zip(start_indices, limit_indices, strides)]
+    return hlo.real_dynamic_slice(
+        x, *map(_vector, (start_indices, limit_indices, strides)), result=x.type.with_shape(shape)
+    )
+
+
+@_listed(FORMS, hlo.dynamic_slice)
+def _dynamic_slice(x: Value, *starts: Value, slice_sizes: Ints) -> Value | None:
+    if not has_dim(slice_sizes):
+        return None
+    start = arrays.stack([arrays.cast(each, np.int64) for each in starts])
+    limit, ones = hlo.add(start, _vector(slice_sizes)), _vector([1] * x.rank)
+    return hlo.real_dynamic_slice(x, start, limit, ones, result=x.type.with_shape(slice_sizes))
+
+
+def _padded(sizes: Sizes, low: Sizes, high: Sizes, interior: Sizes) -> tuple[Size, ...]:
+    return tuple(n + a + b + maximum(n - 1, 0) * gap for n, a, b, gap in zip(sizes, low, high, interior))
+
+
+@_listed(FORMS, hlo.pad)
+def _pad(
+    x: Value, value: Value, *, edge_padding_low: Ints, edge_padding_high: Ints, interior_padding: Ints
+) -> Value:
+    amounts = edge_padding_low, edge_padding_high, interior_padding
+    return hlo.dynamic_pad(
+        x, value, *map(_vector, amounts), result=x.type.with_shape(_padded(x.shape, *amounts))
+    )
+
+
+@_listed(FORMS, hlo.gather)
+def _gather(x: Value, indices: Value, *, slice_sizes: Ints, **axes: Any) -> Value:
+    gone = (*axes.get("collapsed_slice_dims", ()), *axes.get("operand_batching_dims", ()))
+    shape = [size for axis, size in enumerate(indices.shape) if axis != axes["index_vector_dim"]]
+    for place, size in zip(
+        axes["offset_dims"], (n for axis, n in enumerate(slice_sizes) if axis not in gone)
+    ):
+        shape.insert(place, size)
+    return hlo.dynamic_gather(x, indices, _vector(slice_sizes), result=x.type.with_shape(shape), **axes)
+
+
+@_listed(FORMS, hlo.convolution)
+def _convolution(x: Value, weights: Value, *, padding: Any = (), **others: Any) -> Value | None:
+    if not has_dim(padding):
+        return None
+    require(set(others.get("lhs_dilation") or ()) <= {1}, "it pads a dilated image by a symbolic amount")
+    amounts = dict(zip(others["input_spatial_dimensions"], padding))
+    low, high = zip(*(amounts.get(axis, (0, 0)) for axis in range(x.rank)))
+    return hlo.convolution(arrays.pad(x, low, high), weights, **others)
+
+
+@_listed(FORMS, hlo.reduce_window)
+def _reduce_window(x: Value, start: Value, *, padding: Any = (), **others: Any) -> Value | None:
+    require(not has_dim(others["window_dimensions"]), "its window has a symbolic size")
+    if not has_dim(padding):
+        return None
+    require(set(others.get("base_dilations") or ()) <= {1}, "it pads a dilated tensor by a symbolic amount")
+    low, high = zip(*padding)
+    return hlo.reduce_window(arrays.pad(x, low, high, start), start, **others)
+
+
+def _windows(
+    sizes: Sizes, window: Sizes, strides: Any, padding: Any, spread: Any, gaps: Any
+) -> tuple[Size, ...]:
+    def each(values: Any, default: Any = 1) -> list[Any]:
+        return [default] * len(sizes) if values is None or not len(values) else np.asarray(values).tolist()
+
+    low, high = zip(*each(padding, (0, 0)))
+    room = _padded(sizes, low, high, [n - 1 for n in each(spread)])
+    spans = _padded(window, *[[0] * len(sizes)] * 2, [n - 1 for n in each(gaps)])
+    return tuple(maximum((n - span) // step + 1, 0) for n, span, step in zip(room, spans, each(strides)))
+
+
+@_listed(SIZES, hlo.convolution)
+def _convolved(op: Operation, x: Value, weights: Value, **given: Any) -> Sizes:
+    sizes = _windows(
+        [x.shape[axis] for axis in given["input_spatial_dimensions"]],
+        [weights.shape[axis] for axis in given["kernel_spatial_dimensions"]],
+        *(given[name] for name in ("window_strides", "padding", "lhs_dilation", "rhs_dilation")),
+    )
+    shape = dict(zip(given["output_spatial_dimensions"], sizes))
+    shape[given["output_batch_dimension"]] = (
+        x.shape[given["input_batch_dimension"]] // given["batch_group_count"]
+    )
+    shape[given["output_feature_dimension"]] = weights.shape[given["kernel_output_feature_dimension"]]
+    return tuple(shape[axis] for axis in range(x.rank))
+
+
+@_listed(SIZES, hlo.reduce_window)
+def _pooled(op: Operation, x: Value, *_: Value, **given: Any) -> Sizes:
+    names = ("window_dimensions", "window_strides", "padding", "base_dilations", "window_dilations")
+    return _windows(x.shape, *(given[name] for name in names))
+
+
+def _without(x: Value, *axes: Ints) -> tuple[Size, ...]:
+    return tuple(size for axis, size in enumerate(x.shape) if not any(axis in each for each in axes))
+
+
+@_listed(SIZES, hlo.dot_general)
+def _multiplied(op: Operation, lhs: Value, rhs: Value, **given: Any) -> Sizes:
+    left, right = (
+        _without(x, given[f"{side}_batching_dimensions"], given[f"{side}_contracting_dimensions"])
+        for x, side in ((lhs, "lhs"), (rhs, "rhs"))
+    )
+    return (*(lhs.shape[axis] for axis in given["lhs_batching_dimensions"]), *left, *right)
+
+
+@_listed(SIZES, hlo.concatenate)
+def _joined(op: Operation, *parts: Value, dimension: int) -> Sizes:
+    return tuple(
+        sum(sizes) if axis == dimension else sizes[0]
+        for axis, sizes in enumerate(zip(*(x.shape for x in parts)))
+    )
+
+
+@_listed(SIZES, hlo.while_, hlo.if_, hlo.case)
+def _kept(op: Operation, *operands: Value) -> list[Sizes]:
+    ways = [[*map(Value, yielded(body))] for body in op.regions]
+    first, *others = [operands, ways[1]] if op.name == hlo.while_.name else ways
+    is_steady = all(are_same(a.shape, b.shape) for way in others for a, b in zip(first, way))
+    require(is_steady, "its results' sizes may depend on which way it goes")
+    return [x.shape for x in first]
+
+
+def like_first(op: Operation, x: Value, *_: Value, **__: Any) -> Sizes:
+    return x.shape
+
+
+_listed(SIZES, hlo.dynamic_update_slice, hlo.reverse, hlo.scatter, hlo.sort, hlo.convert)(like_first)
+
+
+@_listed(SIZES, hlo.transpose)
+def _transposed(op: Operation, x: Value, *, permutation: Ints) -> Sizes:
+    return tuple(x.shape[axis] for axis in permutation)
+
+
+@_listed(SIZES, hlo.reduce)
+def _reduced(op: Operation, x: Value, *_: Value, dimensions: Ints) -> Sizes:
+    return _without(x, dimensions)
+
+
+@_listed(SIZES, hlo.chlo.top_k)
+def _top(op: Operation, x: Value, *, k: int, **_: Any) -> Sizes:
+    return (*x.shape[:-1], k)

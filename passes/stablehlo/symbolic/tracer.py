@@ -1,0 +1,180 @@
+"""A tracer under which `Value.shape` holds a `Dim` for each dynamic axis."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from xdsl.dialects import func
+from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.ir import Block, Operation, Region, SSAValue
+
+from ....dialects import stablehlo as hlo
+from ....dialects.core.builder import Operand, Results, Value, as_values
+from ....dialects.core.dim import Size, bounds, key_of, symbol
+from ....dialects.core.errors import Declined, PassError, Unsupported, check
+from ....dialects.core.ops import Op, OpDef, attributes_of
+from ....dialects.core.structure import erase_dead, walk
+from ....dialects.core.types import Array, Type, tensor, view
+from ....dialects.core.xdsl_private import new_op, set_type
+from ...engine.constants import Constants
+from ...engine.lowering import Lowering, Tracer, set_body
+from .arithmetic import SizeArithmetic
+from .entries import entries_of
+from .forms import FORMS, SIZES, has_dim, like_first
+
+
+class _SymbolicTracer(Tracer):
+    def __init__(self, block: Block, rules: Lowering, module: ModuleOp) -> None:
+        super().__init__(block, rules, module, Constants({}))
+        self.arithmetic = SizeArithmetic()
+        self._entries: dict[SSAValue, Array] = {}
+        self._asserted: dict[object, Operation | None] = {}
+
+    def demand(self, value: SSAValue) -> Array | None:
+        return self._entries[value] if value in self._entries else super().demand(value)
+
+    def sizes(self, sizes: Size | Sequence[Size]) -> Value:
+        made = self.arithmetic.vector(sizes) if isinstance(sizes, Sequence) else self.arithmetic.scalar(sizes)
+        if has_dim(sizes):
+            self._entries[made.ssa] = np.array(sizes, object)
+        return made
+
+    def assume(self, least: Size, size: Size, most: Size | None, message: str) -> None:
+        for margin in (size - least, *([] if most is None else [most - size])):
+            low, high = bounds(margin)
+            check(high >= 0, message)
+            earlier = self._asserted.get(key_of(margin))
+            if low < 0 and (earlier is None or earlier.parent is not self.block):
+                self.asserts(self.arithmetic.scalar(margin) >= 0, message)
+                self._asserted[key_of(margin)] = self.block.last_op
+
+    def asserts(self, holds: Value, message: str, *shown: Value) -> None:
+        """`{0}` in the message stands for the first of `shown`."""
+        hlo.custom_call.many(
+            holds, *shown, call_target_name="shape_assertion", has_side_effect=True, result=()
+        )
+        assert self.block.last_op is not None
+        self.block.last_op.attributes["error_message"] = StringAttr(message)
+
+    def emit(
+        self,
+        definition: OpDef,
+        operands: Sequence[Operand],
+        attributes: Mapping[str, Any],
+        result: Results,
+        regions: Sequence[Region],
+    ) -> Sequence[Value]:
+        types = [each.type for each in operands if isinstance(each, Value)]
+        types += [each for each in as_values(result) if isinstance(each, Type)]
+        form = FORMS.get(definition)
+        if form and (any(type.sizes for type in types) or has_dim(*attributes.values())):
+            given: dict[str, Any] = {"result": result, "regions": regions}
+            given = {name: each for name, each in given.items() if each}
+            if (made := form(*definition.coerce(operands), **attributes, **given)) is not None:
+                return as_values(made)
+        return super().emit(definition, operands, attributes, result, regions)
+
+    def insert(self, op: Operation) -> Sequence[Value]:
+        if not isinstance(op, Op) or op.definition.vocabulary is not hlo.VOCABULARY:
+            try:
+                return super().insert(op)
+            except PassError as error:  # NumPy refuses a `Dim` in ways of its own
+                if not isinstance(error.__cause__, TypeError | ValueError):
+                    raise
+                raise Unsupported("cannot be lowered: it needs static sizes", op) from error
+        try:
+            _give_sizes(op)
+        except Declined:
+            op.drop_all_references()
+            raise
+        results = super().insert(op)
+        if len(results) != 1 or not any(operand in self._entries for operand in op.operands):
+            return results
+        operands = [array for operand in op.operands if (array := self.demand(operand)) is not None]
+        if len(operands) < len(op.operands) or (entries := entries_of(op, operands)) is None:
+            return results
+        if not has_dim(entries):
+            return [hlo.VOCABULARY.constant(entries.astype(results[0].dtype))]
+        self._entries[results[0].ssa] = entries
+        return results
+
+
+def _give_sizes(op: Op) -> None:
+    types = [view(type) for type in op.result_types]
+    if all(type.is_static or type.sizes for type in types) and op.definition not in SIZES:
+        return
+    if not any(view(type).sizes for type in (*op.operand_types, *op.result_types)) and all(
+        t.is_static for t in types
+    ):
+        return
+    if (rule := SIZES.get(op.definition, like_first if op.definition.is_elementwise else None)) is None:
+        raise Declined(f"the sizes that {op.name} gives are not known")
+    found = rule(op, *map(Value, op.operands), **attributes_of(op))
+    for result, type, sizes in zip(
+        op.results, types, found if isinstance(found, list) else [found] * len(types)
+    ):
+        best = [
+            size if static is None else static for static, size in zip(type.dims or (), sizes, strict=True)
+        ]
+        set_type(result, type.with_shape(best).attribute)
+
+
+def lower_for_all_sizes(
+    rules: Lowering,
+    module: ModuleOp,
+    function: func.FuncOp,
+    types: Sequence[Type],
+    names: Sequence[tuple[str, Mapping[int, str]]],
+) -> dict[Operation, str]:
+    """As `rules.lower_function`, on ranked types. `names` has each input's own, and those of its axes."""
+    symbols = [
+        {
+            axis: axes.get(axis) or f"{name}[{axis}]#{index}"
+            for axis, size in enumerate(type.dims or ())
+            if size is None
+        }
+        for index, (type, (name, axes)) in enumerate(zip(types, names))
+    ]
+    sized = [
+        type.with_shape(
+            [symbol(own[axis]) if axis in own else size for axis, size in enumerate(type.dims or ())]
+        )
+        if own
+        else type
+        for type, own in zip(types, symbols)
+    ]
+    block = Block(arg_types=[type.attribute for type in sized])
+    tracer, arguments = _SymbolicTracer(block, rules, module), [*map(Value, block.args)]
+    with tracer.active():
+        first: dict[str, tuple[str, Value]] = {}
+        for x, (name, _), own in zip(arguments, names, symbols):
+            for axis, label in own.items():
+                size = tracer.arithmetic.of_axis(x, axis, label)
+                other, wanted = first.setdefault(label, (name, size))
+                if wanted != size:
+                    # A model's names must not be taken for placeholders.
+                    texts = [text.replace("{", "(").replace("}", ")") for text in (label, other, name)]
+                    message = "the axis '{}' has size {{0}} in the input '{}', and {{1}} in '{}'".format(
+                        *texts
+                    )
+                    tracer.asserts(
+                        hlo.compare(wanted, size, comparison_direction="EQ"), message, wanted, size
+                    )
+        results = tracer.trace(function.body, arguments, isolated=True)
+    block.add_op(last := new_op(func.ReturnOp, [result.ssa for result in results]))
+    start = block.first_op or last
+    for op in list(tracer.arithmetic.block.ops):
+        op.detach()
+        block.insert_op_before(op, start)
+    erase_dead(body := Region(block))
+    _forget_sizes(body)
+    set_body(function, body)
+    return {op: reason for op, reason in tracer.kept.items() if op.parent is not None}
+
+
+def _forget_sizes(body: Region) -> None:
+    ops = list(walk(body))
+    blocks = [body.block, *(block for op in ops for region in op.regions for block in region.blocks)]
+    for value in (*(x for block in blocks for x in block.args), *(x for op in ops for x in op.results)):
+        if (type := view(value.type)).sizes and type.element is not None:
+            set_type(value, tensor(type.dims, type.element).attribute)

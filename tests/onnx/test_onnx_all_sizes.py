@@ -1,0 +1,66 @@
+"""What `onnx-to-stablehlo` writes for all sizes computes what the static lowering does."""
+
+from collections import Counter
+from random import Random
+
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
+
+from passwright import formats, passes
+from passwright.dialects import PasswrightError, Unsupported
+from passwright.dialects.core.structure import functions_of
+from passwright.dialects.core.types import view
+from passwright.interp import Runner
+from passwright.passes.onnx.shapes import set_signature
+from passwright.proptest.draw.catalog import generators_of
+from passwright.proptest.draw.drawing import Aim, Focus, draw_program
+from passwright.proptest.judge.contract import Comparison, Tolerance
+
+OPS = [each.definition for each in generators_of("onnx")]
+
+
+def loosened(module, random):
+    """Some axes of the inputs become dynamic. In half of the programs, those of one size share a name."""
+    module, share, is_named = module.clone(), random.choice((0.4, 1)), random.random() < 0.5
+    main, types, labels = functions_of(module)["main"], [], []
+    for type in map(view, main.function_type.inputs):
+        axes = {axis: size for axis, size in enumerate(type.shape) if random.random() < share}
+        types.append(type.with_shape([None if axis in axes else size for axis, size in enumerate(type.shape)]))
+        names = ",".join(f"{axis}:n{size}" for axis, size in axes.items() if is_named)
+        labels.append(DictionaryAttr({"onnx.dim_params": StringAttr(names)} if names else {}))
+    main.properties["arg_attrs"] = ArrayAttr(labels)
+    set_signature(main, types)
+    return module, any(not type.is_static for type in types)
+
+
+def lowered(module):
+    passes.run_pipeline(module := module.clone(), "lower-onnx")
+    return Runner().compile(formats.parse(formats.to_text(module)))
+
+
+def outcomes(op, count, seed=0):
+    """Of drawn programs, whose sizes are from 0 to 4: how many agree, and why the others are refused."""
+    random, tally = Random(seed), Counter()
+    for _ in range(count):
+        focus = Focus("onnx", aim=Aim(op), is_alone=True, moderate=random.random() < 0.5)
+        if (drawn := draw_program(focus, lambda _, options: random.randrange(options))) is None:
+            continue
+        (dynamic, is_dynamic), inputs = loosened(drawn.module, random), drawn.trials()[min(2, len(drawn.inputs))]
+        try:
+            wanted = is_dynamic and lowered(drawn.module)(*inputs)
+        except PasswrightError:
+            continue
+        if not wanted:
+            continue
+        try:
+            run = lowered(dynamic)
+        except Unsupported as error:
+            tally[error.message] += 1
+            continue
+        try:
+            found = Comparison(wanted, run(*inputs), Tolerance(1e-5, 1e-6))
+        except PasswrightError as error:
+            tally[f"fails: {error} on {[x.shape for x in inputs]}"] += 1
+            continue
+        assert not found, f"{found.describe()}\n{formats.to_text(dynamic)}{inputs}"
+        tally["agree"] += 1
+    return tally

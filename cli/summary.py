@@ -12,6 +12,7 @@ from xdsl.ir import Operation
 from ..dialects.core.attributes import to_python
 from ..dialects.core.dense import TensorAttr
 from ..dialects.core.errors import PasswrightError, Unsupported
+from ..dialects.core.labels import labelled, output_names
 from ..dialects.core.modules import programs_of, without_inner_modules
 from ..dialects.core.registry import REGISTRY
 from ..dialects.core.structure import functions_of, is_terminator, walk
@@ -25,8 +26,6 @@ from ..interp.signature import (
     caller_inputs,
     exported_names,
     find_entry,
-    labelled,
-    output_names,
     qualified_names,
     usual_entries,
 )

@@ -16,7 +16,8 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.interpreter import Interpreter
 
 from ..dialects.core.attributes import to_python
-from ..dialects.core.errors import InvalidInput, Unsupported
+from ..dialects.core.errors import InvalidInput, PasswrightError, Unsupported
+from ..dialects.core.labels import labelled
 from ..dialects.core.modules import without_inner_modules
 from ..dialects.core.progress import long_work
 from ..dialects.core.registry import REGISTRY
@@ -25,7 +26,7 @@ from ..dialects.core.types import Array, kind_of
 from ..dialects.core.xdsl_private import clone
 from ..passes.engine.lowering import erase_guards, set_body
 from .backends import Buffer, Call, backend_named
-from .blame import blamed
+from .blame import blame, blamed
 from .execution import Execution
 from .observe.listeners import NanCheck, Prober, refuse_nan
 from .observe.profiler import Profile, TimedProgram
@@ -33,7 +34,7 @@ from .program import Program
 from .replicas.exchange import Outcome, PerReplica, assignment, connect, outcome, share_of
 from .replicas.processes import Grid, NeedsPartitions
 from .runtime import runtimes_of
-from .signature import accept, caller_inputs, check_fits, find_entry, hand_over, home_of, labelled
+from .signature import accept, caller_inputs, check_fits, disagreements, find_entry, hand_over, home_of
 from .stepper import Stepper
 
 
@@ -105,10 +106,17 @@ class Executable:
                 call(function.sym_name.data)
 
     @contextmanager
-    def _running(self, call: Call | None = None) -> Iterator[None]:
+    def _running(self, call: Call | None = None, *calls: Sequence[Any]) -> Iterator[None]:
+        """`calls` are the arguments, once for each process."""
         execution = self.execution if call is None else replace(self.execution, call=call)
-        with execution.active(), blamed(self.function):
-            yield
+        try:
+            with execution.active(), blamed(self.function):
+                yield
+        except PasswrightError as error:
+            # Only now: real models give one name to axes that differ, and onnxruntime runs them too.
+            found = dict.fromkeys(each for own in calls for each in disagreements(self.function, own))
+            error.place = ": ".join(filter(None, ["; ".join(found), error.place]))
+            raise
 
     def _paired(self, values: Sequence[Any]) -> Iterator[tuple[Any, Any, str]]:
         if len(values) != len(self.inputs):
@@ -116,19 +124,23 @@ class Executable:
         return ((value, type, name) for value, (name, type) in zip(values, self.inputs))
 
     def _arguments(self, values: Sequence[Any]) -> list[Any]:
-        return list(itertools.starmap(accept, self._paired(values)))
+        try:
+            return list(itertools.starmap(accept, self._paired(values)))
+        except Exception as error:
+            raise blame(error, self.function)  # noqa: B904 - `blame` sets the cause
 
     def __call__(self, *inputs: Any) -> tuple[Any, ...]:
+        arguments = self._arguments(inputs)
         try:
-            with self._running():
-                return hand_over(self.execution.call(self._name, *self._arguments(inputs)))
+            with self._running(None, arguments):
+                return hand_over(self.execution.call(self._name, *arguments))
         except NeedsPartitions as needed:  # each of them returns whole results
             return self.replicated(*inputs, replicas=1, partitions=needed.count)[0].results
 
     def on_buffers(self, *buffers: Buffer) -> tuple[Buffer, ...]:
         """Run on the buffers' device, and leave the results there. Nothing is copied in or out."""
         backend = self._backend
-        with self._running():
+        with blamed(self.function):
             for buffer, type, name in self._paired(buffers):
                 if not isinstance(buffer, Buffer) or buffer._backend.name != backend.name:
                     raise InvalidInput(f"input '{name}' must be a buffer of the {backend.name} back end")
@@ -137,6 +149,7 @@ class Executable:
                         f"input '{name}' is on device {buffer.device}, not {buffers[0].device}"
                     )
                 check_fits(buffer, type, name)
+        with self._running(None, buffers):
             with backend.on(device := buffers[0].device if buffers else 0):
                 arguments = [buffer.data for buffer in buffers]
                 results = backend.call_on_device(self.program, self.execution, self._name, arguments)
@@ -172,8 +185,9 @@ class Executable:
             with backend.on(device):
                 return self.execution.call(self._name, *arguments)
 
-        with self._running():
+        with blamed(self.function):
             shares = [self._arguments([share_of(x, process) for x in inputs]) for process in grid.processes]
+        with self._running(None, *shares):
             for process in grid.processes:
                 connect(process, infeed, infeed_steps, received or {})
             results = backend.run_as_one(self.program, self._name, grid, places, shares)
@@ -193,15 +207,15 @@ class Executable:
 
     def profile(self, *inputs: Any) -> Profile:
         """Run once, as planned, and measure each op."""
-        with self._running(self._timed.call):
-            profile = self._timed.profile(self._name, self._arguments(inputs))
+        with self._running(self._timed.call, arguments := self._arguments(inputs)):
+            profile = self._timed.profile(self._name, arguments)
         profile.results = hand_over(profile.results)
         return profile
 
     def _watched(self, listener: Interpreter.Listener, inputs: Sequence[Any]) -> tuple[Any, ...]:
         call = Stepper(self._on_numpy("intermediate values"), [listener]).call
-        with self._running(call):
-            return hand_over(call(self._name, *self._arguments(inputs)))
+        with self._running(call, arguments := self._arguments(inputs)):
+            return hand_over(call(self._name, *arguments))
 
     def probe(self, *inputs: Any, match: str = "") -> tuple[tuple[Any, ...], dict[str, Array]]:
         """The results, and the value of each op whose name and place `match`, a regular expression."""
@@ -218,8 +232,8 @@ class Executable:
 
     def lower(self, *inputs: Any) -> ModuleOp:
         """The module that runs for these inputs. What is not StableHLO in it runs on the host."""
-        with self._running(), self.program.lock:
-            lowered = self.program.function(self._name).find(self._arguments(inputs)).lowered
+        with self._running(None, arguments := self._arguments(inputs)), self.program.lock:
+            lowered = self.program.function(self._name).find(arguments).lowered
             entry = clone(self.function)
             if lowered is not None:
                 set_body(entry, lowered.body.clone())

@@ -1,8 +1,8 @@
 """Which function to run, and the values that cross its boundary."""
 
-from collections import Counter
-from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp, NameLoc, TupleType
@@ -10,28 +10,17 @@ from xdsl.dialects.func import FuncOp
 
 from ..dialects.core.attributes import to_python
 from ..dialects.core.errors import InvalidInput
+from ..dialects.core.labels import argument_attributes, caller_labels, is_bound, is_symbol, labelled, spelled
 from ..dialects.core.modules import modules_of, without_inner_modules
 from ..dialects.core.registry import REGISTRY
 from ..dialects.core.structure import functions_of, symbols_of
 from ..dialects.core.types import Array, Type, kind_of, view
 from ..dialects.core.xdsl_private import clone
 
-_T = TypeVar("_T")
-
-
-def labelled(attributes: Mapping[str, _T], keys: Sequence[str]) -> _T | None:
-    """The attribute that has one of these names, which are from the dialects' conventions."""
-    return next((attributes[key] for key in keys if key in attributes), None)
-
 
 def exported_names(function: FuncOp) -> tuple[str, ...]:
     names = labelled(function.attributes, REGISTRY.conventions.exported_names)
     return () if names is None else to_python(names)
-
-
-def is_bound(labels: Mapping[str, object]) -> bool:
-    """Whether the argument with these attributes gets its value from the module, not from the caller."""
-    return labelled(labels, REGISTRY.conventions.bound_inputs) is not None
 
 
 def _is_public(function: FuncOp) -> bool:
@@ -124,34 +113,23 @@ def alone(root: ModuleOp, entry: str | None) -> tuple[ModuleOp, str | None]:
     return without_inner_modules(clone(home)), entry
 
 
-def _spelled(name: Any) -> str:
-    return ".".join(map(str, name)) if isinstance(name, tuple) else str(name)
-
-
-def _names(attributes: Any, count: int, prefix: str) -> list[str]:
-    names: list[str] = []
-    for index, own in enumerate(to_python(attributes) if attributes else [{}] * count):
-        name = next((own[key] for key in REGISTRY.conventions.names if own.get(key)), f"{prefix}{index}")
-        names.append(_spelled(name))
-    return names
-
-
-def input_names(function: FuncOp) -> list[str]:
-    return _names(function.arg_attrs, len(function.function_type.inputs), "arg")
-
-
-def output_names(function: FuncOp) -> list[str]:
-    return _names(function.res_attrs, len(function.function_type.outputs), "result")
-
-
 def caller_inputs(function: FuncOp) -> list[tuple[str, Type]]:
     """The name and type of each argument that the caller passes: all but the bound ones."""
-    attributes = to_python(function.arg_attrs) if function.arg_attrs else [{}] * len(function.args)
-    return [
-        (name, view(type))
-        for name, type, own in zip(input_names(function), function.function_type.inputs, attributes)
-        if not is_bound(own)
-    ]
+    types = function.function_type.inputs.data
+    return [(name, view(types[index])) for index, (name, _) in caller_labels(function).items()]
+
+
+def disagreements(function: FuncOp, arguments: Sequence[Any]) -> Iterator[str]:
+    """A phrase for each axis name that has several sizes among the caller's arguments."""
+    uses = defaultdict[str, list[tuple[str, int]]](list)
+    for (name, symbols), argument in zip(caller_labels(function).values(), arguments):
+        for axis, size in enumerate(getattr(argument, "shape", ())):
+            if is_symbol(symbol := symbols.get(axis, "")):
+                uses[symbol].append((name, size))
+    for symbol, own in uses.items():
+        if len({size for _, size in own}) > 1:
+            sizes = ", ".join(f"{size} in '{name}'" for name, size in own)
+            yield f"the inputs disagree on the axis '{symbol}' ({sizes})"
 
 
 def input_aliases(function: FuncOp) -> dict[str, int]:
@@ -159,15 +137,14 @@ def input_aliases(function: FuncOp) -> dict[str, int]:
 
     A model's own names come first, then `%a` in the text, a location's name, and `arg0` by number.
     """
-    attributes = to_python(function.arg_attrs) if function.arg_attrs else [{}] * len(function.args)
     names = [
         [
-            *(_spelled(own.get(key) or "") for key in REGISTRY.conventions.names),
+            *(spelled(own.get(key) or "") for key in REGISTRY.conventions.names),
             argument.name_hint,
             argument.location.desc.data if isinstance(argument.location, NameLoc) else None,
             f"arg{argument.index}",
         ]
-        for argument, own in zip(function.args, attributes)
+        for argument, own in zip(function.args, argument_attributes(function))
         if not is_bound(own)
     ]
     aliases: dict[str, int] = {}

@@ -20,6 +20,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--entry", help="a symbol or an exported name (default: main, or each public function)"
     )
+    parser.add_argument(
+        "--shapes",
+        action="append",
+        default=[],
+        metavar="x:1x3,batch:2",
+        help="shapes of inputs, or sizes of named axes (default: small sizes, drawn from the seed)",
+    )
     parser.add_argument("--seed", type=int, default=Harness.seed)
     parser.add_argument(
         "--bound", type=float, default=Harness.bound, help="draw within ±this (default: %(default)s)"
@@ -45,7 +52,7 @@ def _passes(harness: Harness, path: Path) -> bool:
 
 def run(args: argparse.Namespace) -> int:
     options.load_plugins(args)
-    same = ("compare_with", "passes", "entry", "seed", "bound", "rtol", "atol", "assets")
+    same = ("compare_with", "passes", "entry", "seed", "bound", "rtol", "atol", "assets", "shapes")
     harness = Harness(planned=not args.op_by_op, **{name: getattr(args, name) for name in same})
     models = [model for path in args.paths for model in models_in(path)]
     passed = sum(_passes(harness, model) for model in models)

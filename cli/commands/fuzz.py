@@ -2,10 +2,12 @@
 
 import argparse
 import time
+import warnings
 
 from tqdm import tqdm
 
 from ...dialects.core.progress import SHOWS_PROGRESS
+from ...passes.engine.pipeline import PartlyDone
 from ...proptest.counterexamples import Counterexample, search
 from ...proptest.search.report import Report
 from .. import judging, options
@@ -24,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    warnings.simplefilter("ignore", PartlyDone)  # these programs are not the user's
     judge, ops, start = judging.judge_of(args), filter(None, args.ops.split(",")), time.monotonic()
     SHOWS_PROGRESS.set(False)  # this command has a bar of its own
     shape = "{bar} {n:.0f}/{total:.0f} s{postfix}"

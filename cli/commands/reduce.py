@@ -2,12 +2,14 @@
 
 import argparse
 import sys
+import warnings
 from pathlib import Path
 
 from ... import formats
 from ...dialects.core.errors import InvalidInput
 from ...dialects.core.structure import walk
 from ...formats.reproducer import Reproducer
+from ...passes.engine.pipeline import PartlyDone
 from ...proptest.counterexamples import describe, reduced, replay_command
 from ...proptest.judge.verdict import Judge
 from .. import judging, options
@@ -59,6 +61,7 @@ def _for_pipeline(args: argparse.Namespace) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
+    warnings.simplefilter("ignore", PartlyDone)  # these programs are not the user's
     if args.match and not args.command:
         raise InvalidInput("--match needs --command")
     (_for_command if args.command else _for_pipeline)(args)

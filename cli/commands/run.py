@@ -11,11 +11,12 @@ import numpy as np
 
 from ... import formats, passes
 from ...dialects.core.errors import InvalidInput, import_extra
+from ...dialects.core.labels import output_names
 from ...dialects.core.types import Array
 from ...formats.arrays import save_arrays
 from ...interp import Executable, Runner
 from ...interp.backends import BACKENDS
-from ...interp.signature import input_aliases, output_names
+from ...interp.signature import input_aliases
 from .. import options
 from ..inputs import gather_inputs
 from ..replica_inputs import gather_feeds, gather_replica_inputs

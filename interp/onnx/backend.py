@@ -8,12 +8,12 @@ from onnx import ModelProto, NodeProto, TypeProto, ValueInfoProto, defs, helper
 from onnx.backend import base
 
 from ...dialects.core.errors import InvalidInput, PasswrightError
+from ...dialects.core.labels import output_names
 from ...dialects.core.verifier import verify
 from ...dialects.onnx import types
 from ...dialects.onnx.domains import DOMAINS
 from ...formats.onnx import from_proto
 from ..runner import Executable, Runner
-from ..signature import output_names
 
 __all__ = ["Backend", "is_compatible", "prepare", "run_model", "run_node", "supports_device"]
 

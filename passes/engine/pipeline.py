@@ -3,7 +3,7 @@
 import difflib
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import TypeAlias
 
 from xdsl.context import Context
@@ -12,7 +12,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import RewritePattern
 from xdsl.rewriter import Rewriter
-from xdsl.utils.arg_spec import parse_pipeline
+from xdsl.utils.arg_spec import ArgSpec, parse_pipeline
 from xdsl.utils.exceptions import ArgSpecParseError, ShrinkException
 
 from ...dialects.core.context import make_context, multiverse
@@ -35,6 +35,10 @@ _PIECE = re.compile(
     r'\s*(?:(?P<scope>[\w.]+)\s*\(|(?P<end>\))|,|(?P<spec>(?:\{(?:"[^"]*"|[^"}])*\}|[^,(){}])+))'
 )
 _BARE_VALUE = re.compile(r'"(?:[^"\\]|\\.)*"|(?<=[=,])([^\s"{},=]+)')
+
+
+class PartlyDone(UserWarning):
+    """A pass succeeded, but left some of its work."""
 
 
 def _quoted(value: re.Match[str]) -> str:
@@ -134,6 +138,30 @@ def _parse(text: str) -> list[ModulePass]:
     return passes
 
 
+def _spec(text: str) -> ArgSpec:
+    return next(parse_pipeline(_BARE_VALUE.sub(_quoted, text)))
+
+
+def _with_options(members: Sequence[ModulePass], spec: ArgSpec) -> list[ModulePass]:
+    """The passes of a named pipeline. Each gets those of the options that it has."""
+    options, known = spec.normalize_parameter_names().parameters, set[str]()
+
+    def configured(each: ModulePass) -> ModulePass:
+        if isinstance(each, _OnFunctions):
+            return _OnFunctions(configured(each.inner))
+        if isinstance(each, RulesPass):
+            return each
+        known.update(own := {field.name for field in fields(each) if field.init} - {"name"})
+        given = {name: value for name, value in options.items() if name in own}
+        return each.from_spec(ArgSpec(each.name, each.spec().parameters | given)) if given else each
+
+    passes = list(map(configured, members))
+    if unknown := [name for name in options if name not in known]:
+        choices = f"its options are {', '.join(sorted(known))}" if known else "it takes none"
+        raise InvalidInput(f"the pipeline '{spec.name}' has no option '{unknown[0]}': {choices}")
+    return passes
+
+
 def _named(text: str) -> Iterator[ModulePass]:
     name, available, own = text.partition("{")[0].strip(), available_passes(), plugins()
     members = [own.get(part) or own.get(part.replace("-", "_")) for part in name.split("+")]
@@ -141,11 +169,9 @@ def _named(text: str) -> Iterator[ModulePass]:
         if all(isinstance(m, RewritePattern) or (m and issubclass(m, RewritePattern)) for m in members):
             yield RulesPass(RuleSet(*(m() if isinstance(m, type) else m for m in members)), name)  # pyright: ignore[reportArgumentType]
         elif name in own or name in available:
-            yield (own.get(name) or available[name]()).from_spec(
-                next(parse_pipeline(_BARE_VALUE.sub(_quoted, text)))
-            )
-        elif text in NAMED_PIPELINES:
-            yield from _parse(NAMED_PIPELINES[text])
+            yield (own.get(name) or available[name]()).from_spec(_spec(text))
+        elif name in NAMED_PIPELINES:
+            yield from _with_options(_parse(NAMED_PIPELINES[name]), _spec(text))
         else:
             close = difflib.get_close_matches(name, [*available, *own, *NAMED_PIPELINES], 1)
             raise InvalidInput(f"there is no pass named '{name}'" + "".join(f": try '{c}'" for c in close))

@@ -11,7 +11,8 @@ from xdsl.passes import ModulePass
 
 from ...dialects import tf
 from ...dialects.core.builder import Value
-from ...dialects.core.errors import require
+from ...dialects.core.errors import Unsupported, require
+from ...dialects.core.labels import caller_labels
 from ...dialects.core.structure import (
     erase_dead,
     functions_of,
@@ -24,9 +25,11 @@ from ...dialects.core.types import Array, Type, view
 from ...dialects.tf import saved_model
 from ...dialects.tf.handles import HANDLES
 from ..engine.driver import RuleSet
+from ..engine.given_shapes import given_types
 from ..engine.lowering import Lowered, Lowering, set_body
 from ..engine.rules import rule
 from .freezing import Contents, freezing_rules, initial_contents
+from .leftovers import warn_of_leftovers
 from .lowering import LOWERING
 from .lowering.guards import GUARD
 from .normalize import normalize
@@ -64,25 +67,38 @@ def _drop_initializers(module: ModuleOp) -> None:
         module.body.block.erase_op(op)
 
 
-def lower_to_stablehlo(module: ModuleOp) -> None:
+def _declared(function: FuncOp) -> list[Type]:
+    return list(map(view, function.function_type.inputs))
+
+
+def lower_to_stablehlo(module: ModuleOp, shapes: Sequence[str] = ()) -> None:
+    entries = saved_model.entries(module)
+    # Before `normalize` drops the bound inputs, which changes what `arg1` means.
+    given = {
+        function: [types[index] for index in caller_labels(function)]
+        for function, types in given_types(entries, shapes).items()
+        if types != _declared(function)
+    }
     normalize(module)
     contents, is_all_frozen = initial_contents(module)
     lowering, functions = _PureLowering(contents), functions_of(module)
     initializers, used = set(saved_model.initializers(module)), set(referenced_from(module.body))
     roots = [f for name, f in functions.items() if saved_model.is_visible(f) or name not in used]
-    bodies = {
-        function: lowering.lower_region(
-            module, function.body, list(map(view, function.function_type.inputs)), {}
-        ).body
+    lowered = {
+        function: lowering.lower_region(module, function.body, given.get(function) or _declared(function), {})
         for function in roots
         if function not in initializers and len(function.body.blocks) == 1
     }
+    bodies = {function: each.body for function, each in lowered.items()}
     # What is still called must keep its signature, and so its body.
     others = [function for function in roots if function not in bodies and function not in initializers]
     called = [
         functions[name] for body in bodies.values() for name in referenced_from(body) if name in functions
     ]
     kept = set(reachable([*called, *others], functions))
+    if stuck := [function for function in given if function in kept]:
+        problem = "has several blocks, or an op that stays on the host calls it"
+        raise Unsupported(f"shapes: @{stuck[0].sym_name.data} keeps its types, as it {problem}", stuck[0])
     for function in (function for function in bodies if function not in kept):
         set_body(function, bodies[function])
         _drop_hints(function)
@@ -94,6 +110,9 @@ def lower_to_stablehlo(module: ModuleOp) -> None:
     for function in functions.values():
         if function.parent is not None and function not in needed:
             module.body.block.erase_op(function)
+    warn_of_leftovers(
+        module, entries, {op: why for each in lowered.values() for op, why in each.kept.items()}
+    )
 
 
 def _drop_hints(function: FuncOp) -> None:
@@ -103,9 +122,10 @@ def _drop_hints(function: FuncOp) -> None:
 
 @dataclass(frozen=True)
 class TfToStablehloPass(ModulePass):
-    """Lower TensorFlow to StableHLO, with read-only integer tables and variables as constants."""
+    """Lower TensorFlow to StableHLO, read-only tables and variables too; {shapes="x:1x3"} fixes dynamic axes."""
 
     name = "tf-to-stablehlo"
+    shapes: tuple[str, ...] = ()
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        lower_to_stablehlo(op)
+        lower_to_stablehlo(op, self.shapes)

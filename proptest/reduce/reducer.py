@@ -12,6 +12,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ...dialects.core.builder import constant_of
 from ...dialects.core.errors import PasswrightError
+from ...dialects.core.labels import is_bound
 from ...dialects.core.modules import modules_of
 from ...dialects.core.progress import long_work
 from ...dialects.core.registry import REGISTRY
@@ -20,7 +21,7 @@ from ...dialects.core.types import Array, kind_of, view
 from ...dialects.core.verifier import verify
 from ...dialects.core.xdsl_private import clone
 from ...interp import Runner
-from ...interp.signature import find_entry, is_bound, qualified_names
+from ...interp.signature import find_entry, qualified_names
 
 Inputs = list[Array] | None
 _MOST_ELEMENTS = 16

@@ -14,11 +14,12 @@ from xdsl.passes import ModulePass
 from ...dialects.core.builder import constant_of
 from ...dialects.core.dense import TensorAttr
 from ...dialects.core.errors import op_name
+from ...dialects.core.labels import input_names
 from ...dialects.core.locations import describe
 from ...dialects.core.registry import REGISTRY
 from ...dialects.core.structure import captures, walk
 from ...dialects.core.xdsl_private import clone
-from ...interp.signature import input_names, qualified_names
+from ...interp.signature import qualified_names
 from ...passes.engine.pipeline import run_passes, spelling
 from ..judge.observer import Observer
 

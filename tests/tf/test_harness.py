@@ -39,7 +39,7 @@ def test_the_seed_decides_the_inputs():
 @pytest.mark.parametrize(
     ("attribute", "message"),
     [
-        ("", "not a static tensor type"),
+        ("python_test_attrs.static_type = tensor<?xf32>", "not a static tensor type"),
         ("python_test_attrs.static_type = tensor<4xi32>", "does not fit"),
         ("python_test_attrs.shape_value = 3", "not a dense"),
     ],

@@ -29,6 +29,7 @@ from . import (
     recurrent,
     reduction,
     sampling,
+    sequences,
     shaping,
     signal,
     windows,
@@ -39,7 +40,7 @@ __all__ = ["LOWERING", "ToStablehloPass"]
 
 _FAMILIES = (
     *(attention, classic, control, conversion, elementwise, indexing, linear, normalization),
-    *(recurrent, reduction, sampling, shaping, signal, windows),
+    *(recurrent, reduction, sampling, sequences, shaping, signal, windows),
 )
 LOWERING = Lowering(RuleSet.of(*_FAMILIES), decompositions=DECOMPOSITIONS + SPELLED_OUT + expand_function)
 

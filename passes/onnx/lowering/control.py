@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from itertools import islice
 
 import numpy as np
 from xdsl.ir import Operation, Region
@@ -10,11 +12,13 @@ from ....dialects import onnx
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value, constant, region
 from ....dialects.core.errors import Declined, InvalidIR, check, require
+from ....dialects.core.structure import erase_dead, walk
 from ....dialects.core.types import Ints, Type, view
 from ...engine.lowering import trace
 from ...engine.rules import rule
 from ...stablehlo import arrays
 from ...stablehlo.arrays import reshape, stack
+from .sequences import is_known, is_sequence, tensors_of
 
 Step = Callable[..., Sequence[Value]]
 _LONGEST_UNROLLED = 64
@@ -112,9 +116,8 @@ def _iteration(body: Region, index: Value, states: Sequence[Value]) -> list[Valu
     return [reshape(going, []), *results]
 
 
-@rule(onnx.Loop)
-def lower_loop(
-    trips: Value | None = None, going: Value | None = None, *states: Value, op: Operation
+def _rolled(
+    trips: Value | None, going: Value | None, states: Sequence[Value], op: Operation
 ) -> Sequence[Value]:
     limit = constant(np.iinfo(np.int64).max) if trips is None else reshape(trips, [])
     going = constant(True) if going is None else reshape(going, [])
@@ -135,12 +138,40 @@ def lower_loop(
     return _loop(never_stopping, states, limit if going.known() else 0)
 
 
+def _leaves_a_known_sequence(loop: Operation) -> bool:
+    """Whether a lowered loop still needs one on the host, as it does for a position that changes each trip."""
+    for body in loop.regions:
+        erase_dead(body)
+    operands = (Value(x) for body in loop.regions for op in walk(body) for x in op.operands)
+    return any(map(is_known, filter(is_sequence, operands)))
+
+
+@rule(onnx.Loop)
+def lower_loop(
+    trips: Value | None = None, going: Value | None = None, *states: Value, op: Operation
+) -> Sequence[Value]:
+    results = _rolled(trips, going, states, op)
+    loop = results[0].op if results and results[0] not in states else None
+    if (
+        loop
+        and trips is not None
+        and (count := trips.constant) is not None
+        and count.item() <= _LONGEST_UNROLLED
+    ):
+        require(not _leaves_a_known_sequence(loop), "it needs a sequence on the host")
+    return results
+
+
 @rule(onnx.Loop)
 def unroll_loop(trips: Value, going: Value | None = None, *states: Value, op: Operation) -> Sequence[Value]:
     length, count = int(trips.known().item()), len(states)
-    require(all(state.type.is_static for state in states), "it carries a value of unknown shape")
-    require(0 < length <= _LONGEST_UNROLLED, "it changes its shapes, and is too long to unroll")
-    require(going is None or going.known().all(), "it does not run")
+    require(all(x.type.is_static or is_known(x) for x in states), "it carries a value of unknown shape")
+    require(
+        length <= _LONGEST_UNROLLED, f"it changes its shapes, and has more than {_LONGEST_UNROLLED} trips"
+    )
+    if length <= 0 or not (going is None or going.known().all()):
+        require(len(op.results) == count, "it does not run")
+        return states
     slices: list[Sequence[Value]] = []
     for index in range(length):
         further, *results = _iteration(op.regions[0], constant(index, np.int64), states)
@@ -151,15 +182,32 @@ def unroll_loop(trips: Value, going: Value | None = None, *states: Value, op: Op
     return [*states, *(stack(parts, 0) for parts in zip(*slices))]
 
 
+def _branches(condition: Value, bodies: Sequence[Region]) -> list[Value]:
+    """A sequence leaves a branch as its tensors."""
+    lengths: list[list[int | None]] = []
+
+    def flat(body: Region) -> list[Value]:
+        results = [(x, tensors_of(x) if is_sequence(x) else None) for x in trace(body, [])]
+        lengths.append([None if items is None else len(items) for _, items in results])
+        return [item for x, items in results for item in items or [x]]
+
+    steps = [partial(flat, body) for body in bodies]
+    is_alike = _result_types(steps[0], []) == _result_types(steps[1], []) and lengths[0] == lengths[1]
+    require(is_alike, "its branches give different shapes")
+    rest = iter(
+        hlo.if_.many(reshape(condition, []), regions=[region([], step, hlo.VOCABULARY) for step in steps])
+    )
+    return [
+        next(rest) if length is None else onnx.SequenceConstruct.many(*islice(rest, length))[0]
+        for length in lengths[0]
+    ]
+
+
 @rule(onnx.If)
 def lower_if(condition: Value, *, op: Operation) -> Sequence[Value]:
     check(not condition.type.is_static or condition.type.size == 1, "its condition must be one value")
     if condition.constant is None:
         # A branch may suit only the shapes for which it is taken.
         with suppress(Declined, InvalidIR):
-            steps = [lambda body=body: trace(body, []) for body in op.regions]
-            if _result_types(steps[0], []) == _result_types(steps[1], []):
-                return hlo.if_.many(
-                    reshape(condition, []), regions=[region([], each, hlo.VOCABULARY) for each in steps]
-                )
+            return _branches(condition, op.regions)
     return trace(op.regions[0 if condition.known().item() else 1], [])

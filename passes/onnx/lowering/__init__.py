@@ -87,8 +87,9 @@ class ToStablehloPass(ModulePass):
         left = [op for op in walk(function) if is_onnx(op) and op.name not in _STRUCTURE]
         if left and not self.partial:
             names = ", ".join(sorted({getattr(op, "display_name", op_name(op)) for op in left}))
-            reason = reasons.get(left[0], "it runs only on the host")
-            raise Unsupported(f"cannot be lowered: {reason}. Not lowered: {names}", left[0])
+            first = next((op for op in left if op.name not in sequences.MAKERS), left[0])
+            reason = reasons.get(first, "it runs only on the host")
+            raise Unsupported(f"cannot be lowered: {reason}. Not lowered: {names}", first)
 
 
 _STRUCTURE = {onnx.NoValue.name, onnx.Yield.name, onnx.Constant.name}

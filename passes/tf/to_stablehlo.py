@@ -24,7 +24,7 @@ from ...dialects.core.types import Array, Type, view
 from ...dialects.tf import saved_model
 from ...dialects.tf.handles import HANDLES
 from ..engine.driver import RuleSet
-from ..engine.lowering import Lowered, Lowering, set_body
+from ..engine.lowering import Lowered, Lowering, erase_guards, set_body
 from ..engine.rules import rule
 from .freezing import Contents, freezing_rules, initial_contents
 from .lowering import LOWERING
@@ -84,6 +84,7 @@ def lower_to_stablehlo(module: ModuleOp) -> None:
     ]
     kept = set(reachable([*called, *others], functions))
     for function in (function for function in bodies if function not in kept):
+        erase_guards(bodies[function])
         set_body(function, bodies[function])
         _drop_hints(function)
     if is_all_frozen and not any(

@@ -21,6 +21,14 @@ _FURTHER = {op: text for name in NAMES for op, text in sweep_named(name).unswept
         ("constant_extents", "known_shape", "known_size", "shape_arithmetic", "tensor_constant"),
         "test_standard_programs",
     ),
+    **dict.fromkeys(
+        ("lower_concat_from_sequence", "lower_sequence_at", "lower_sequence_length", "lower_sequence_map"),
+        "test_onnx_sequences",
+    ),
+    **dict.fromkeys(
+        (f"tf_list_{name}" for name in ("gather", "get_item", "length", "scatter", "set_item", "stack")),
+        "test_lists test_state_against_tensorflow",
+    ),
     "upgrade_old_version": "test_onnx_mlir_spelling",
     **dict.fromkeys(("kernel(tf.AddV2)", "kernel(tf.Equal)", "kernel(tf.NotEqual)"), "test_pairs_of_strings"),
     **dict.fromkeys(("tf_executor.graph", "tf_executor.island"), "test_executor_form_on_a_stock_interpreter"),

@@ -249,6 +249,23 @@ def test_the_inputs_and_results_of_a_signature_are_in_order_of_their_names(tmp_p
     assert Runner().compile(formats.load(tmp_path))(1, 5, 9) == (9, 5, -4)
 
 
+@pytest.mark.parametrize(
+    ("name", "options"), [("LSTM", {"return_sequences": True}), ("GRU", {"go_backwards": True})]
+)
+def test_a_recurrent_layer_is_one_while(name, options, tmp_path):
+    keras.utils.set_random_seed(0)
+    net = keras.Sequential([keras.Input([5, 4], batch_size=2), getattr(layers, name)(3, **options)])
+    root, x = tf.Module(), np.random.default_rng(0).standard_normal((2, 5, 4), np.float32)
+    root.held = [weight.value for weight in net.variables if weight.trainable]
+    root.seeds = [weight.value for weight in net.variables if not weight.trainable]
+    tf.saved_model.save(root, str(tmp_path), tf.function(net, [tf.TensorSpec(x.shape)], autograph=False))
+    passes.run_pipeline(module := formats.load(tmp_path), "tf-to-stablehlo")
+    names = [op.name for op in module.walk()]
+    assert names.count("stablehlo.while") == 1
+    assert not [name for name in names if name.startswith("tf.")]
+    assert list(differences(Runner().compile(module)(x), [net(x).numpy()])) == []
+
+
 def export(name, folder):
     """Saves the model, and returns each call's input with the results of TensorFlow's reloaded copy."""
     make, calls = MODELS[name]

@@ -6,6 +6,7 @@ from random import Random
 import numpy as np
 import pytest
 from hypothesis import strategies as st
+from tf_list_programs import STACKED
 
 from passwright import formats
 from passwright.dialects.tf.ops import OPS
@@ -65,6 +66,7 @@ def test_an_op_on_numbers_leaves_only_guards_on_the_host():
 @pytest.mark.tensorflow
 def test_every_rule_fires_under_check_pass():
     programs = [(formats.parse(text), [np.int64(1)]) for text in (*STRUCTURE.values(), READ_ONLY)]
+    programs += [(formats.parse(text), [np.ones((3, 2), "f4"), np.int32(2)]) for text in STACKED.values()]
     programs += examples(OPS["Transpose"], 1, [object]) + examples(OPS["Equal"], 4)
     programs += [program for op in LOWERED for program in examples(op, 1)]
     report = check_pass("tf-to-stablehlo", max_examples=40, seed=0, programs=tf_programs())

@@ -14,6 +14,9 @@ from passwright.dialects import PasswrightError, build_module, tensor, tf
 from passwright.dialects.core.types import view
 from passwright.dialects.tf.ops import OPS
 from passwright.dialects.tf.types import VariantType
+from passwright.passes import RuleSet
+from passwright.passes.engine.session import Session
+from passwright.passes.tf.lowering import lists
 from passwright.proptest.draw import values
 from passwright.proptest.judge.sides import Side
 from passwright.proptest.model_runs import differences
@@ -281,9 +284,19 @@ def problems(history, counts):
             return
 
 
-@pytest.mark.parametrize(("kind", "word"), [(Lists, "list"), (Tables, "table"), (Variables, "variable")])
-def test_each_step_ends_as_in_tensorflow(kind, word, tmp_path):
+@pytest.mark.parametrize(
+    ("kind", "word", "withheld"),
+    [
+        (Lists, "list", ()),
+        (Lists, "list", RuleSet.of(lists)),
+        (Tables, "table", ()),
+        (Variables, "variable", ()),
+    ],
+    ids=["lists", "lists_on_the_host", "tables", "variables"],
+)
+def test_each_step_ends_as_in_tensorflow(kind, word, withheld, tmp_path):
     counts = Counter()
-    for seed in range(HISTORIES):
-        assert next(problems(kind(seed, tmp_path), counts), None) is None
+    with Session(withheld=frozenset(rule.function for rule in withheld)).active():
+        for seed in range(HISTORIES):
+            assert next(problems(kind(seed, tmp_path), counts), None) is None
     assert set(counts) == set(next(names for reason, names in UNSWEPT.items() if word in reason).split())

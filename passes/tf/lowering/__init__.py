@@ -2,11 +2,11 @@
 
 from ...engine.driver import RuleSet
 from ...engine.lowering import Lowering
-from . import control, conversions, elementwise, indexing, linear, reductions, shapes, strings
+from . import control, conversions, elementwise, indexing, linear, lists, reductions, shapes, strings
 
 __all__ = ["LOWERING"]
 
 LOWERING = Lowering(
-    RuleSet.of(strings, control, conversions, elementwise, shapes, indexing, reductions, linear),
+    RuleSet.of(strings, control, conversions, elementwise, shapes, indexing, reductions, linear, lists),
     elementwise.TABLE,
 )

@@ -17,6 +17,7 @@ from ...engine.lowering import call, trace
 from ...engine.rules import rule
 from ...stablehlo import arrays
 from .guards import guard
+from .lists import Stacked, stacked
 
 Body: TypeAlias = Callable[[Sequence[Value]], Sequence[Value]]
 
@@ -112,28 +113,65 @@ def tf_branch_region(selector: Value, *, op: Operation) -> Sequence[Value]:
     return _branch(op, selector, [partial(trace, branch, []) for branch in op.regions])
 
 
+def _changed_lists(start: Sequence[Value], body: Body) -> dict[int, tuple[Stacked, Type]]:
+    """The lists that a loop changes, and their items' type. Found by lowering its body and throwing that away."""
+    lists = {index: held for index, value in enumerate(start) if (held := stacked(value)) is not None}
+    changed: dict[int, tuple[Stacked, Type]] = {}
+
+    def step(*values: Value) -> list[Value]:
+        before = [new if _is_plain(old) else old for old, new in zip(start, values)]
+        for index, value in enumerate(body(before)):
+            if index in lists and value != before[index]:
+                if (held := stacked(value)) is None or held.item is None:
+                    raise Declined("it carries a list that cannot be stacked")
+                changed[index] = lists[index], held.item
+        return []
+
+    if lists:
+        _regions([value.type for value in start], [step])[0].drop_all_references()
+    return changed
+
+
 def _loop(start: Sequence[Value], condition: Body, body: Body) -> Sequence[Value]:
-    """Numbers are carried round the loop. Anything else, such as a handle, must come back unchanged."""
-    carried = [index for index, value in enumerate(start) if _is_plain(value)]
+    """Numbers and stacked lists are carried round. Anything else, such as a handle, must come back unchanged."""
+    lists = _changed_lists(start, body)
+
+    def carried(values: Sequence[Value]) -> list[Value]:
+        require(len(values) == len(start), "it changes its number of values")
+        found: list[Value] = []
+        for index, (old, new) in enumerate(zip(start, values)):
+            if index in lists:
+                (first, item), held = lists[index], stacked(new)
+                if held is None or (held.dims, held.length) != (first.dims, first.length):
+                    raise Declined("it changes the length or the shape of a list")
+                found += held.holding(item)
+            elif _is_plain(old):
+                require(new.type == old.type, "it changes a shape")
+                found.append(new)
+            else:
+                require(new == old, "it changes more than static numbers")
+        return found
 
     def state(values: Sequence[Value]) -> list[Value]:
-        changed = dict(zip(carried, values))
-        return [changed.get(index, value) for index, value in enumerate(start)]
+        rest = iter(values)
+        return [
+            lists[index][0].spelled(next(rest), next(rest))
+            if index in lists
+            else next(rest)
+            if _is_plain(old)
+            else old
+            for index, old in enumerate(start)
+        ]
 
     def test(*values: Value) -> list[Value]:
         proceed, *forwarded = condition(before := state(values))
         require(not forwarded or forwarded == before, "its condition changes the state")
         return [tf_to_bool(proceed)]
 
-    def step(*values: Value) -> list[Value]:
-        after = list(body(state(values)))
-        require(after == state([after[index] for index in carried]), "it changes more than static numbers")
-        require(all(after[index].type == start[index].type for index in carried), "it changes a shape")
-        return [after[index] for index in carried]
-
-    types = [start[index].type for index in carried]
-    regions = _regions(types, [test, step])
-    return state(hlo.while_.many(*(start[index] for index in carried), regions=regions, result=types))
+    initial = carried(start)
+    types = [value.type for value in initial]
+    regions = _regions(types, [test, lambda *values: carried(body(state(values)))])
+    return state(hlo.while_.many(*initial, regions=regions, result=types))
 
 
 @rule(tf.StatelessWhile, tf.While)

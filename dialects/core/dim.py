@@ -261,7 +261,21 @@ def if_zero(test: Size, then: Size, otherwise: Size) -> Size:
     low, high = bounds(test)
     if is_same(then, otherwise) or not low <= 0 <= high:
         return otherwise
-    return then if low == high else Atom.of("if_zero", test, then, otherwise)
+    if low == high:
+        return then
+    atom = test.atom if isinstance(test, Dim) else None
+    if atom and atom.kind == "if_zero" and {*map(key_of, atom.parts[1:])} == {0, 1}:  # a truth value
+        return if_zero(atom.parts[0], *((then, otherwise) if atom.parts[1] == 0 else (otherwise, then)))
+    if atom and atom.kind == "min" and is_same(atom.parts[1], 0):  # whether its first part is at least 0
+        for extreme, gap in ((maximum, then - otherwise), (minimum, otherwise - then)):
+            if is_same(gap, atom.parts[0]) or is_same(gap, atom.parts[0] + 1):
+                return extreme(then, otherwise)
+    return Atom.of("if_zero", test, then, otherwise)
+
+
+def at_least(a: Size, b: Size) -> Size:
+    """1 or 0."""
+    return if_zero(minimum(a - b, 0), 1, 0)
 
 
 def _members(size: Dim) -> tuple[Size, ...]:

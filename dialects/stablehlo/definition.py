@@ -20,7 +20,7 @@ from xdsl.traits import OpTrait, Pure, RecursiveMemoryEffect
 
 from ..core.broadcasting import broadcast_shape
 from ..core.builder import Operand, Results, Value, Vocabulary, constant_of, current_builder
-from ..core.dim import Dim, are_same
+from ..core.dim import Dim, Size, are_same
 from ..core.errors import Declined, InvalidIR, check
 from ..core.ops import Op, OpDef
 from ..core.types import Array, Ints, Type, tensor, view
@@ -46,7 +46,7 @@ def as_sizes(shape: Iterable[Any]) -> Ints:
     return tuple(size if type(size) in (int, Dim) else int(size) for size in shape)
 
 
-def broadcast_to(x: Value, shape: Iterable[int], axes: Iterable[int] | None = None) -> Value:
+def broadcast_to(x: Value, shape: Iterable[Size], axes: Iterable[int] | None = None) -> Value:
     """`axes` says where each axis of `x` goes; by default they go last."""
     sizes = as_sizes(shape)
     placed = list(range(len(sizes) - x.rank, len(sizes)) if axes is None else axes)
@@ -55,7 +55,7 @@ def broadcast_to(x: Value, shape: Iterable[int], axes: Iterable[int] | None = No
     return _build("broadcast_in_dim", x, broadcast_dimensions=placed, result=x.type.with_shape(sizes))
 
 
-def splat(number: Array, shape: Ints) -> Value:
+def splat(number: Array, shape: Sequence[Any]) -> Value:
     if any(isinstance(size, Dim) for size in shape):
         return broadcast_to(VOCABULARY.constant(number), shape)
     return VOCABULARY.constant(np.broadcast_to(number, shape))

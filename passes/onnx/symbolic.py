@@ -13,10 +13,10 @@ from xdsl.ir import BlockArgument, Operation, OpResult, SSAValue
 from ...dialects.core.broadcasting import aligned
 from ...dialects.core.builder import Value
 from ...dialects.core.errors import Declined
+from ...dialects.core.labels import is_symbol
 from ...dialects.core.ops import attributes_of, operands_of
 from ...dialects.onnx.inference import partial_value
 from ...dialects.onnx.shape_rules import KEEP_SHAPE, LIKE, as_sizes, matmul_operand, with_zeros_copied
-from ...dialects.onnx.types import is_symbol
 from .shapes import argument_labels
 
 Size: TypeAlias = int | frozenset[Any]

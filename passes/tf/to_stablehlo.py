@@ -26,7 +26,7 @@ from ...dialects.tf import saved_model
 from ...dialects.tf.handles import HANDLES
 from ..engine.driver import RuleSet
 from ..engine.given_shapes import given_types
-from ..engine.lowering import Lowered, Lowering, set_body
+from ..engine.lowering import Lowered, Lowering, erase_guards, set_body
 from ..engine.rules import rule
 from .freezing import Contents, freezing_rules, initial_contents
 from .leftovers import warn_of_leftovers
@@ -100,6 +100,7 @@ def lower_to_stablehlo(module: ModuleOp, shapes: Sequence[str] = ()) -> None:
         problem = "has several blocks, or an op that stays on the host calls it"
         raise Unsupported(f"shapes: @{stuck[0].sym_name.data} keeps its types, as it {problem}", stuck[0])
     for function in (function for function in bodies if function not in kept):
+        erase_guards(bodies[function])
         set_body(function, bodies[function])
         _drop_hints(function)
     if is_all_frozen and not any(

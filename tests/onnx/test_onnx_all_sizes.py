@@ -24,7 +24,9 @@ def loosened(module, random):
     main, types, labels = functions_of(module)["main"], [], []
     for type in map(view, main.function_type.inputs):
         axes = {axis: size for axis, size in enumerate(type.shape) if random.random() < share}
-        types.append(type.with_shape([None if axis in axes else size for axis, size in enumerate(type.shape)]))
+        types.append(
+            type.with_shape([None if axis in axes else size for axis, size in enumerate(type.shape)])
+        )
         names = ",".join(f"{axis}:n{size}" for axis, size in axes.items() if is_named)
         labels.append(DictionaryAttr({"onnx.dim_params": StringAttr(names)} if names else {}))
     main.properties["arg_attrs"] = ArrayAttr(labels)
@@ -44,7 +46,10 @@ def outcomes(op, count, seed=0):
         focus = Focus("onnx", aim=Aim(op), is_alone=True, moderate=random.random() < 0.5)
         if (drawn := draw_program(focus, lambda _, options: random.randrange(options))) is None:
             continue
-        (dynamic, is_dynamic), inputs = loosened(drawn.module, random), drawn.trials()[min(2, len(drawn.inputs))]
+        (dynamic, is_dynamic), inputs = (
+            loosened(drawn.module, random),
+            drawn.trials()[min(2, len(drawn.inputs))],
+        )
         try:
             wanted = is_dynamic and lowered(drawn.module)(*inputs)
         except PasswrightError:

@@ -10,9 +10,9 @@ from xdsl.passes import ModulePass
 
 from ....dialects import onnx
 from ....dialects.core.errors import Unsupported, op_name
+from ....dialects.core.labels import is_symbol
 from ....dialects.core.structure import functions_of, needed_functions, walk
 from ....dialects.onnx.domains import entry_function
-from ....dialects.onnx.types import is_symbol
 from ...engine.driver import RuleSet
 from ...engine.lowering import Lowering
 from ...stablehlo.symbolic.tracer import lower_for_all_sizes
@@ -32,6 +32,7 @@ from . import (
     recurrent,
     reduction,
     sampling,
+    sequences,
     shaping,
     signal,
     windows,
@@ -42,7 +43,7 @@ __all__ = ["LOWERING", "ToStablehloPass"]
 
 _FAMILIES = (
     *(attention, classic, control, conversion, elementwise, indexing, linear, normalization),
-    *(recurrent, reduction, sampling, shaping, signal, windows),
+    *(recurrent, reduction, sampling, sequences, shaping, signal, windows),
 )
 LOWERING = Lowering(RuleSet.of(*_FAMILIES), decompositions=DECOMPOSITIONS + SPELLED_OUT + expand_function)
 
@@ -105,8 +106,9 @@ class ToStablehloPass(ModulePass):
         left = [op for op in walk(function) if is_onnx(op) and op.name not in _STRUCTURE]
         if left and not self.partial:
             names = ", ".join(sorted({getattr(op, "display_name", op_name(op)) for op in left}))
-            reason = reasons.get(left[0], "it runs only on the host")
-            raise Unsupported(f"cannot be lowered: {reason}. Not lowered: {names}", left[0])
+            first = next((op for op in left if op.name not in sequences.MAKERS), left[0])
+            reason = reasons.get(first, "it runs only on the host")
+            raise Unsupported(f"cannot be lowered: {reason}. Not lowered: {names}", first)
 
 
 _STRUCTURE = {onnx.NoValue.name, onnx.Yield.name, onnx.Constant.name}

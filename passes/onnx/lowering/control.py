@@ -2,6 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
+from itertools import islice
+from typing import Any
 
 import numpy as np
 from xdsl.ir import Operation, Region
@@ -9,12 +12,15 @@ from xdsl.ir import Operation, Region
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value, constant, region
+from ....dialects.core.dim import if_zero, is_same, maximum
 from ....dialects.core.errors import Declined, InvalidIR, check, require
+from ....dialects.core.structure import erase_dead, walk
 from ....dialects.core.types import Ints, Type, view
 from ...engine.lowering import trace
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import reshape, stack
+from ...stablehlo.arrays import ints, reshape, stack
+from .sequences import is_known, is_sequence, tensors_of
 
 Step = Callable[..., Sequence[Value]]
 _LONGEST_UNROLLED = 64
@@ -27,7 +33,8 @@ def _result_types(step: Step, arguments: Sequence[Type]) -> list[Type]:
         arguments, lambda *values: found.extend(x.type for x in step(*values)) or [], hlo.VOCABULARY
     ).drop_all_references()
     require(
-        all(type.is_static and type.kind != "O" for type in found), "its body's shapes depend on its data"
+        all((type.is_static or type.sizes) and type.kind != "O" for type in found),
+        "its body's shapes depend on its data",
     )
     return found
 
@@ -42,12 +49,14 @@ def _loop(step: Step, states: Sequence[Value], trips: Value | int, *, stops: boo
     found = _result_types(step, given)
     require(found[:count] == given[1:], "the shape of a value that it carries changes")
     stacks: list[Value] = []
+    length: Any = 0
     if found[count:]:
         require(not stops, "the length of its stacked results depends on its data")
-        length = trips if isinstance(trips, int) else max(int(trips.known()), 0)
-        stacks = [arrays.full((length, *type.shape), 0, type.dtype) for type in found[count:]]
-        if length == 0:
-            return [*states, *stacks]
+        length = maximum(ints(trips.known())[0], 0) if isinstance(trips, Value) else trips
+        if is_same(length, 0):
+            return [*states, *(arrays.full((0, *type.shape), 0, type.dtype) for type in found[count:])]
+        # The body must be valid even if it turns out never to run.
+        stacks = [arrays.full((maximum(length, 1), *type.shape), 0, type.dtype) for type in found[count:]]
 
     def test(index: Value, *carried: Value) -> Value:
         return (index < trips) & carried[0] if stops else index < trips
@@ -59,20 +68,21 @@ def _loop(step: Step, states: Sequence[Value], trips: Value | int, *, stops: boo
 
     types = [*given, *(each.type for each in stacks)]
     regions = [region(types, each, hlo.VOCABULARY) for each in (test, body)]
-    return hlo.while_.many(index, *states, *stacks, regions=regions)[1:]
+    results = hlo.while_.many(index, *states, *stacks, regions=regions)[1:]
+    return [*results[:count], *(arrays.slice_axis(x, 0, 0, length) for x in results[count:])]
 
 
 def scan(step: Step, states: Sequence[Value], scanned: Sequence[Value]) -> Sequence[Value]:
     """Run `step(*states, *slices)` along the first axis. Gives the last states, and its other results stacked."""
     length = scanned[0].shape[0]
-    if any(x.shape[0] != length for x in scanned):
-        raise InvalidIR("the scanned operands differ in length")
+    arrays.assume_same(
+        [x.shape[0] for x in scanned], [length] * len(scanned), "the scanned operands differ in length"
+    )
+    spare = if_zero(length, 1, 0)
+    scanned = [arrays.pad(x, [0] * x.rank, [spare, *[0] * (x.rank - 1)]) for x in scanned]
 
     def sliced(index: Value, *carried: Value) -> Sequence[Value]:
-        return step(
-            *carried,
-            *(arrays.row(x, 0, index) if length else arrays.full(x.shape[1:], 0, x.dtype) for x in scanned),
-        )
+        return step(*carried, *(arrays.row(x, 0, index) for x in scanned))
 
     return _loop(sliced, states, length)
 
@@ -112,9 +122,8 @@ def _iteration(body: Region, index: Value, states: Sequence[Value]) -> list[Valu
     return [reshape(going, []), *results]
 
 
-@rule(onnx.Loop)
-def lower_loop(
-    trips: Value | None = None, going: Value | None = None, *states: Value, op: Operation
+def _rolled(
+    trips: Value | None, going: Value | None, states: Sequence[Value], op: Operation
 ) -> Sequence[Value]:
     limit = constant(np.iinfo(np.int64).max) if trips is None else reshape(trips, [])
     going = constant(True) if going is None else reshape(going, [])
@@ -135,12 +144,40 @@ def lower_loop(
     return _loop(never_stopping, states, limit if going.known() else 0)
 
 
+def _leaves_a_known_sequence(loop: Operation) -> bool:
+    """Whether a lowered loop still needs one on the host, as it does for a position that changes each trip."""
+    for body in loop.regions:
+        erase_dead(body)
+    operands = (Value(x) for body in loop.regions for op in walk(body) for x in op.operands)
+    return any(map(is_known, filter(is_sequence, operands)))
+
+
+@rule(onnx.Loop)
+def lower_loop(
+    trips: Value | None = None, going: Value | None = None, *states: Value, op: Operation
+) -> Sequence[Value]:
+    results = _rolled(trips, going, states, op)
+    loop = results[0].op if results and results[0] not in states else None
+    if (
+        loop
+        and trips is not None
+        and (count := trips.constant) is not None
+        and count.item() <= _LONGEST_UNROLLED
+    ):
+        require(not _leaves_a_known_sequence(loop), "it needs a sequence on the host")
+    return results
+
+
 @rule(onnx.Loop)
 def unroll_loop(trips: Value, going: Value | None = None, *states: Value, op: Operation) -> Sequence[Value]:
     length, count = int(trips.known().item()), len(states)
-    require(all(state.type.is_static for state in states), "it carries a value of unknown shape")
-    require(0 < length <= _LONGEST_UNROLLED, "it changes its shapes, and is too long to unroll")
-    require(going is None or going.known().all(), "it does not run")
+    require(all(x.type.is_static or is_known(x) for x in states), "it carries a value of unknown shape")
+    require(
+        length <= _LONGEST_UNROLLED, f"it changes its shapes, and has more than {_LONGEST_UNROLLED} trips"
+    )
+    if length <= 0 or not (going is None or going.known().all()):
+        require(len(op.results) == count, "it does not run")
+        return states
     slices: list[Sequence[Value]] = []
     for index in range(length):
         further, *results = _iteration(op.regions[0], constant(index, np.int64), states)
@@ -151,15 +188,32 @@ def unroll_loop(trips: Value, going: Value | None = None, *states: Value, op: Op
     return [*states, *(stack(parts, 0) for parts in zip(*slices))]
 
 
+def _branches(condition: Value, bodies: Sequence[Region]) -> list[Value]:
+    """A sequence leaves a branch as its tensors."""
+    lengths: list[list[int | None]] = []
+
+    def flat(body: Region) -> list[Value]:
+        results = [(x, tensors_of(x) if is_sequence(x) else None) for x in trace(body, [])]
+        lengths.append([None if items is None else len(items) for _, items in results])
+        return [item for x, items in results for item in items or [x]]
+
+    steps = [partial(flat, body) for body in bodies]
+    is_alike = _result_types(steps[0], []) == _result_types(steps[1], []) and lengths[0] == lengths[1]
+    require(is_alike, "its branches give different shapes")
+    rest = iter(
+        hlo.if_.many(reshape(condition, []), regions=[region([], step, hlo.VOCABULARY) for step in steps])
+    )
+    return [
+        next(rest) if length is None else onnx.SequenceConstruct.many(*islice(rest, length))[0]
+        for length in lengths[0]
+    ]
+
+
 @rule(onnx.If)
 def lower_if(condition: Value, *, op: Operation) -> Sequence[Value]:
     check(not condition.type.is_static or condition.type.size == 1, "its condition must be one value")
     if condition.constant is None:
         # A branch may suit only the shapes for which it is taken.
         with suppress(Declined, InvalidIR):
-            steps = [lambda body=body: trace(body, []) for body in op.regions]
-            if _result_types(steps[0], []) == _result_types(steps[1], []):
-                return hlo.if_.many(
-                    reshape(condition, []), regions=[region([], each, hlo.VOCABULARY) for each in steps]
-                )
+            return _branches(condition, op.regions)
     return trace(op.regions[0 if condition.known().item() else 1], [])

@@ -10,6 +10,7 @@ from xdsl.ir import Operation
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value
+from ....dialects.core.dim import is_empty, is_same
 from ....dialects.core.errors import check, require
 from ....dialects.core.types import Array
 from ....dialects.stablehlo import chlo
@@ -30,7 +31,7 @@ def _total(*operands: Value, count: int = 1) -> Value:
 
 
 def _divisor(a: Value, b: Value) -> Value:
-    if b.kind != "f" and a.type.size:
+    if b.kind != "f" and not is_empty(a.shape):
         guard(compare(b, "NE", 0), "an integer is divided by zero")
     return b
 
@@ -118,7 +119,7 @@ def lower_dropout(
 @rule(onnx.Pow)
 def lower_pow(x: Value, y: Value) -> Value:
     if (
-        y.type.size == 1
+        is_same(y.type.size, 1)
         and y.rank <= x.rank
         and (exponent := y.constant) is not None
         and exponent.item() in (2, 3)

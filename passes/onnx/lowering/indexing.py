@@ -47,6 +47,12 @@ def _from_start(indices: Value, sizes: int | Ints) -> tuple[Value, Value | None]
         wrong = known[(known < -bounds) | (known >= bounds)]
         check(not wrong.size, f"the index {wrong[:1].tolist()} {problem}")
         return constant(np.where(known < 0, known + bounds, known), np.int64), None
+    if known is not None and known.size and not isinstance(sizes, tuple):
+        needed = max(int(known.max()) + 1, -int(known.min()))
+        assume_between(needed, sizes, None, f"an index {problem}")
+        if known.min() >= 0:
+            return cast(indices, np.int64), None
+        return where(indices < 0, cast(indices, np.int64) + sizes, cast(indices, np.int64)), None
     bounds = arrays.sizes(sizes)
     indices = cast(indices, np.int64)
     moved = where(indices < 0, indices + bounds, indices)

@@ -10,7 +10,7 @@ from xdsl.ir import Operation
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value, region
-from ....dialects.core.errors import check
+from ....dialects.core.dim import is_empty, maximum, minimum
 from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
 from ...stablehlo import arrays
@@ -30,7 +30,7 @@ def _mean(x: Value, axes: Ints) -> Value:
     """Integers are divided first, since their sum may not fit. The result is rounded towards 0."""
     if x.kind == "f":
         return arrays.mean(x, axes, keepdims=True)
-    x, count = cast(x, f"{x.kind}8"), math.prod(x.shape[axis] for axis in axes) or 1
+    x, count = cast(x, f"{x.kind}8"), maximum(math.prod(x.shape[axis] for axis in axes), 1)
     left = _sum(hlo.remainder(x, count), axes)
     whole, part = _sum(x / count, axes) + left / count, hlo.remainder(left, count)
     return where((whole > 0) & (part < 0), whole - 1, where((whole < 0) & (part > 0), whole + 1, whole))
@@ -91,7 +91,7 @@ def lower_global_lp_pool(x: Value, *, p: int) -> Value:
 
 def _position_of_extreme(x: Value, axis: int, highest: bool, last: bool = False) -> Value:
     """With the axis kept. As in onnxruntime, a NaN counts only if it comes first, and then it wins."""
-    if x.kind != "f" or not x.type.size:
+    if x.kind != "f" or is_empty(x.shape):
         return arrays.expand_dims(arrays.arg_extreme(x, axis, highest, last), axis)
     first = arrays.slice_axis(x, axis, 0, 1)
     numbers = where(compare(x, "EQ", x), x, first)
@@ -104,7 +104,7 @@ def _position_of_extreme(x: Value, axis: int, highest: bool, last: bool = False)
 @rule(onnx.ArgMax, onnx.ArgMin)
 def lower_arg_extreme(x: Value, *, axis: int, keepdims: int, select_last_index: int, op: Operation) -> Value:
     found = _position_of_extreme(x, axis, op.name == onnx.ArgMax.name, bool(select_last_index))
-    check(x.type.size or not found.type.size, "an empty axis has no extreme")
+    arrays.assume_between(minimum(found.type.size, 1), x.shape[axis], None, "an empty axis has no extreme")
     return found if keepdims else arrays.squeeze(found, axis)
 
 
@@ -118,7 +118,7 @@ def lower_hardmax(x: Value, *, axis: int) -> Value:
 def lower_cumulative(x: Value, axis: Array, *, exclusive: int, reverse: int, op: Operation) -> Value:
     along = axis_of(int(axis.item()), x.rank)
     combine = hlo.add if op.name == onnx.CumSum.name else hlo.multiply
-    if not x.type.size:
+    if is_empty(x.shape):
         return x
     return cast(arrays.cumulative(combine, widened(x), along, bool(exclusive), bool(reverse)), x.dtype)
 

@@ -9,7 +9,7 @@ from xdsl.ir import Operation
 from ....dialects import onnx
 from ....dialects.core import limits
 from ....dialects.core.builder import Value, constant, constant_of
-from ....dialects.core.dim import Dim, are_same, bounds, if_zero, is_same, maximum
+from ....dialects.core.dim import Dim, are_same, bounds, if_zero, is_empty, is_same, maximum
 from ....dialects.core.errors import Declined, InvalidIR, check, require
 from ....dialects.core.types import Array, Ints
 from ....dialects.onnx.definitions import RESULT_NAMES
@@ -179,7 +179,7 @@ def lower_pad(
     low, high = np.zeros((2, x.rank), pads.dtype)
     low[chosen], high[chosen] = pads.reshape(2, -1)
     if mode == "constant":
-        return arrays.pad(x, ints(low), ints(high), 0 if value is None or value.type.size == 0 else value)
+        return arrays.pad(x, ints(low), ints(high), 0 if value is None or is_empty(value.shape) else value)
     require(mode in ("edge", "reflect", "wrap"), f"mode = {mode!r} is not supported")
     for axis in np.flatnonzero(low | high).tolist():
         kept = np.arange(max(-low[axis], 0), x.shape[axis] - max(-high[axis], 0))

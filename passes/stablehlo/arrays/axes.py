@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from ....dialects.core.builder import current_builder
+from ....dialects.core.dim import Size
 from ....dialects.core.errors import check
 from ....dialects.core.types import Array, Ints
 from ....dialects.stablehlo.definition import as_sizes
@@ -25,7 +26,7 @@ def ints(array: Array) -> list[int]:
     return list(as_sizes(np.ravel(array)))
 
 
-def assume_between(least: int, size: int, most: int | None, message: str) -> None:
+def assume_between(least: Size, size: Size, most: Size | None, message: str) -> None:
     """As `check`. If the sizes are symbolic, the lowered function asserts it."""
     current_builder().assume(least, size, most, message)
 

@@ -13,7 +13,7 @@ from ....dialects.stablehlo.definition import broadcast_to, splat
 from .axes import axis_of
 
 
-def full(shape: Sequence[int], value: ArrayLike, dtype: DTypeLike) -> Value:
+def full(shape: Sequence[Size], value: ArrayLike | Dim, dtype: DTypeLike) -> Value:
     if isinstance(value, Dim):
         return broadcast_to(sizes(value, dtype), shape)
     return splat(np.asarray(value).astype(dtype), tuple(shape))
@@ -27,5 +27,5 @@ def sizes(values: Size | Sequence[Size], dtype: DTypeLike = np.int64) -> Value:
     return made if made.dtype == dtype else hlo.convert(made, result=made.type.with_element(np.dtype(dtype)))
 
 
-def iota(shape: Sequence[int], axis: int, dtype: DTypeLike = np.int64) -> Value:
+def iota(shape: Sequence[Size], axis: int, dtype: DTypeLike = np.int64) -> Value:
     return hlo.iota(iota_dimension=axis_of(axis, len(shape)), result=tensor(shape, np.dtype(dtype)))

@@ -11,6 +11,7 @@ from xdsl.ir import Region
 
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value, region
+from ....dialects.core.dim import maximum
 from ....dialects.core.ops import OpDef
 from ....dialects.core.types import DType, kind_of
 from .axes import axes_of, axis_of, ints
@@ -61,12 +62,13 @@ def reduce_window(combine: OpDef, x: Value, **window: Any) -> Value:
 
 def cumulative(combine: OpDef, x: Value, axis: int, exclusive: bool, reverse: bool = False) -> Value:
     """Running totals, from the end if `reverse`. An `exclusive` one leaves out its own element."""
-    on_axis, length = np.arange(x.rank) == axis_of(axis, x.rank), x.shape[axis]
+    on_axis, length = np.arange(x.rank) == axis_of(axis, x.rank), maximum(x.shape[axis], 1)
     if exclusive:
         shift = on_axis * (-1 if reverse else 1)
         x = pad(x, ints(shift), ints(-shift), identity_of(combine, x.dtype))
-    padding = np.outer(on_axis, [0, length - 1] if reverse else [length - 1, 0])
-    return reduce_window(combine, x, window_dimensions=ints(np.where(on_axis, length, 1)), padding=padding)
+    amounts = (0, length - 1) if reverse else (length - 1, 0)
+    window, padding = zip(*((length, amounts) if is_on else (1, (0, 0)) for is_on in on_axis))
+    return reduce_window(combine, x, window_dimensions=window, padding=padding)
 
 
 def mean(x: Value, axes: int | Iterable[int] | None = None, keepdims: bool = False) -> Value:

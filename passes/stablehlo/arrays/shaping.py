@@ -98,7 +98,7 @@ def concatenate(values: Sequence[Value], axis: int) -> Value:
     return values[0] if len(values) == 1 else hlo.concatenate(*values, dimension=dimension)
 
 
-def pad(x: Value, low: Sequence[int], high: Sequence[int], value: Operand = 0) -> Value:
+def pad(x: Value, low: Sequence[Size], high: Sequence[Size], value: Operand = 0) -> Value:
     if all(is_same(amount, 0) for amount in (*low, *high)):
         return x
     filler = reshape(hlo.VOCABULARY.value(value, x), [])

@@ -1,18 +1,22 @@
 """For each op that a lowering writes on symbolic sizes: its dynamic form, or else the sizes of its results."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias, TypeVar
+from itertools import count
+from typing import Any, TypeAlias, TypeVar, cast
 
 import numpy as np
-from xdsl.ir import Operation
+from xdsl.dialects import func
+from xdsl.ir import Operation, Region
 
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value, current_builder
-from ....dialects.core.dim import Dim, Size, are_same, maximum
+from ....dialects.core.dim import Dim, Size, are_same, maximum, minimum
 from ....dialects.core.errors import require
 from ....dialects.core.ops import OpDef
 from ....dialects.core.regions import yielded
+from ....dialects.core.structure import functions_of
 from ....dialects.core.types import Ints, Type
+from ...engine.lowering import traced_module
 from .. import arrays
 
 Sizes: TypeAlias = Sequence[Size]
@@ -97,7 +101,10 @@ def _gather(x: Value, indices: Value, *, slice_sizes: Ints, **axes: Any) -> Valu
         axes["offset_dims"], (n for axis, n in enumerate(slice_sizes) if axis not in gone)
     ):
         shape.insert(place, size)
-    return hlo.dynamic_gather(x, indices, _vector(slice_sizes), result=x.type.with_shape(shape), **axes)
+    fitting = [
+        minimum(size, x.shape[axis]) if axis in gone else size for axis, size in enumerate(slice_sizes)
+    ]
+    return hlo.dynamic_gather(x, indices, _vector(fitting), result=x.type.with_shape(shape), **axes)
 
 
 @_listed(FORMS, hlo.convolution)
@@ -110,9 +117,39 @@ def _convolution(x: Value, weights: Value, *, padding: Any = (), **others: Any) 
     return hlo.convolution(arrays.pad(x, low, high), weights, **others)
 
 
+def _reduce_symbolic_window(
+    x: Value, start: Value, window: Sizes, padding: Any, others: dict[str, Any]
+) -> Value:
+    """StableHLO has no such op. This is the call that JAX writes, and that the refinement knows."""
+    steps = [
+        others.get(name) or [1] * x.rank for name in ("window_strides", "base_dilations", "window_dilations")
+    ]
+    pairs = np.array(padding, object).tolist() or [[0, 0]] * x.rank
+    amounts = arrays.reshape(_vector([size for pair in pairs for size in pair]), (x.rank, 2))
+    return hlo.custom_call(
+        *(x, start, *map(_vector, (window, *steps)), amounts),
+        call_target_name="stablehlo.dynamic_reduce_window",
+        called_computations=[_outlined(others["regions"][0])],
+        result=x.type.with_shape(_windows(x.shape, window, steps[0], pairs, *steps[1:])),
+    )
+
+
+def _outlined(body: Region) -> str:
+    module = traced_module()
+    name = next(each for n in count() if (each := f"combine_{n}") not in functions_of(module))
+    results = list(yielded(body))
+    body.block.erase_op(cast(Operation, body.block.last_op))
+    body.block.add_op(func.ReturnOp(*results))
+    module.body.block.add_op(
+        func.FuncOp(name, (body.block.arg_types, [x.type for x in results]), body, "private")
+    )
+    return name
+
+
 @_listed(FORMS, hlo.reduce_window)
 def _reduce_window(x: Value, start: Value, *, padding: Any = (), **others: Any) -> Value | None:
-    require(not has_dim(others["window_dimensions"]), "its window has a symbolic size")
+    if has_dim(window := others["window_dimensions"]):
+        return _reduce_symbolic_window(x, start, window, padding, others)
     if not has_dim(padding):
         return None
     require(set(others.get("base_dilations") or ()) <= {1}, "it pads a dilated tensor by a symbolic amount")
@@ -124,7 +161,9 @@ def _windows(
     sizes: Sizes, window: Sizes, strides: Any, padding: Any, spread: Any, gaps: Any
 ) -> tuple[Size, ...]:
     def each(values: Any, default: Any = 1) -> list[Any]:
-        return [default] * len(sizes) if values is None or not len(values) else np.asarray(values).tolist()
+        return (
+            [default] * len(sizes) if values is None or not len(values) else np.array(values, object).tolist()
+        )
 
     low, high = zip(*each(padding, (0, 0)))
     room = _padded(sizes, low, high, [n - 1 for n in each(spread)])

@@ -15,6 +15,7 @@ from ...dialects import onnx
 from ...dialects.core.attributes import to_python
 from ...dialects.core.builder import Value, constant_of
 from ...dialects.core.errors import Declined, PasswrightError, Unsupported
+from ...dialects.core.labels import symbols_of
 from ...dialects.core.ops import operands_of
 from ...dialects.core.regions import yielded
 from ...dialects.core.structure import functions_of, is_terminator, walk
@@ -69,7 +70,7 @@ def _describe(info: ValueInfoProto, name: str, type: Type, labels: Mapping[str, 
     info.name = name
     if not types.is_unknown(type):
         info.type.CopyFrom(types.to_proto(type))
-    for axis, symbol in types.symbols_of(labels.get("onnx.dim_params", "")).items():
+    for axis, symbol in symbols_of(labels.get("onnx.dim_params", "")).items():
         if type.dims is not None and axis < type.rank and type.dims[axis] is None:
             info.type.tensor_type.shape.dim[axis].dim_param = symbol
     add_notes(info, labels.get(NOTES, {}))

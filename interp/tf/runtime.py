@@ -11,7 +11,7 @@ from ...dialects.tf.handles import HANDLES, identity_of
 from ...dialects.tf.saved_model import initializers
 from ...passes.engine.lowering import Lowering
 from ...passes.tf.normalize import normalize
-from ...passes.tf.to_stablehlo import pure_lowering
+from ...passes.tf.to_stablehlo import frozen_lowering
 from ..runtime import Runtime
 from . import kernels as kernels
 from .resources import snapshot
@@ -27,7 +27,7 @@ class _Runtime(Runtime):
         return initializers(module)
 
     def lowering_to_compile(self, module: ModuleOp) -> Lowering:
-        return pure_lowering(module)
+        return frozen_lowering(module)
 
     def snapshot(self, resources: Mapping[Hashable, object]) -> Mapping[Any, object]:
         return snapshot(resources)

@@ -1,6 +1,7 @@
 """TensorFlow to StableHLO that stands alone, as far as the module allows."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -11,8 +12,9 @@ from xdsl.passes import ModulePass
 
 from ...dialects import tf
 from ...dialects.core.builder import Value
-from ...dialects.core.errors import Unsupported, require
-from ...dialects.core.labels import caller_labels
+from ...dialects.core.errors import InvalidIR, Unsupported, require
+from ...dialects.core.labels import caller_labels, input_names
+from ...dialects.core.registry import is_target
 from ...dialects.core.structure import (
     erase_dead,
     functions_of,
@@ -28,7 +30,8 @@ from ..engine.driver import RuleSet
 from ..engine.given_shapes import given_types
 from ..engine.lowering import Lowered, Lowering, erase_guards, set_body
 from ..engine.rules import rule
-from .freezing import Contents, freezing_rules, initial_contents
+from ..stablehlo.symbolic.tracer import lower_for_all_sizes
+from .freezing import freezing_rules, initial_contents
 from .leftovers import warn_of_leftovers
 from .lowering import LOWERING
 from .lowering.guards import GUARD
@@ -40,25 +43,42 @@ def drop_guard(*_operands: Value, op: Operation) -> None:
     require(GUARD in op.attributes, "the program itself makes this assertion")
 
 
-class _PureLowering(Lowering):
-    def __init__(self, contents: Contents) -> None:
-        super().__init__(RuleSet(drop_guard), freezing_rules(contents), LOWERING)
-
+class _FrozenLowering(Lowering):
     def lower_region(
         self, module: ModuleOp, region: Region, types: Sequence[Type], values: Mapping[int, Array]
     ) -> Lowered:
-        lowered = super().lower_region(module, region, types, values)
-        for op in walk(lowered.body):
-            if op.name in HANDLES and op.results[0].first_use is None:
-                op.detach()
-                op.erase()
-        erase_dead(lowered.body)
-        return lowered
+        return _without_unused_handles(super().lower_region(module, region, types, values))
 
 
-def pure_lowering(module: ModuleOp) -> Lowering:
-    """For a normalised module: no guards, and constants for the resources that never change."""
-    return _PureLowering(initial_contents(module)[0])
+def _without_unused_handles(lowered: Lowered) -> Lowered:
+    for op in walk(lowered.body):
+        if op.name in HANDLES and op.results[0].first_use is None:
+            op.detach()
+            op.erase()
+    erase_dead(lowered.body)
+    return lowered
+
+
+def frozen_lowering(module: ModuleOp) -> Lowering:
+    """For a normalised module: constants for the resources that never change."""
+    return _FrozenLowering(freezing_rules(initial_contents(module)[0]), LOWERING)
+
+
+def _lowered(lowering: Lowering, module: ModuleOp, function: FuncOp, types: Sequence[Type]) -> Lowered:
+    """For all sizes if that leaves nothing behind. If not, the ops on dynamic shapes stay as they are."""
+    if all(type.is_static for type in types) or any(type.dims is None for type in types):
+        return lowering.lower_region(module, function.body, types, {})
+    names = [(name, {}) for name in input_names(function)]
+    reasons: dict[str, str] = {}
+    with suppress(Unsupported, InvalidIR):
+        whole = _without_unused_handles(lower_for_all_sizes(lowering, module, function.body, types, names))
+        if all(map(is_target, walk(whole.body))):
+            return whole
+        reasons = {op.name: reason for op, reason in reversed(whole.kept.items())}
+        whole.body.drop_all_references()
+    lowered = lowering.lower_region(module, function.body, types, {})
+    lowered.kept |= {op: reasons[op.name] for op in lowered.kept if op.name in reasons}
+    return lowered
 
 
 def _drop_initializers(module: ModuleOp) -> None:
@@ -81,11 +101,14 @@ def lower_to_stablehlo(module: ModuleOp, shapes: Sequence[str] = ()) -> None:
     }
     normalize(module)
     contents, is_all_frozen = initial_contents(module)
-    lowering, functions = _PureLowering(contents), functions_of(module)
+    lowering, functions = (
+        _FrozenLowering(RuleSet(drop_guard), freezing_rules(contents), LOWERING),
+        functions_of(module),
+    )
     initializers, used = set(saved_model.initializers(module)), set(referenced_from(module.body))
     roots = [f for name, f in functions.items() if saved_model.is_visible(f) or name not in used]
     lowered = {
-        function: lowering.lower_region(module, function.body, given.get(function) or _declared(function), {})
+        function: _lowered(lowering, module, function, given.get(function) or _declared(function))
         for function in roots
         if function not in initializers and len(function.body.blocks) == 1
     }
@@ -108,8 +131,8 @@ def lower_to_stablehlo(module: ModuleOp, shapes: Sequence[str] = ()) -> None:
     ):
         _drop_initializers(module)
     needed = needed_functions(module, [function for function in roots if function.parent is not None])
-    for function in functions.values():
-        if function.parent is not None and function not in needed:
+    for function in functions_of(module).values():
+        if function not in needed:
             module.body.block.erase_op(function)
     warn_of_leftovers(
         module, entries, {op: why for each in lowered.values() for op, why in each.kept.items()}

@@ -10,11 +10,10 @@ from xdsl.passes import ModulePass
 
 from ....dialects import onnx
 from ....dialects.core.errors import Unsupported, op_name
-from ....dialects.core.labels import is_symbol
 from ....dialects.core.structure import functions_of, needed_functions, walk
 from ....dialects.onnx.domains import entry_function
 from ...engine.driver import RuleSet
-from ...engine.lowering import Lowering
+from ...engine.lowering import Lowering, set_body
 from ...stablehlo.symbolic.tracer import lower_for_all_sizes
 from ..decompose.driver import DECOMPOSITIONS, SPELLED_OUT
 from ..decompose.functions import expand_function
@@ -65,8 +64,9 @@ class ToStablehloPass(ModulePass):
         has_entry = "main" in functions or any(each.name == onnx.EntryPoint.name for each in op.ops)
         public = [each for each in functions.values() if each.sym_visibility != StringAttr("private")]
         roots = [entry_function(op)] if has_entry or len(functions) == 1 else public
-        for function in roots:
-            self._lower(op, function)
+        with without_guards():
+            for function in roots:
+                self._lower(op, function)
         used = needed_functions(op, roots)
         for each in list(op.ops):
             is_spent = isinstance(each, FuncOp) and each not in used and any(map(is_onnx, walk(each)))
@@ -77,27 +77,19 @@ class ToStablehloPass(ModulePass):
 
     def _lower(self, module: ModuleOp, function: FuncOp) -> None:
         types = argument_types(function, self.shapes)
-        labels = [
-            (name, {k: v for k, v in axes.items() if is_symbol(v)})
-            for name, axes in argument_labels(function)
-        ]
-        dynamic = {
-            name: type
-            for (name, _), type in zip(labels, types)
-            if type.element is not None and not type.is_static
-        }
+        labels = argument_labels(function)
+        inputs = ((name, type) for (name, _), type in zip(labels, types))
+        dynamic = [(name, type) for name, type in inputs if type.element is not None and not type.is_static]
         if self.partial or not dynamic:
-            with without_guards():
-                return self._refuse_rest(function, LOWERING.lower_function(module, function, types))
+            return self._refuse_rest(function, LOWERING.lower_function(module, function, types))
         try:
-            if unranked := [name for name, type in dynamic.items() if type.dims is None]:
+            if unranked := [name for name, type in dynamic if type.dims is None]:
                 raise Unsupported(f"the rank of the input '{unranked[0]}' is not known", function)
-            with without_guards():
-                return self._refuse_rest(
-                    function, lower_for_all_sizes(LOWERING, module, function, types, labels)
-                )
+            lowered = lower_for_all_sizes(LOWERING, module, function.body, types, labels)
+            set_body(function, lowered.body)
+            return self._refuse_rest(function, lowered.kept)
         except Unsupported as error:
-            name, type = next(iter(dynamic.items()))
+            (name, type), *_ = dynamic
             hint = f'{self.name}{{shapes="{name}:{"x".join(str(size or 1) for size in type.dims or [1])}"}}'
             error.message += f". The input '{name}' has type {type}: give its shape, as in {hint}"
             raise

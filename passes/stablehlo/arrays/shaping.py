@@ -16,7 +16,7 @@ from ....dialects.stablehlo.definition import as_sizes, broadcast_to
 from .axes import assume_between, assume_same, axes_of, axis_of
 
 
-def reshape(x: Value, shape: Iterable[int]) -> Value:
+def reshape(x: Value, shape: Iterable[Size]) -> Value:
     """One size may be -1."""
     sizes, total = list(as_sizes(shape)), x.type.size
     problem = f"cannot reshape {list(x.shape)} to {sizes}"

@@ -12,12 +12,15 @@ from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Operand, Results, Value, as_values
 from ....dialects.core.dim import Size, bounds, key_of, symbol
 from ....dialects.core.errors import Declined, PassError, Unsupported, check
+from ....dialects.core.labels import is_symbol
 from ....dialects.core.ops import Op, OpDef, attributes_of
+from ....dialects.core.progress import long_work
 from ....dialects.core.structure import erase_dead, walk
 from ....dialects.core.types import Array, Type, tensor, view
 from ....dialects.core.xdsl_private import new_op, set_type
 from ...engine.constants import Constants
-from ...engine.lowering import Lowering, Tracer, set_body
+from ...engine.lowering import Lowered, Lowering, Tracer
+from ...engine.session import current_session
 from .arithmetic import SizeArithmetic
 from .entries import entries_of
 from .forms import FORMS, SIZES, has_dim, like_first
@@ -119,17 +122,19 @@ def _give_sizes(op: Op) -> None:
         set_type(result, type.with_shape(best).attribute)
 
 
+@long_work("lowering")
 def lower_for_all_sizes(
     rules: Lowering,
     module: ModuleOp,
-    function: func.FuncOp,
+    region: Region,
     types: Sequence[Type],
     names: Sequence[tuple[str, Mapping[int, str]]],
-) -> dict[Operation, str]:
-    """As `rules.lower_function`, on ranked types. `names` has each input's own, and those of its axes."""
+) -> Lowered:
+    """As `rules.lower_region`, on ranked types. `names` has each input's own, and those of its axes."""
+    current_session().considers(rules)
     symbols = [
         {
-            axis: axes.get(axis) or f"{name}[{axis}]#{index}"
+            axis: axes[axis] if is_symbol(axes.get(axis, "")) else f"{name}[{axis}]#{index}"
             for axis, size in enumerate(type.dims or ())
             if size is None
         }
@@ -160,7 +165,7 @@ def lower_for_all_sizes(
                     tracer.asserts(
                         hlo.compare(wanted, size, comparison_direction="EQ"), message, wanted, size
                     )
-        results = tracer.trace(function.body, arguments, isolated=True)
+        results = tracer.trace(region, arguments, isolated=True)
     block.add_op(last := new_op(func.ReturnOp, [result.ssa for result in results]))
     start = block.first_op or last
     for op in list(tracer.arithmetic.block.ops):
@@ -168,8 +173,7 @@ def lower_for_all_sizes(
         block.insert_op_before(op, start)
     erase_dead(body := Region(block))
     _forget_sizes(body)
-    set_body(function, body)
-    return {op: reason for op, reason in tracer.kept.items() if op.parent is not None}
+    return Lowered(body, [], {op: reason for op, reason in tracer.kept.items() if op.parent is not None})
 
 
 def _forget_sizes(body: Region) -> None:

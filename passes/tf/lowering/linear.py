@@ -2,14 +2,15 @@
 
 from collections.abc import Sequence
 from functools import partial
+from typing import Any
 
 import ml_dtypes
-import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
 from ....dialects.core.builder import Value
+from ....dialects.core.dim import maximum
 from ....dialects.core.equations import labels_at_rank, labels_of, terms_of
 from ....dialects.core.errors import check, require
 from ....dialects.core.types import Ints
@@ -30,7 +31,8 @@ def tf_matmul(a: Value, b: Value, *, transpose_a: bool, transpose_b: bool) -> Va
 @rule(tf.BatchMatMul, tf.BatchMatMulV2, tf.BatchMatMulV3)
 def tf_batch_matmul(a: Value, b: Value, *, adj_x: bool, adj_y: bool, op: Operation) -> Value:
     check(min(a.rank, b.rank) >= 2, "it multiplies matrices")
-    check(op.name != tf.BatchMatMul.name or a.shape[:-2] == b.shape[:-2], "only V2 and V3 broadcast")
+    if op.name == tf.BatchMatMul.name:
+        arrays.assume_same(a.shape[:-2], b.shape[:-2], "only V2 and V3 broadcast")
     a, b = (
         conjugate(arrays.moveaxis(x, -1, -2)) if adjoint else x for x, adjoint in ((a, adj_x), (b, adj_y))
     )
@@ -64,11 +66,11 @@ def _window_padding(
         )
         return list(zip(explicit[::2], explicit[1::2]))
     check(padding in ("SAME", "VALID"), f"{padding} is not a kind of padding")
-    fits = padding == "SAME" or all(
-        size - span + stride > -stride for size, span, stride in zip(sizes, spans, strides)
-    )
-    check(fits, "its window is larger than the input")
-    totals = [max(span - ((size - 1) % stride + 1), 0) for size, span, stride in zip(sizes, spans, strides)]
+    for size, span, stride in zip(sizes, spans, strides) if padding == "VALID" else ():
+        arrays.assume_between(span - 2 * stride + 1, size, None, "its window is larger than the input")
+    totals: list[Any] = [
+        maximum(span - ((size - 1) % stride + 1), 0) for size, span, stride in zip(sizes, spans, strides)
+    ]
     return [(total // 2, total - total // 2) if padding == "SAME" else (0, 0) for total in totals]
 
 
@@ -98,7 +100,8 @@ def tf_convolution(
     steps = {each[axis] for each in (strides, dilations) for axis in (0, channel)}
     require(steps == {1}, "it strides or dilates over the batch or the channels")
     shape = [
-        max((n + sum(pad) - span) // step + 1, 0) for n, pad, span, step in zip(x.shape, pads, spans, strides)
+        maximum((n + sum(pad) - span) // step + 1, 0)
+        for n, pad, span, step in zip(x.shape, pads, spans, strides)
     ]
     shape[channel] = kernel.shape[-1]
     layout = {"batch_dimension": 0, "feature_dimension": channel, "spatial_dimensions": spatial}
@@ -106,7 +109,7 @@ def tf_convolution(
         x,
         kernel,
         window_strides=[strides[axis] for axis in spatial],
-        padding=np.array([pads[axis] for axis in spatial], np.int64),
+        padding=[pads[axis] for axis in spatial],
         rhs_dilation=[dilations[axis] for axis in spatial],
         kernel_spatial_dimensions=list(range(x.rank - 2)),
         kernel_input_feature_dimension=x.rank - 2,
@@ -130,7 +133,7 @@ def tf_pool(
     op: Operation,
 ) -> Value:
     require(data_format in ("NHWC", "NCHW"), f"the format {data_format} is not supported")
-    pads = np.array(_window_padding(x.shape, ksize, strides, padding, explicit_paddings), np.int64)
+    pads = _window_padding(x.shape, ksize, strides, padding, explicit_paddings)
     windows, channel = list(zip(ksize, strides)), data_format.index("C")
     over_channels = windows.pop(channel)
     check(windows[0] == (1, 1), "it pools over the batch")
@@ -166,8 +169,10 @@ def tf_batch_norm(
     require(not is_training, "training is not supported")
     check(x.rank in (4, 5), "its input must have rank 4 or 5")
     channel = 1 if data_format.startswith("NC") else x.rank - 1
-    shapes = {vector.shape for vector in (scale, offset, mean, variance)}
-    check(shapes == {(x.shape[channel],)}, "each vector must have one element for each channel")
+    for vector in (scale, offset, mean, variance):
+        arrays.assume_same(
+            vector.shape, [x.shape[channel]], "each vector must have one element for each channel"
+        )
 
     def spread(vector: Value) -> Value:
         return arrays.broadcast_to(vector, x.shape, [channel])

@@ -8,6 +8,7 @@ from xdsl.ir import Operation
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
 from ....dialects.core.builder import Value
+from ....dialects.core.dim import is_empty, maximum
 from ....dialects.core.errors import check
 from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
@@ -47,7 +48,7 @@ def tf_mean(x: Value, axes: Array, *, keep_dims: bool) -> Value:
         return arrays.mean(x, _axes(x, axes), keep_dims)
     count = math.prod(x.shape[axis] for axis in _axes(x, axes))
     total = arrays.reduce(hlo.add, cast(x, f"{x.kind}8"), _axes(x, axes), keep_dims)
-    return cast(total / max(count, 1), x.dtype)
+    return cast(total / maximum(count, 1), x.dtype)
 
 
 @rule(tf.L2Loss)
@@ -58,7 +59,7 @@ def tf_l2_loss(x: Value) -> Value:
 @rule(tf.ArgMax, tf.ArgMin)
 def tf_arg_extreme(x: Value, axis: Array, *, op: Operation) -> Value:
     highest, along = op.name == tf.ArgMax.name, arrays.axis_of(scalar(axis), x.rank)
-    check(x.shape[along], f"axis {along} is empty")
+    arrays.assume_between(1, x.shape[along], None, f"axis {along} is empty")
     if x.kind == "f":  # in TensorFlow a NaN never wins
         x = without_nan(x, -math.inf if highest else math.inf)
     return arrays.arg_extreme(x, along, highest, dtype=result_dtype(op))
@@ -68,7 +69,7 @@ def tf_arg_extreme(x: Value, axis: Array, *, op: Operation) -> Value:
 def tf_scan(x: Value, axis: Array, *, exclusive: bool, reverse: bool, op: Operation) -> Value:
     """In the order of the elements: in any other, a product that has met a zero could still overflow."""
     combine, along = _COMBINE[op.name], arrays.axis_of(scalar(axis), x.rank)
-    if not x.type.size:
+    if is_empty(x.shape):
         return x
     terms = widened(hlo.reverse(x, dimensions=[along]) if reverse else x)
     totals = arrays.cumulative(combine, terms, along, exclusive)
@@ -88,7 +89,8 @@ def tf_log_softmax(x: Value) -> Value:
 @rule(tf.TopKV2)
 def tf_top_k(x: Value, k: Array, *, sorted: bool, op: Operation) -> tuple[Value, Value]:
     """Without `sorted` the order is open, so the sorted one serves."""
-    check(x.rank and 0 <= scalar(k) <= x.shape[-1], f"{x.type} does not have {scalar(k)} elements in a row")
+    check(x.rank, problem := f"{x.type} does not have {scalar(k)} elements in a row")
+    arrays.assume_between(0, scalar(k), x.shape[-1], problem)
     # CHLO orders floats totally. In TensorFlow the two zeros are a tie, and a NaN does not win.
     keys = without_nan(arrays.where(arrays.compare(x, "EQ", 0), 0, x), -math.nan) if x.kind == "f" else x
     values, indices = hlo.chlo.top_k.many(keys, k=scalar(k))

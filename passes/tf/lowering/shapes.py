@@ -10,11 +10,12 @@ from xdsl.ir import Operation
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
 from ....dialects.core.builder import Value
+from ....dialects.core.dim import Dim, if_zero, is_same, maximum
 from ....dialects.core.errors import check, require
 from ....dialects.core.types import Array, DType, Ints, view
 from ...engine.rules import rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import axis_of, ints, reshape, slice_axis
+from ...stablehlo.arrays import assume_between, assume_same, axis_of, ints, reshape, slice_axis
 from .guards import guard
 
 
@@ -38,13 +39,13 @@ def result_dtype(op: Operation, index: int = 0) -> DType:
 
 
 @rule(tf.Shape, tf.ShapeN)
-def tf_shape(*operands: Value, op: Operation) -> list[Array]:
-    return [np.array(x.shape, result_dtype(op)) for x in operands]
+def tf_shape(*operands: Value, op: Operation) -> list[Value]:
+    return [arrays.sizes(x.shape, result_dtype(op)) for x in operands]
 
 
 @rule(tf.Size)
-def tf_size(x: Value, *, op: Operation) -> Array:
-    return np.array(x.type.size, result_dtype(op))
+def tf_size(x: Value, *, op: Operation) -> Value:
+    return arrays.sizes(x.type.size, result_dtype(op))
 
 
 @rule(tf.Rank)
@@ -54,6 +55,7 @@ def tf_rank(x: Value) -> Array:
 
 @rule(tf.BroadcastArgs)
 def tf_broadcast_args(a: Array, b: Array) -> Array:
+    require(object not in (a.dtype, b.dtype), "its sizes are symbolic")
     return np.array(arrays.broadcast_shape(tuple(vector(a)), tuple(vector(b))), a.dtype)
 
 
@@ -64,10 +66,15 @@ def tf_invert_permutation(order: Array) -> Array:
 
 
 @rule(tf.Range)
-def tf_range(start: Array, limit: Array, delta: Array) -> Value:
+def tf_range(start: Array, limit: Array, delta: Array, *, op: Operation) -> Value:
     check(np.size(start) == np.size(limit) == np.size(delta) == 1, "it needs three scalars")
     start, limit, delta = (np.reshape(array, ()) for array in (start, limit, delta))
     first, last, step = (array.item() for array in (start, limit, delta))
+    if isinstance(first, Dim) or isinstance(last, Dim):
+        assume_between(
+            int(step == 0), (last - first) * step, None, f"there is no range from {first} to {last} by {step}"
+        )
+        return arrays.iota([maximum(-((first - last) // step), 0)], 0, result_dtype(op)) * step + first
     check(step != 0 and (last - first) * step >= 0, f"there is no range from {first} to {last} by {step}")
     count = len(range(first, last, step)) if isinstance(step, int) else math.ceil((limit - start) / delta)
     return arrays.iota([count], 0, start.dtype) * delta + start
@@ -76,9 +83,12 @@ def tf_range(start: Array, limit: Array, delta: Array) -> Value:
 @rule(tf.Reshape)
 def tf_reshape(x: Value, shape: Array) -> Value:
     sizes = vector(np.atleast_1d(shape))
-    if x.type.size == 0 and 0 in sizes and -1 in sizes:  # the dimensions that are not 0 decide
-        rest = -math.prod(size for size in sizes if size)
-        sizes[sizes.index(-1)] = math.prod(size for size in x.shape if size) // rest
+    if len(known := [size for size in sizes if not is_same(size, -1)]) == len(sizes) - 1:
+        # If one of those is 0, the dimensions that are not decide.
+        whole, part = (math.prod(maximum(size, 1) for size in each) for each in (x.shape, known))
+        rest = maximum(math.prod(known), 0)
+        inferred = whole // part if is_same(rest, 0) else if_zero(rest, whole // part, x.type.size // rest)
+        sizes = [inferred if is_same(size, -1) else size for size in sizes]
     return reshape(x, sizes)
 
 
@@ -90,9 +100,6 @@ def tf_expand_dims(x: Value, axis: Array) -> Value:
 @rule(tf.Squeeze)
 def tf_squeeze(x: Value, *, squeeze_dims: Ints) -> Value:
     axes = arrays.axes_of(squeeze_dims, x.rank) or [axis for axis, size in enumerate(x.shape) if size == 1]
-    check(
-        all(x.shape[axis] == 1 for axis in axes), f"the axes {list(axes)} of {x.type} are not all of size 1"
-    )
     return arrays.squeeze(x, axes)
 
 
@@ -104,7 +111,7 @@ def tf_transpose(x: Value, permutation: Array) -> Value:
 @rule(tf.BroadcastTo)
 def tf_broadcast_to(x: Value, shape: Array) -> Value:
     sizes = tuple(vector(np.atleast_1d(shape)))
-    check(arrays.broadcast_shape(x.shape, sizes) == sizes, f"cannot broadcast {x.type} to {list(sizes)}")
+    assume_same(arrays.broadcast_shape(x.shape, sizes), sizes, f"cannot broadcast {x.type} to {list(sizes)}")
     return arrays.broadcast_to(x, sizes)
 
 
@@ -137,8 +144,10 @@ def tf_pack(*operands: Value, axis: int) -> Value:
 
 
 def _split(x: Value, axis: int, sizes: Sequence[int], op: Operation) -> list[Value]:
-    fits = sum(sizes) == x.shape[axis] and min(sizes, default=0) >= 0 and len(sizes) == len(op.results)
-    check(fits, f"cannot split axis {axis} of {x.type} into {len(op.results)} parts of sizes {list(sizes)}")
+    problem = f"cannot split axis {axis} of {x.type} into {len(op.results)} parts of sizes {list(sizes)}"
+    assume_same([sum(sizes), len(sizes)], [x.shape[axis], len(op.results)], problem)
+    for size in sizes:
+        assume_between(0, size, None, problem)
     return arrays.split(x, sizes, axis)
 
 
@@ -167,7 +176,10 @@ def tf_slice(x: Value, begin: Array, size: Array) -> Value:
     check(begin.shape == size.shape == (x.rank,), "it needs a beginning and a size for each axis")
     for axis, (start, count, whole) in enumerate(zip(ints(begin), ints(size), x.shape)):
         stop = whole if count == -1 else start + count
-        check(0 <= start <= stop <= whole, f"[{start}, {stop}) is outside axis {axis}, of size {whole}")
+        assume_between(
+            0, start, stop, problem := f"[{start}, {stop}) is outside axis {axis}, of size {whole}"
+        )
+        assume_between(0, stop, whole, problem)
         x = slice_axis(x, axis, start, stop)
     return x
 
@@ -198,7 +210,9 @@ def tf_strided_slice(
             shape.append(1)
         elif shrink_axis_mask >> bit & 1:
             check(step > 0, "the stride of a single index must be positive")
-            check(-x.shape[axis] <= start < x.shape[axis], f"the index {start} is outside axis {axis}")
+            assume_between(
+                -x.shape[axis], start, x.shape[axis] - 1, f"the index {start} is outside axis {axis}"
+            )
             x, axis = slice_axis(x, axis, start, start + 1 or None), axis + 1
         else:
             x = slice_axis(
@@ -227,7 +241,7 @@ def tf_mirror_pad(x: Value, paddings: Array, *, mode: str) -> Value:
     skip = int(mode == "REFLECT")
     for axis, (low, high, size) in enumerate(zip(*_paddings(x, paddings), x.shape)):
         if low or high:
-            check(max(low, high) <= size - skip, f"axis {axis} is too short to mirror")
+            assume_between(0, max(low, high), size - skip, f"axis {axis} is too short to mirror")
             mirrored = slice_axis(x, axis, None, None, -1)
             before = slice_axis(mirrored, axis, size - skip - low, size - skip)
             x = arrays.concatenate([before, x, slice_axis(mirrored, axis, skip, skip + high)], axis)
@@ -241,11 +255,13 @@ def tf_move_depth(x: Value, *, block_size: int, data_format: str, op: Operation)
     x = arrays.moveaxis(x, channel := data_format.index("C"), 3)
     count, height, width, depth = x.shape
     if op.name == tf.DepthToSpace.name:
-        check(depth % block_size**2 == 0, "its depth is not a whole number of blocks")
+        assume_same([depth % block_size**2], [0], "its depth is not a whole number of blocks")
         split = [count, height, width, block_size, block_size, depth := depth // block_size**2]
         shape = [count, height * block_size, width * block_size, depth]
     else:
-        check(height % block_size == width % block_size == 0, "its sides are not whole numbers of blocks")
+        assume_same(
+            [height % block_size, width % block_size], [0, 0], "its sides are not whole numbers of blocks"
+        )
         split = [
             count,
             height := height // block_size,

@@ -1,5 +1,6 @@
-"""What `onnx-to-stablehlo` writes for all sizes computes what the static lowering does."""
+"""What is lowered for all sizes computes what the static lowering does."""
 
+import warnings
 from collections import Counter
 from random import Random
 
@@ -7,15 +8,16 @@ from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
 
 from passwright import formats, passes
 from passwright.dialects import PasswrightError, Unsupported
-from passwright.dialects.core.structure import functions_of
+from passwright.dialects.core.registry import is_target
+from passwright.dialects.core.structure import functions_of, walk
 from passwright.dialects.core.types import view
 from passwright.interp import Runner
 from passwright.passes.onnx.shapes import set_signature
-from passwright.proptest.draw.catalog import generators_of
+from passwright.proptest.draw.catalog import dialect_name, generators_of
 from passwright.proptest.draw.drawing import Aim, Focus, draw_program
 from passwright.proptest.judge.contract import Comparison, Tolerance
 
-OPS = [each.definition for each in generators_of("onnx")]
+OPS = [each.definition for each in [*generators_of("onnx"), *generators_of("tf")]]
 
 
 def loosened(module, random):
@@ -35,7 +37,11 @@ def loosened(module, random):
 
 
 def lowered(module):
-    passes.run_pipeline(module := module.clone(), "lower-onnx")
+    is_tf = any(op.name.startswith("tf.") for op in walk(module))
+    with warnings.catch_warnings(action="ignore"):
+        passes.run_pipeline(module := module.clone(), "tf-to-stablehlo" if is_tf else "lower-onnx")
+    if left := [op.name for op in walk(module) if not is_target(op)]:
+        raise Unsupported(f"{left[0]} is left")
     return Runner().compile(formats.parse(formats.to_text(module)))
 
 
@@ -43,7 +49,7 @@ def outcomes(op, count, seed=0):
     """Of drawn programs, whose sizes are from 0 to 4: how many agree, and why the others are refused."""
     random, tally = Random(seed), Counter()
     for _ in range(count):
-        focus = Focus("onnx", aim=Aim(op), is_alone=True, moderate=random.random() < 0.5)
+        focus = Focus(dialect_name(op), aim=Aim(op), is_alone=True, moderate=random.random() < 0.5)
         if (drawn := draw_program(focus, lambda _, options: random.randrange(options))) is None:
             continue
         (dynamic, is_dynamic), inputs = (

@@ -142,6 +142,10 @@ class Type:
         return "O" if self.known_dtype is None else _KIND_OF.get(self.known_dtype, "O")
 
     @property
+    def has_shape(self) -> bool:
+        return self.is_static or bool(self.sizes)
+
+    @property
     def is_scalar(self) -> bool:
         """A bare number, such as `i32`. It runs as a tensor of rank 0 does."""
         return self.element is None and self.known_dtype is not None

@@ -197,7 +197,7 @@ class HloOp(OpDef):
             VOCABULARY.value(o, likes.get(role)) if isinstance(o, Dim) else o
             for o, role in zip(operands, roles)
         ]
-        unsized = (o for o in operands if isinstance(o, Value) and not o.type.is_static and not o.type.sizes)
+        unsized = (o for o in operands if isinstance(o, Value) and not o.type.has_shape)
         dynamic = next(unsized, None)
         shapes = (o.shape if isinstance(o, Value) else np.asarray(o).shape for o in operands)
         shape = broadcast_shape(*shapes) if dynamic is None else ()

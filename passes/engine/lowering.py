@@ -70,7 +70,7 @@ class Tracer(Builder):
         from_other_dialect = self._lowering and self._lowering[-1].vocabulary is not self._target
         if from_other_dialect and definition.vocabulary is self._target:
             for type in (operand.type for operand in operands if isinstance(operand, Value)):
-                if not (type.is_static or type.sizes) or type.kind == "O":
+                if not type.has_shape or type.kind == "O":
                     raise Declined(f"{definition.name} needs numbers of a static shape here, not {type}")
         return super().emit(definition, operands, attributes, result, regions)
 

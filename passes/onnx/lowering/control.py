@@ -33,7 +33,7 @@ def _result_types(step: Step, arguments: Sequence[Type]) -> list[Type]:
         arguments, lambda *values: found.extend(x.type for x in step(*values)) or [], hlo.VOCABULARY
     ).drop_all_references()
     require(
-        all((type.is_static or type.sizes) and type.kind != "O" for type in found),
+        all(type.has_shape and type.kind != "O" for type in found),
         "its body's shapes depend on its data",
     )
     return found

@@ -218,11 +218,11 @@ def lower_space_to_depth(x: Value, *, blocksize: int, mode: str) -> Value:
 
 @rule(onnx.OptionalGetElement)
 def lower_optional_get_element(x: Value) -> Value:
-    require(x.type.is_static or x.type.sizes, "the optional may be empty")
+    require(x.type.has_shape, "the optional may be empty")
     return x
 
 
 @rule(onnx.OptionalHasElement)
 def lower_optional_has_element(x: Value | None = None) -> Value:
-    require(x is None or x.type.is_static or x.type.sizes, "the optional may be empty")
+    require(x is None or x.type.has_shape, "the optional may be empty")
     return constant(x is not None)

@@ -104,7 +104,7 @@ class _SymbolicTracer(Tracer):
 
 def _give_sizes(op: Op) -> None:
     types = [view(type) for type in op.result_types]
-    if all(type.is_static or type.sizes for type in types) and op.definition not in SIZES:
+    if all(type.has_shape for type in types) and op.definition not in SIZES:
         return
     if not any(view(type).sizes for type in (*op.operand_types, *op.result_types)) and all(
         t.is_static for t in types

@@ -64,7 +64,7 @@ def tf_to_bool(x: Value) -> Value:
 
 
 def _is_plain(value: Value) -> bool:
-    return value.type.is_static and value.kind != "O"
+    return value.type.has_shape and value.kind != "O"
 
 
 def _regions(types: Sequence[Type], bodies: Sequence[Callable[..., Sequence[Value]]]) -> list[Region]:

@@ -16,7 +16,7 @@ from ....dialects.core.types import bit_width
 from ...engine.driver import RuleSet
 from ...engine.rules import Rule, rule
 from ...stablehlo import arrays
-from ...stablehlo.arrays import broadcast_to, cast, compare, conjugate, expand_dims, full, where
+from ...stablehlo.arrays import assume_same, broadcast_to, cast, compare, conjugate, expand_dims, full, where
 from .guards import guard
 
 chlo = hlo.chlo
@@ -83,7 +83,8 @@ def _shift(x: Value, y: Value, left: bool) -> Value:
 
 
 def _clip(x: Value, low: Value, high: Value) -> Value:
-    check({low.shape, high.shape} <= {(), x.shape}, "a bound must be a scalar, or shaped like the input")
+    for bound in (each for each in (low, high) if each.rank):
+        assume_same(bound.shape, x.shape, "a bound must be a scalar, or shaped like the input")
     if x.kind == "c":
         return hlo.complex(*(_clip(part(x), part(low), part(high)) for part in (hlo.real, hlo.imag)))
     if x.kind == "f":  # a NaN is no bound
@@ -221,7 +222,8 @@ _UNBROADCAST = {tf.AddN, *(op for op in _EXPRESSIONS if op.name.endswith("Grad")
 def _rule_for(definition: OpDef, expression: Callable[..., Value]) -> Rule:
     def lower(*operands: Value) -> Value:
         require(all(operand.kind != "O" for operand in operands), "it does not work on numbers")
-        check(definition not in _UNBROADCAST or len({x.shape for x in operands}) == 1, "its shapes differ")
+        for x in operands if definition in _UNBROADCAST else ():
+            assume_same(x.shape, operands[0].shape, "its shapes differ")
         return expression(*operands)
 
     lower.__name__ = definition.name.replace(".", "_")
@@ -244,7 +246,7 @@ def tf_lenient_equal(x: Value, y: Value, *, incompatible_shape_error: bool, op: 
 @rule(tf.ApproximateEqual)
 def tf_approximate_equal(x: Value, y: Value, *, tolerance: float) -> Value:
     require(x.kind in "fc", "it works on integers")
-    check(x.shape == y.shape, "its shapes differ")
+    assume_same(x.shape, y.shape, "its shapes differ")
     return hlo.abs(x - y) <= tolerance
 
 
@@ -256,14 +258,17 @@ def tf_leaky_relu(x: Value, *, alpha: float) -> Value:
 @rule(tf.Select)
 def tf_select(condition: Value, x: Value, y: Value) -> Value:
     """A vector picks whole rows."""
-    check(x.shape == y.shape and condition.shape in ((), x.shape[:1], x.shape), "its shapes do not match")
+    wanted = x.shape[: condition.rank] if condition.rank < 2 else x.shape
+    assume_same(x.shape, y.shape, "its shapes do not match")
+    assume_same(condition.shape, wanted, "its shapes do not match")
     return where(broadcast_to(condition, x.shape, range(condition.rank)), x, y)
 
 
 @rule(tf.BiasAdd)
 def tf_bias_add(x: Value, bias: Value, *, data_format: str) -> Value:
     axis = 1 if data_format == "NCHW" else x.rank - 1
-    check(x.rank > 1 and bias.shape == (x.shape[axis],), "the bias must have one element for each channel")
+    check(x.rank > 1, problem := "the bias must have one element for each channel")
+    assume_same(bias.shape, [x.shape[axis]], problem)
     return x + broadcast_to(bias, x.shape, [axis])
 
 

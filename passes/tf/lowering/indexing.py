@@ -9,6 +9,7 @@ from xdsl.ir import Operation
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
 from ....dialects.core.builder import Value
+from ....dialects.core.dim import is_empty, is_same, minimum
 from ....dialects.core.errors import check, require
 from ....dialects.core.types import Array
 from ...engine.rules import rule
@@ -30,10 +31,9 @@ _COMBINE = {
 
 def gather(x: Value, indices: Value, axis: int, batch: int) -> Value:
     """For int64 indices that are in range."""
-    check(
-        0 <= batch <= axis and x.shape[:batch] == indices.shape[:batch], "its batch dimensions do not match"
-    )
-    if (size := x.shape[axis]) == 0:
+    check(0 <= batch <= axis, problem := "its batch dimensions do not match")
+    arrays.assume_same(x.shape[:batch], indices.shape[:batch], problem)
+    if is_same(size := x.shape[axis], 0):
         return arrays.full((*x.shape[:axis], *indices.shape[batch:], *x.shape[axis + 1 :]), 0, x.dtype)
     if batch == 0:
         return arrays.take(x, indices, axis)
@@ -65,10 +65,10 @@ def _as_rows(x: Value, indices: Value, policy: str) -> tuple[Value, Value]:
     check(indices.rank and indices.shape[-1] <= x.rank, f"{indices.type} cannot index {x.type}")
     check(policy in ("", "DEFAULT", "ERROR", "IGNORE"), f"{policy} is not a policy for bad indices")
     sizes, indices = x.shape[: indices.shape[-1]], arrays.cast(indices, np.int64)
-    strides = np.array([math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))], np.int64)
+    strides = arrays.sizes([math.prod(sizes[axis + 1 :]) for axis in range(len(sizes))])
     rows, is_inside = (
         arrays.reduce(hlo.add, indices * strides, -1),
-        (indices >= 0) & (indices < np.array(sizes, np.int64)),
+        (indices >= 0) & (indices < arrays.sizes(sizes)),
     )
     if policy == "IGNORE":
         rows = arrays.where(arrays.reduce(hlo.and_, is_inside, -1), rows, -1)
@@ -88,8 +88,10 @@ def tf_gather_nd(x: Value, indices: Value, *, bad_indices_policy: str) -> Value:
 
 def _scatter(x: Value, rows: Value, updates: Value, op: Operation) -> Value:
     """A row that is out of range is skipped."""
-    check(updates.shape == rows.shape + x.shape[1:], f"the updates, {updates.type}, do not fit the indices")
-    if 0 in x.shape + updates.shape:
+    arrays.assume_same(
+        updates.shape, rows.shape + x.shape[1:], f"the updates, {updates.type}, do not fit the indices"
+    )
+    if is_empty(x.shape + updates.shape):
         return x
     return arrays.scatter(x, rows, updates, _COMBINE.get(op.name, lambda _, new: new), are_points=False)
 
@@ -99,7 +101,9 @@ def tf_tensor_scatter(
     x: Value, indices: Value, updates: Value, *, bad_indices_policy: str, op: Operation
 ) -> Value:
     check(indices.rank > 1, "its indices must have rank 2 or more")
-    check(x.type.size or not updates.type.size, "it has updates for an empty tensor")
+    arrays.assume_between(
+        minimum(updates.type.size, 1), x.type.size, None, "it has updates for an empty tensor"
+    )
     return reshape(_scatter(*_as_rows(x, indices, bad_indices_policy), updates, op), x.shape)
 
 

@@ -14,6 +14,7 @@ from xdsl.ir import Operation
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
 from ....dialects.core.builder import Value, constant
+from ....dialects.core.dim import bounds
 from ....dialects.core.errors import Declined, require
 from ....dialects.core.ops import OpDef
 from ....dialects.core.types import Array, Dims, Type, tensor, view
@@ -42,7 +43,10 @@ class Stacked:
         shape = (self.length, *item.shape)
         require(item.kind != "O" and item.admits(self.dims), f"the list cannot hold a {item} as a row")
         if self.arrays is None:
-            require(max(math.prod(shape), self.length) <= _MOST_ELEMENTS, "the list is too large to stack")
+            require(
+                max(bounds(math.prod(shape))[0], self.length) <= _MOST_ELEMENTS,
+                "the list is too large to stack",
+            )
             return arrays.full(shape, 0, item.dtype), arrays.full(shape[:1], False, np.bool_)
         rows = self.arrays[0]
         require((rows.shape, rows.dtype) == (shape, item.dtype), "the list's items differ in type")

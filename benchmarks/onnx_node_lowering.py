@@ -1,6 +1,7 @@
 """How many of ONNX's conformance cases lower wholly to StableHLO, and what XLA makes of them."""
 
 import argparse
+import copy
 import warnings
 from collections import Counter
 
@@ -42,6 +43,20 @@ def survives_round_trip(case, inputs):
 def lowers_by_the_pass(case, inputs):
     """Without the inputs' values, so an op whose shape is a graph input stays."""
     passes.run_pipeline(from_proto(case.model), "onnx-to-stablehlo")
+
+
+def lowers_for_all_sizes(case, inputs, is_named=False):
+    """Every axis of every input is dynamic. Each has a name of its own, or with `is_named` one for its size."""
+    model = copy.deepcopy(case.model)
+    for port in model.graph.input:
+        for axis, size in enumerate(port.type.tensor_type.shape.dim):
+            size.dim_param = f"size{size.dim_value}" if is_named else f"{port.name}_{axis}"
+    passes.run_pipeline(module := from_proto(model), "onnx-to-stablehlo")
+    assert_expected(Runner().compile(formats.parse(formats.to_text(module)))(*inputs), case)
+
+
+def lowers_for_named_sizes(case, inputs):
+    lowers_for_all_sizes(case, inputs, is_named=True)
 
 
 def lowers_for_its_inputs(case, inputs):
@@ -90,7 +105,8 @@ def main():
     for case in cases:
         inputs = plain(case.data_sets[0][0])
         attempt(survives_round_trip, case, inputs)
-        attempt(lowers_by_the_pass, case, inputs)
+        for step in (lowers_by_the_pass, lowers_for_all_sizes, lowers_for_named_sizes):
+            attempt(step, case, inputs)
         if (module := attempt(lowers_for_its_inputs, case, inputs)) and args.xla:
             attempt(xla_agrees, module, case, inputs)
     for name, total in tried.items():

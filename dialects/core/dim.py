@@ -1,6 +1,6 @@
 """A size is an `int` or a `Dim`: a polynomial over named sizes, and over quotients and extremes of such.
 
-It computes as an `int` does. A comparison that could go either way raises `Undecided`, which declines a rule.
+It computes as an `int` does. A comparison that could go either way raises `Undecided`.
 Use `is_same` where only a proof helps, and a builder's `assume` for what a valid program meets.
 """
 
@@ -17,7 +17,7 @@ from operator import attrgetter
 from typing import ClassVar, Literal, NoReturn, TypeAlias
 from weakref import WeakValueDictionary
 
-from .errors import Declined
+from .errors import Unsupported
 
 Kind: TypeAlias = Literal["symbol", "floordiv", "min", "max", "broadcast", "if_zero"]
 Monomial: TypeAlias = "tuple[Atom, ...]"
@@ -27,8 +27,8 @@ _MOST_CASES = 3
 """Atoms that a bound looks into. Each may double the work."""
 
 
-class Undecided(Declined):
-    """The answer depends on a size that only a run knows."""
+class Undecided(Unsupported):
+    """The answer depends on a size that only a run knows. No other rule is tried: it may be for other cases."""
 
 
 class Atom:
@@ -140,10 +140,10 @@ class Dim:
         return self != 0
 
     def _open(self, claim: str) -> NoReturn:
-        raise Undecided(f"it depends on whether the size {self} {claim}")
+        raise Undecided(f"cannot be lowered for all sizes: it depends on whether the size {self} {claim}")
 
     def _as_number(self) -> NoReturn:
-        raise Undecided(f"it needs a number for the size {self}")
+        raise Undecided(f"cannot be lowered for all sizes: it needs a number for the size {self}")
 
     __index__ = __int__ = __float__ = _as_number
 

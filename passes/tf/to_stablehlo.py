@@ -1,7 +1,6 @@
 """TensorFlow to StableHLO that stands alone, as far as the module allows."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from xdsl.context import Context
@@ -69,13 +68,13 @@ def _lowered(lowering: Lowering, module: ModuleOp, function: FuncOp, types: Sequ
     if all(type.is_static for type in types) or any(type.dims is None for type in types):
         return lowering.lower_region(module, function.body, types, {})
     names = [(name, {}) for name in input_names(function)]
-    reasons: dict[str, str] = {}
-    with suppress(Unsupported, InvalidIR):
+    try:
         whole = _without_unused_handles(lower_for_all_sizes(lowering, module, function.body, types, names))
         if all(map(is_target, walk(whole.body))):
             return whole
         reasons = {op.name: reason for op, reason in reversed(whole.kept.items())}
-        whole.body.drop_all_references()
+    except (Unsupported, InvalidIR) as error:
+        reasons = {error.op_name: error.message}
     lowered = lowering.lower_region(module, function.body, types, {})
     lowered.kept |= {op: reasons[op.name] for op in lowered.kept if op.name in reasons}
     return lowered

@@ -6,17 +6,22 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import onnx
+from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value
+from ....dialects.core.dim import is_same
 from ....dialects.core.errors import check, require
 from ....dialects.onnx.types import dtype_of
 from ...engine.lowering import trace
 from ...engine.rules import rule
 from ...stablehlo.arrays import (
+    assume_between,
+    assume_same,
     cast,
     concatenate,
     expand_dims,
     matmul,
     reshape,
+    sizes,
     slice_axis,
     softmax,
     stack,
@@ -50,7 +55,8 @@ def lower_flex_attention(
 ) -> Value:
     check(query.rank == key.rank == value.rank == 4, "its operands must have rank 4")
     (batch, heads, length, width), groups = query.shape, key.shape[1]
-    check(groups and heads % groups == 0, "its query heads must be a multiple of its key heads")
+    assume_between(1, groups, None, problem := "its query heads must be a multiple of its key heads")
+    assume_same([heads % groups], [0], problem)
     bodies = dict(zip(onnx.preview.FlexAttention.graph_names(op), op.regions))
     usual = np.float64 if query.dtype == np.float64 else np.float32
     working = dtype_of(softmax_precision) if softmax_precision else usual
@@ -62,7 +68,9 @@ def lower_flex_attention(
         rows = reshape(cast(a, working), (batch, groups, heads // groups * length, a.shape[3]))
         return reshape(matmul(rows, cast(b, working)), (batch, heads, length, b.shape[3]))
 
-    scores = grouped_product(query, transpose(key, (0, 1, 3, 2))) * (width**-0.5 if scale is None else scale)
+    usual_scale = cast(hlo.rsqrt(sizes(width, np.float64)), working)
+    factor = usual_scale if scale is None else scale
+    scores = grouped_product(query, transpose(key, (0, 1, 3, 2))) * factor
     weights = modified(softmax(modified(scores, "score_mod"), -1), "prob_mod")
     return cast(grouped_product(weights, value), query.dtype)
 
@@ -87,12 +95,13 @@ def lower_rotary_embedding(
         cos, sin = take(cos, positions), take(sin, positions)
     heads = reshape(x, (*x.shape[:2], num_heads, x.shape[2] // num_heads)) if num_heads and x.rank == 3 else x
     width = rotary_embedding_dim or heads.shape[3]
-    fits = cos.rank == sin.rank == 3 and 2 * cos.shape[2] == 2 * sin.shape[2] == width <= heads.shape[3]
-    check(fits, f"its caches do not hold the angles of {width} features")
+    check(cos.rank == sin.rank == 3, problem := f"its caches do not hold the angles of {width} features")
+    assume_same([2 * cos.shape[2], 2 * sin.shape[2]], [width, width], problem)
+    assume_between(0, width, heads.shape[3], problem)
     cos, sin = (expand_dims(widened(each), 1 if x.rank == 4 else 2) for each in (cos, sin))
     bounds = ((0, width, 2), (1, width, 2)) if interleaved else ((0, width // 2), (width // 2, width))
     real, imaginary = (slice_axis(widened(heads), 3, *each) for each in bounds)
     pairs = stack([real * cos - imaginary * sin, real * sin + imaginary * cos], 4 if interleaved else 3)
     turned = cast(reshape(pairs, (*heads.shape[:3], width)), x.dtype)
-    rest = [slice_axis(heads, 3, width, None)] * (width < heads.shape[3])
+    rest = [slice_axis(heads, 3, width, None)] * (not is_same(width, heads.shape[3]))
     return reshape(concatenate([turned, *rest], 3), x.shape)

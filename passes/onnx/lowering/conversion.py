@@ -6,7 +6,8 @@ import numpy as np
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value
-from ....dialects.core.errors import check, require
+from ....dialects.core.dim import if_zero, is_same
+from ....dialects.core.errors import require
 from ....dialects.core.types import DType, bit_width, kind_of
 from ....dialects.onnx.types import dtype_of
 from ...engine.rules import rule
@@ -66,13 +67,13 @@ def lower_bit_cast(x: Value, *, to: DType | int) -> Value:
 
 def spread(parameter: Value, x: Value, axis: int, block_size: int = 0) -> Value:
     """A scale or a zero point, for the tensor, an axis or blocks, shaped to broadcast against `x`."""
-    if parameter.type.size == 1:
+    if is_same(parameter.type.size, 1) or not (parameter.type.is_static or -x.rank <= axis < x.rank):
         return arrays.reshape(parameter, [])
     axis = arrays.axis_of(axis, x.rank)
     if not block_size:
-        check(
-            parameter.shape == (x.shape[axis],),
-            f"it needs one scale, or {x.shape[axis]}, not {parameter.type}",
+        problem = f"it needs one scale, or {x.shape[axis]}, not {parameter.type}"
+        arrays.assume_same(
+            [if_zero(size - 1, x.shape[axis], size) for size in parameter.shape], [x.shape[axis]], problem
         )
         return arrays.reshape(parameter, [-1] + [1] * (x.rank - axis - 1))
     before, after = parameter.shape[: axis + 1], parameter.shape[axis + 1 :]

@@ -11,7 +11,7 @@ import numpy as np
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value, constant
-from ....dialects.core.dim import is_empty
+from ....dialects.core.dim import Dim, is_empty
 from ....dialects.core.errors import check, require
 from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
@@ -161,6 +161,8 @@ def lower_scatter_elements(x: Value, indices: Value, updates: Value, *, axis: in
 
 @rule(onnx.ScatterND)
 def lower_scatter_nd(x: Value, indices: Value, updates: Value, *, reduction: str) -> Value:
+    if isinstance(indices.shape[-1], Dim):  # the ranks tell it
+        indices = reshape(indices, (*indices.shape[:-1], max(x.rank + indices.rank - 1 - updates.rank, 0)))
     expected = indices.shape[:-1] + x.shape[indices.shape[-1] :]
     assume_same(updates.shape, expected, f"its updates must have the shape {list(expected)}")
     points, _ = _from_start(indices, x.shape[: indices.shape[-1]])

@@ -8,6 +8,7 @@ import numpy as np
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value
+from ....dialects.core.dim import bounds, is_same
 from ....dialects.core.equations import Labels, labels_at_rank, terms_of
 from ....dialects.core.errors import check, require
 from ...engine.rules import rule
@@ -44,13 +45,13 @@ def lower_gemm(
 def _by_row(parameter: Value) -> Value:
     return (
         arrays.expand_dims(parameter, 1)
-        if parameter.rank == 1 and parameter.type.size > 1
+        if parameter.rank == 1 and bounds(parameter.type.size)[1] > 1
         else _by_column(parameter)
     )
 
 
 def _by_column(parameter: Value) -> Value:
-    return arrays.reshape(parameter, []) if parameter.type.size == 1 else parameter
+    return arrays.reshape(parameter, []) if is_same(parameter.type.size, 1) else parameter
 
 
 @rule(onnx.MatMulInteger)

@@ -76,7 +76,8 @@ def lower_group_normalization(
     x: Value, scale: Value, bias: Value, *, epsilon: float, num_groups: int, stash_type: int
 ) -> Value:
     """ONNX's own body subtracts the square of the mean from the mean square, and so loses the variance."""
-    check(num_groups > 0 and x.shape[1] % num_groups == 0, f"its channels are not {num_groups} groups")
+    check(num_groups > 0, problem := f"its channels are not {num_groups} groups")
+    arrays.assume_same([x.shape[1] % num_groups], [0], problem)
     wide = cast(x, np.float64) if dtype_of(stash_type) == np.float64 else widened(x)
     groups = arrays.reshape(wide, (x.shape[0], num_groups, math.prod(x.shape[1:]) // num_groups))
     y = arrays.reshape(hlo.divide(*_spread(groups, [2], epsilon)), x.shape)

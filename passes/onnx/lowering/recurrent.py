@@ -155,9 +155,12 @@ def lower_recurrent(
     backwards = {"forward": [False], "reverse": [True], "bidirectional": [False, True]}.get(direction, [])
     alphas, betas = iter(activation_alpha or ()), iter(activation_beta or ())
     functions = [_activation(name, alphas, betas) for name in activations or usual * 2]
-    check(len(backwards) == weights.shape[0], f"its weights do not suit the direction {direction!r}")
+    arrays.assume_same(
+        [len(backwards)], weights.shape[:1], f"its weights do not suit the direction {direction!r}"
+    )
     check(len(functions) >= len(usual) * len(backwards), "it has too few activations")
-    check(hidden_size in (None, recurrence.shape[2]), f"its weights do not suit hidden_size = {hidden_size}")
+    width = hidden_size or recurrence.shape[2]
+    arrays.assume_same([width], recurrence.shape[2:], f"its weights do not suit hidden_size = {hidden_size}")
     dtype, x, runs = x.dtype, widened(arrays.moveaxis(x, layout, 0)), []
     if lengths is not None:
         check(lengths.shape == x.shape[1:2], "it needs a length for each sequence")

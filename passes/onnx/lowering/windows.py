@@ -12,7 +12,7 @@ from xdsl.ir import Operation
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value, constant
-from ....dialects.core.dim import Dim, Size, if_zero, maximum, minimum
+from ....dialects.core.dim import Size, if_zero, maximum, minimum
 from ....dialects.core.errors import check
 from ....dialects.core.ops import OpDef
 from ....dialects.core.types import Array, Ints
@@ -37,10 +37,8 @@ def biased(y: Value, bias: Value | None) -> Value:
 
 
 def kernel_of(weights: Value, kernel_shape: Ints | None) -> Ints:
-    kernel = weights.shape[2:]
-    check(
-        tuple(kernel_shape or kernel) == kernel, f"its kernel_shape does not suit weights of {weights.type}"
-    )
+    kernel = tuple(kernel_shape or weights.shape[2:])
+    assume_same(kernel, weights.shape[2:], f"its kernel_shape does not suit weights of {weights.type}")
     return kernel
 
 
@@ -74,14 +72,15 @@ class Window:
         ceil_mode: int | None = None,
     ) -> "Window":
         """Only pools have a `ceil_mode`."""
-        sizes = x.shape[2:] if isinstance(x, Value) else x
-        image = np.array(sizes, object if any(isinstance(size, Dim) for size in sizes) else int)
+        image = np.array(x.shape[2:] if isinstance(x, Value) else x)
         ones = (1,) * len(image)
-        kernel, steps, gaps = (np.array(given or ones, int) for given in (kernel_shape, strides, dilations))
+        kernel, steps, gaps = (np.array(given or ones) for given in (kernel_shape, strides, dilations))
         fits = kernel.shape == steps.shape == gaps.shape == image.shape and len(pads or ones * 2) == 2 * len(
             ones
         )
-        check(fits and min(*kernel, *steps, *gaps) > 0, f"its window does not suit {len(ones)} spatial axes")
+        check(fits, problem := f"its window does not suit {len(ones)} spatial axes")
+        for size in (*ints(kernel), *ints(steps), *ints(gaps)):
+            assume_between(1, size, None, problem)
         check(
             auto_pad in ("NOTSET", "", "VALID", "SAME_UPPER", "SAME_LOWER"),
             f"there is no auto_pad {auto_pad!r}",
@@ -224,12 +223,11 @@ def lower_conv_transpose(
     if output_shape or auto_pad.startswith("SAME"):
         wanted = np.array(output_shape[2 - x.rank :]) if output_shape else window.image * window.strides
         total = (window.image - 1) * window.strides + window.span + extra - wanted
-        low = np.maximum(total // 2 if auto_pad == "SAME_UPPER" else total - total // 2, 0)
+        low = _each(maximum, total // 2 if auto_pad == "SAME_UPPER" else total - total // 2, 0)
         high = total - low
-    inputs, outputs, *kernel = weights.shape
-    check(
-        inputs == x.shape[1] and group > 0, f"its weights do not suit {x.shape[1]} channels in {group} groups"
-    )
+    (inputs, outputs), kernel = weights.shape[:2], ints(window.kernel)
+    check(group > 0, problem := f"its weights do not suit {x.shape[1]} channels in {group} groups")
+    assume_same([inputs], [x.shape[1]], problem)
     filters = reshape(weights, (group, inputs // group, outputs, *kernel))
     # A convolution would multiply the zeros between the pixels, and so spread an infinite weight as NaNs.
     if (known := weights.constant) is None or not np.isfinite(known).all():

@@ -31,7 +31,7 @@ def assume_between(least: Size, size: Size, most: Size | None, message: str) -> 
     current_builder().assume(least, size, most, message)
 
 
-def assume_same(a: Sequence[int], b: Sequence[int], message: str) -> None:
+def assume_same(a: Sequence[Size], b: Sequence[Size], message: str) -> None:
     check(len(a) == len(b), message)
     for size, other in zip(a, b):
         assume_between(other, size, other, message)

@@ -9,7 +9,8 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import stablehlo as hlo
-from ....dialects.core.dim import Size, Undecided, at_least, bounds, if_zero, maximum, minimum
+from ....dialects.core.builder import current_builder
+from ....dialects.core.dim import Size, Undecided, at_least, if_zero, maximum, minimum
 from ....dialects.core.ops import attributes_of
 from ....dialects.core.types import Array, view
 from ...engine.constants import evaluate
@@ -22,8 +23,9 @@ _MOST_ENTRIES = 64
 
 
 def _truncated(a: Size, b: Size) -> Size:
-    if bounds(b)[0] <= 0:
-        raise Undecided("it may divide by zero")
+    if b < 0:
+        return -_truncated(a, -b)
+    current_builder().assume(1, b, None, "a size is divided by zero")
     return a // b if a >= 0 else -(-a // b)
 
 

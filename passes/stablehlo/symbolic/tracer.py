@@ -10,8 +10,8 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Operand, Results, Value, as_values
-from ....dialects.core.dim import Size, bounds, key_of, symbol
-from ....dialects.core.errors import Declined, PassError, Unsupported, check
+from ....dialects.core.dim import Size, Undecided, bounds, key_of, symbol
+from ....dialects.core.errors import Declined, PassError, check
 from ....dialects.core.labels import is_symbol
 from ....dialects.core.ops import Op, OpDef, attributes_of
 from ....dialects.core.progress import long_work
@@ -84,7 +84,7 @@ class _SymbolicTracer(Tracer):
             except PassError as error:  # NumPy refuses a `Dim` in ways of its own
                 if not isinstance(error.__cause__, TypeError | ValueError):
                     raise
-                raise Unsupported("cannot be lowered: it needs static sizes", op) from error
+                raise Undecided("cannot be lowered for all sizes: it needs numbers for them", op) from error
         try:
             _give_sizes(op)
         except Declined:
@@ -111,7 +111,7 @@ def _give_sizes(op: Op) -> None:
     ):
         return
     if (rule := SIZES.get(op.definition, like_first if op.definition.is_elementwise else None)) is None:
-        raise Declined(f"the sizes that {op.name} gives are not known")
+        raise Undecided(f"cannot be lowered for all sizes: those that {op.name} gives are not known")
     found = rule(op, *map(Value, op.operands), **attributes_of(op))
     for result, type, sizes in zip(
         op.results, types, found if isinstance(found, list) else [found] * len(types)

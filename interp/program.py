@@ -17,6 +17,7 @@ from ..dialects.core.structure import functions_of, is_terminator, walk
 from ..dialects.core.types import Type, kind_of, tensor, view
 from ..passes.engine.constants import inputs_of
 from ..passes.engine.lowering import Lowered, Lowering
+from .all_sizes import AllSizes, lowered_for_all_sizes
 from .locking import MadeOnce
 from .plan.folding import Folder
 from .plan.planner import Plan
@@ -24,6 +25,9 @@ from .registry import Kernel, has_kernel, own_kernel
 from .runtime import runtime_of
 
 _MOST_PLANS = 32
+_CALLS_OF_A_FAVOURITE = 32
+"""A shape that has come so often gets a plan of its own, in which all sizes are folded."""
+_MOST_FAVOURITES = 8
 _LARGEST_RELIED_ON = 64
 """An argument with more elements is data, not a shape: no plan is specialised on its value."""
 
@@ -42,6 +46,8 @@ def _is_dynamic(value: Any) -> bool:
 
 
 class Program:
+    plans_all_sizes = True
+
     def __init__(self, module: ModuleOp, lowering: Lowering | None = None) -> None:
         self.module = module
         self.functions = functions_of(module)
@@ -70,7 +76,7 @@ class Program:
         return self._specializers[name]
 
     def call(self, name: str, *arguments: Any) -> tuple[Any, ...]:
-        return self.function(name).find(arguments).plan.function(*arguments)
+        return self.function(name).run(arguments)
 
     def plan(self, region: Region) -> Plan:
         return Plan(region, self)
@@ -118,17 +124,41 @@ class Specializer:
         self.lock = program.lock
         self._relied_on: dict[Any, list[int]] = {}
         self._found: dict[Any, Specialized] = {}
+        self._calls: dict[Any, int] = {}
+        self._favourites: set[Any] = set()
 
     @MadeOnce
     def _as_it_is(self) -> Specialized | None:
         return None if self.program.to_lower else Specialized(self.program.plan(self.region), None)
 
+    @MadeOnce
+    def _for_all_sizes(self) -> AllSizes | None:
+        function, program = self.region.parent, self.program
+        if self._as_it_is is not None or not isinstance(function, func.FuncOp) or not program.plans_all_sizes:
+            return None
+        return None if (body := lowered_for_all_sizes(program, function)) is None else AllSizes(program, body)
+
+    def run(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
+        results = None
+        if self._for_all_sizes is not None and not self._deserves_its_own(_types_of(arguments)):
+            results = self._for_all_sizes.run(arguments)
+        return self.find(arguments).plan.function(*arguments) if results is None else results
+
+    def _deserves_its_own(self, types: Any) -> bool:
+        """Only so many ever do, so that shapes which take turns are not planned again and again."""
+        with self.lock:
+            if types not in self._favourites and len(self._favourites) < _MOST_FAVOURITES:
+                self._calls[types] = calls = self._calls.pop(types, 0) + 1
+                if calls > _CALLS_OF_A_FAVOURITE:
+                    self._favourites.add(types)
+                if len(self._calls) > _MOST_PLANS:
+                    del self._calls[next(iter(self._calls))]
+            return types in self._favourites
+
     def find(self, arguments: Sequence[Any]) -> Specialized:
         if self._as_it_is is not None:
             return self._as_it_is
-        types = tuple(
-            (x.shape, x.dtype) if isinstance(x, np.ndarray | np.generic) else None for x in arguments
-        )
+        types = _types_of(arguments)
         with self.lock:
             key = (types, *((i, arguments[i].tobytes()) for i in self._relied_on.get(types, ())))
             if (found := self._found.pop(key, None)) is None:
@@ -140,6 +170,8 @@ class Specializer:
                 if len(self._found) >= _MOST_PLANS:
                     del self._found[next(iter(self._found))]
                     self.program.folder = Folder()
+                    present = {key[0] for key in self._found} | {types}
+                    self._relied_on = {each: self._relied_on[each] for each in present}
             self._found[key] = found
         return found
 
@@ -152,6 +184,10 @@ class Specializer:
             if relies and type.is_static and type.kind != "O" and type.size <= self.largest_relied_on
         }
         return self.program.lowering.lower_region(self.program.module, self.region, types, values)
+
+
+def _types_of(arguments: Sequence[Any]) -> tuple[Any, ...]:
+    return tuple([(x.shape, x.dtype) if isinstance(x, np.ndarray | np.generic) else None for x in arguments])
 
 
 def _type_of(argument: Any, declared: Type) -> Type:

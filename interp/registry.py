@@ -5,14 +5,14 @@ an array, or a sequence if the op does not have exactly one result. It may retur
 writes to an operand. A rank-0 operand may be a NumPy scalar.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum, auto
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from inspect import Parameter, signature
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from xdsl.ir import Operation
+from xdsl.ir import Operation, SSAValue
 
 from ..dialects.core.errors import op_name
 from ..dialects.core.ops import attributes_of
@@ -44,6 +44,7 @@ class Makes(Enum):
     """As VIEW, with each element exactly once."""
 
 
+_REMEMBERED_SHAPES = 4
 _MAKES: dict[str, Makes] = {}
 _BINDERS: dict[str, Binder] = {}
 _ABOUT_THE_OP: dict[str, Callable[[Operation], Any]] = {
@@ -89,6 +90,17 @@ def _bind_keywords(function: Kernel, op: Operation) -> Kernel:
         if value is not None or p.default is Parameter.empty:
             keywords[p.name] = value
     return partial(function, **keywords)
+
+
+def for_shapes(operands: Sequence[SSAValue], make: Callable[..., Kernel]) -> Kernel:
+    """The kernel that `make` gives for the shapes of these, its first operands. Dynamic ones wait for a call."""
+    types = [view(operand.type) for operand in operands]
+    if all(type.is_static for type in types):
+        return make(*(type.shape for type in types))
+    made = lru_cache(_REMEMBERED_SHAPES)(make)
+    if len(types) == 1:
+        return lambda x, *others: made(x.shape)(x, *others)
+    return lambda a, b, *others, **out: made(a.shape, b.shape)(a, b, *others, **out)
 
 
 def makes(op: Operation) -> Makes:

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation
+from xdsl.ir import Operation, Region
 
 from ..dialects.core.errors import op_name
 from ..dialects.core.registry import REGISTRY, dialect_of, dialects_of, load
 from ..dialects.core.structure import is_pure, walk
-from ..dialects.core.types import Ints
+from ..dialects.core.types import Ints, Type
 from ..passes.engine.lowering import Lowering
 
 if TYPE_CHECKING:
@@ -62,6 +62,10 @@ class Runtime:
         """Whether its kernel can do no harm when it is started on operands that have no data."""
         return is_pure(op)
 
+    def may_repeat(self, op: Operation) -> bool:
+        """Whether a run that fails after this op may be started again."""
+        return is_pure(op)
+
     def refusals(self, module: ModuleOp) -> Iterable[str]:
         """A reason for each op whose kind can run, but not in this form. It may change the module."""
         return ()
@@ -73,7 +77,24 @@ class TargetRuntime(Runtime, ABC):
     loop: str
     """With a test and a body, which both take all that it carries."""
     broadcast: str
+    dynamic_broadcast: str
+    """Its second operand is the result's shape."""
     reshape: str
+
+    @abstractmethod
+    def lower_for_all_sizes(
+        self,
+        rules: Lowering,
+        module: ModuleOp,
+        body: Region,
+        types: Sequence[Type],
+        labels: Sequence[tuple[str, Mapping[int, str]]],
+    ) -> Region:
+        """The types in it have `sizes`. `labels` are each input's name, and those of its axes."""
+
+    @abstractmethod
+    def kernel_for_all_sizes(self, op: Operation) -> Callable[..., Any] | None:
+        """For an op of such a body. None if it must be lowered for the operands that it gets."""
 
     @abstractmethod
     def broadcast_axes(self, op: Operation) -> Ints:

@@ -8,12 +8,13 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from functools import cached_property, reduce
 from itertools import count, product
 from numbers import Integral
 from operator import attrgetter
+from textwrap import shorten
 from typing import ClassVar, Literal, NoReturn, TypeAlias
 from weakref import WeakValueDictionary
 
@@ -23,6 +24,7 @@ Kind: TypeAlias = Literal["symbol", "floordiv", "min", "max", "broadcast", "if_z
 Monomial: TypeAlias = "tuple[Atom, ...]"
 LARGEST = 2**31 - 1
 """Of a named size. StableHLO gives it in 32 bits."""
+_DEEPEST = 64
 _MOST_CASES = 3
 """Atoms that a bound looks into. Each may double the work."""
 
@@ -39,6 +41,10 @@ class Atom:
 
     def __init__(self, kind: Kind, parts: tuple[Size, ...], name: str) -> None:
         self.kind, self.parts, self.name, self.number = kind, parts, name, next(self._numbers)
+        inner = (atom.depth for part in parts for atoms in _terms(part) for atom in atoms)
+        self.depth: int = 1 + max(inner, default=0)
+        if self.depth > _DEEPEST:
+            raise Undecided("cannot be lowered for all sizes: they follow from each other in too many steps")
 
     @classmethod
     def of(cls, kind: Kind, *parts: Size, name: str = "") -> Dim:
@@ -58,8 +64,13 @@ class Atom:
             highs
         )
 
+    @cached_property
+    def _text(self) -> str:
+        """Shortened, since parts are shared: the whole may double with each step."""
+        return self.name or f"{self.kind}({shorten(', '.join(map(str, self.parts)), 100)})"
+
     def __repr__(self) -> str:
-        return self.name or f"{self.kind}({', '.join(map(str, self.parts))})"
+        return self._text
 
 
 class Dim:
@@ -217,14 +228,24 @@ def _quotient(whole: Size, part: Size) -> Size:
         left = _sum((atoms, left) for atoms, (_, left) in shares)
         rest = Atom.of("floordiv", left, int(part)) if isinstance(left, Dim) else 0
         return _sum((atoms, share) for atoms, (share, _) in shares) + rest
-    for lead, divisor in part.terms.items():
+    exact = _exact_quotient(whole, part)
+    return Atom.of("floordiv", whole, part) if exact is None else exact
+
+
+def _exact_quotient(whole: Size, part: Size) -> Size | None:
+    for lead, divisor in _terms(part).items():
         fitting = ((atoms, n) for atoms, n in _terms(whole).items() if Counter(lead) <= Counter(atoms))
         guess = _sum(
             (tuple((Counter(atoms) - Counter(lead)).elements()), n // divisor) for atoms, n in fitting
         )
         if is_same(guess * part, whole):
             return guess
-    return Atom.of("floordiv", whole, part)
+    return None
+
+
+def is_multiple(whole: Size, part: Size) -> bool:
+    """Whether it is one in every run, and so is 0 if `part` is. False does not say that it is not."""
+    return is_same(whole, 0) or (not is_same(part, 0) and _exact_quotient(whole, part) is not None)
 
 
 def symbol(name: str) -> Dim:
@@ -263,6 +284,8 @@ def if_zero(test: Size, then: Size, otherwise: Size) -> Size:
         return otherwise
     if low == high:
         return then
+    if is_multiple(then - otherwise, test):
+        return otherwise
     atom = test.atom if isinstance(test, Dim) else None
     if atom and atom.kind == "if_zero" and {*map(key_of, atom.parts[1:])} == {0, 1}:  # a truth value
         return if_zero(atom.parts[0], *((then, otherwise) if atom.parts[1] == 0 else (otherwise, then)))
@@ -301,3 +324,29 @@ def _broadcast_pair(a: Size, b: Size) -> Size:
 def broadcast(sizes: Iterable[Size]) -> Size:
     """The one that is not 1. That the others are 1 or the same is for the op to check."""
     return reduce(_broadcast_pair, sizes, 1)
+
+
+_VALUE_OF: dict[Kind, Callable[..., int]] = {
+    "floordiv": lambda whole, part: whole // max(part, 1),
+    "min": min,
+    "max": max,
+    "broadcast": lambda *sizes: next((size for size in sizes if size != 1), 1),
+    "if_zero": lambda test, then, otherwise: otherwise if test else then,
+}
+
+
+def evaluate(sizes: Iterable[Size], symbols: Mapping[str, int]) -> list[int]:
+    """Their values in a run that gives each named size this value."""
+    known: dict[Atom, int] = {}
+
+    def of_atom(atom: Atom) -> int:
+        if atom not in known:
+            known[atom] = (
+                _VALUE_OF[atom.kind](*map(of_size, atom.parts)) if atom.parts else symbols[atom.name]
+            )
+        return known[atom]
+
+    def of_size(size: Size) -> int:
+        return sum(factor * math.prod(map(of_atom, atoms)) for atoms, factor in _terms(size).items())
+
+    return list(map(of_size, sizes))

@@ -7,7 +7,7 @@ A broadcast is not carried out: elementwise kernels get the small array, and Num
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from operator import methodcaller
+from operator import itemgetter, methodcaller
 from threading import RLock
 from typing import Any, NamedTuple, Protocol
 
@@ -17,6 +17,7 @@ from xdsl.ir import Operation, Region, SSAValue
 
 from ...dialects.core import limits
 from ...dialects.core.builder import constant_of
+from ...dialects.core.dim import key_of
 from ...dialects.core.errors import PasswrightError, Unsupported
 from ...dialects.core.progress import count_op
 from ...dialects.core.registry import is_target
@@ -25,7 +26,7 @@ from ...dialects.core.types import Array, Ints, view
 from ..registry import Kernel, Makes, makes
 from ..runtime import target_runtime
 from .folding import Folder
-from .steps import Loop, Slot, Step
+from .steps import Loop, Shape, Slot, Step, is_static
 
 _DEEPEST_LOOP = 12  # Python allows 20 nested blocks
 _MOST_INLINED = 500_000
@@ -51,7 +52,9 @@ class _Spread(NamedTuple):
     """A value that is `slot`, broadcast to `shape`. The slot has that rank, or rank 0."""
 
     slot: Slot
-    shape: Ints | None
+    shape: Shape | None
+    extent: Slot | None = None
+    """Holds that shape, if it is symbolic and not the slot's own."""
 
 
 @dataclass
@@ -63,7 +66,8 @@ class _Frame:
 
 def slot_for(value: SSAValue, depth: int = 0) -> Slot:
     type = view(value.type)
-    return Slot(type.shape if type.is_static else None, type.known_dtype, depth)
+    shape = type.dims if type.is_static else type.sizes and tuple(map(key_of, type.sizes))
+    return Slot(shape, type.known_dtype, depth)
 
 
 def _whole(slot: Slot) -> _Spread:
@@ -129,6 +133,9 @@ class Flattener:
         if is_own and all(slot.shape is not None for slot in (*outputs, *(each.slot for each in operands))):
             if op.name == self._target.broadcast:
                 return [self._broadcast(op, operands[0], outputs[0].shape or ())]
+            if op.name == self._target.dynamic_broadcast:
+                extent = self._full(operands[1], op)
+                return [self._dynamic_broadcast(op, operands[0], outputs[0].shape or (), extent)]
             if op.name == self._target.reshape:
                 return [self._reshape(op, operands[0], outputs[0].shape or ())]
             if made is Makes.ELEMENTWISE:
@@ -148,7 +155,8 @@ class Flattener:
         """Place a step, or find its twin. `name` and, if asked, the op's attributes say what it does."""
         op = step.op
         for slot in step.outputs:
-            if slot.dtype is not None and slot.size * slot.dtype.itemsize > self._most_bytes:
+            is_large = slot.dtype is not None and slot.size * slot.dtype.itemsize > self._most_bytes
+            if is_large and is_static(slot.shape):
                 raise limits.exceeded("tensor_bytes").at(op)
         # Other dialects' ops can fail, and loops can last for ever, so those stay where they are.
         moves = step.is_pure and is_target(op) and op.name != self._target.loop
@@ -169,7 +177,7 @@ class Flattener:
         self.levels[depth].append(step)
         return step.outputs
 
-    def _view(self, op: Operation, slot: Slot, method: str, argument: Ints, shape: Ints) -> Slot:
+    def _view(self, op: Operation, slot: Slot, method: str, argument: Ints, shape: Shape) -> Slot:
         step = Step(op, methodcaller(method, argument), [slot], [Slot(shape, slot.dtype)], Makes.REARRANGED)
         return self._add(step, (method, argument))[0]
 
@@ -177,10 +185,12 @@ class Flattener:
         return slot if slot.shape == shape else self._view(op, slot, "reshape", shape, shape)
 
     def _full(self, spread: _Spread, op: Any) -> Slot:
-        slot, shape = spread
+        slot, shape, extent = spread
         if shape is None or slot.shape == shape:
             return slot
         whole = Slot(shape, slot.dtype)
+        if extent is not None:
+            return self._add(Step(op, _stretched, [slot, extent], [whole], Makes.VIEW), _stretched)[0]
         if whole.size == slot.size:
             return self._reshaped(op, slot, shape)
         step = Step(op, partial(np.broadcast_to, shape=shape), [slot], [whole], Makes.VIEW)
@@ -199,6 +209,27 @@ class Flattener:
             self._reshaped(op, slot, tuple(placed.get(axis, 1) for axis in range(len(shape)))), shape
         )
 
+    def _dynamic_broadcast(self, op: Operation, operand: _Spread, shape: Shape, extent: Slot) -> _Spread:
+        axes = tuple(self._target.broadcast_axes(op))
+        is_proven = all(size in (1, shape[axis]) for axis, size in zip(axes, operand.shape or ()))
+        slot = operand.slot if is_proven else self._full(operand, op)
+        if not slot.shape:
+            return _Spread(slot, shape, extent)
+        if (order := tuple(sorted(range(len(axes)), key=axes.__getitem__))) != tuple(range(len(axes))):
+            slot = self._view(op, slot, "transpose", order, tuple(slot.shape[axis] for axis in order))
+        sizes = dict(zip(sorted(axes), slot.shape or ()))
+        small = tuple(sizes.get(axis, 1) for axis in range(len(shape)))
+        if len(axes) < len(shape):
+            index = tuple(slice(None) if axis in sizes else None for axis in range(len(shape)))
+            step = Step(op, itemgetter(index), [slot], [Slot(small, slot.dtype)], Makes.REARRANGED)
+            slot = self._add(step, (itemgetter, tuple(sizes), len(shape)))[0]
+        if not is_proven:  # an axis may turn out to be 1, or not to fit
+            grown = tuple(1 if size == 1 else whole for size, whole in zip(small, shape))
+            kernel = partial(_grown, moving := tuple(size != 1 for size in small))
+            step = Step(op, kernel, [slot, extent], [Slot(grown, slot.dtype)], Makes.VIEW)
+            slot = self._add(step, (_grown, moving))[0]
+        return _Spread(slot, shape, extent)
+
     def _reshape(self, op: Operation, operand: _Spread, shape: Ints) -> _Spread:
         if operand.slot.shape == ():
             return _Spread(operand.slot, shape)
@@ -206,10 +237,13 @@ class Flattener:
 
     def _elementwise(self, op: Operation, kernel: Kernel, operands: list[_Spread], output: Slot) -> _Spread:
         inputs, shape = [operand.slot for operand in operands], output.shape
-        if all(slot.shape != shape for slot in inputs):
-            output.shape = np.broadcast_shapes(*(slot.shape or () for slot in inputs))
+        if all(not operand.shape or operand.slot.shape != operand.shape for operand in operands):
+            entries = zip(shape or (), *(slot.shape for slot in inputs if slot.shape))
+            small = tuple(whole if set(sizes) != {1} else 1 for whole, *sizes in entries)
+            output.shape = small if any(slot.shape for slot in inputs) else ()
         step = Step(op, kernel, inputs, [output], Makes.ELEMENTWISE)
-        return _Spread(self._add(step, op.name, by_attributes=True)[0], shape)
+        extent = next((operand.extent for operand in operands if operand.extent), None)
+        return _Spread(self._add(step, op.name, by_attributes=True)[0], shape, extent)
 
     def _body(self, op: Operation, region: Region, values: dict[SSAValue, _Spread]) -> Slot:
         plan = self.context.plan(region)
@@ -248,6 +282,15 @@ class Flattener:
             slot.depth -= 1
         self.levels[-1].append(loop)
         return carried
+
+
+def _stretched(x: Array, extent: Array) -> Array:
+    return x if x.shape == (shape := tuple(extent.tolist())) else np.broadcast_to(x, shape)
+
+
+def _grown(moving: Sequence[bool], x: Array, extent: Array) -> Array:
+    shape = tuple([size if moves else 1 for size, moves in zip(extent.tolist(), moving)])
+    return x if x.shape == shape else np.broadcast_to(x, shape)
 
 
 def _meaning(op: Operation) -> tuple[Any, ...]:

@@ -3,19 +3,28 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeAlias
 
 from xdsl.ir import Operation
 
 from ...dialects.core.types import DType, Ints
 from ..registry import Kernel, Makes
 
+Shape: TypeAlias = tuple[Any, ...]
+"""Numbers and, in a plan for all sizes, the keys of `Dim`s. Equal entries are equal in every run."""
+_USUAL_SIZE = 64
+"""What a symbolic size counts as, where only speed depends on it."""
+
+
+def is_static(shape: Shape | None) -> bool:
+    return shape is not None and frozenset not in map(type, shape)
+
 
 @dataclass(eq=False, slots=True)
 class Slot:
-    """A value at run time. Its shape is None unless it is a tensor of a static shape."""
+    """A value at run time. Its shape is None unless it is a tensor of a known shape."""
 
-    shape: Ints | None
+    shape: Shape | None
     dtype: DType | None
     depth: int = 0
     """How many loops it changes in."""
@@ -26,7 +35,9 @@ class Slot:
 
     @property
     def size(self) -> int:
-        return 0 if self.shape is None else math.prod(self.shape)
+        if self.shape is None:
+            return 0
+        return math.prod([_USUAL_SIZE if isinstance(size, frozenset) else size for size in self.shape])
 
 
 @dataclass(eq=False, slots=True)

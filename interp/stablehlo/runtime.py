@@ -1,23 +1,79 @@
 """What the runner and the planner may know of StableHLO."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
-from xdsl.ir import Operation
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation, Region
 
 from ...dialects import stablehlo as hlo
+from ...dialects.core.errors import ExecutionError
 from ...dialects.core.ops import attributes_of
-from ...dialects.core.types import Ints
+from ...dialects.core.structure import is_pure
+from ...dialects.core.types import Array, Ints, Type
+from ...passes.engine.lowering import GUARD, Lowering
 from ...passes.stablehlo.lowering import needs_lowering
+from ...passes.stablehlo.quantized import computes_on_quantized
+from ...passes.stablehlo.refinement import ASSERTION, TARGETS
+from ...passes.stablehlo.symbolic.tracer import lower_for_all_sizes
 from ..plan.steps import Loop, Step
+from ..registry import Kernel, Makes, makes, own_kernel
 from ..runtime import TargetRuntime
+from .custom_calls import target_of
 from .kernels.bodies import as_ufunc
 from .scans import hoist_products
 
 _CONTROL_FLOW = {op.name for op in (hlo.case, hlo.if_, hlo.while_)}
 
+_FOR_ALL_SIZES = {
+    op.name
+    for op in (
+        *(hlo.case, hlo.concatenate, hlo.dot_general, hlo.dynamic_broadcast_in_dim, hlo.dynamic_gather),
+        *(
+            hlo.dynamic_iota,
+            hlo.dynamic_pad,
+            hlo.dynamic_reshape,
+            hlo.dynamic_slice,
+            hlo.dynamic_update_slice,
+        ),
+        *(hlo.get_dimension_size, hlo.if_, hlo.real_dynamic_slice, hlo.reverse, hlo.transpose, hlo.while_),
+    )
+}
+"""As elementwise ones, their kernels need no static shapes."""
+
+
+def _target(op: Operation) -> str | None:
+    return target_of(op) if op.name == hlo.custom_call.name else None
+
+
+def _assertion(holds: Array, *_: Array) -> None:
+    if not holds:
+        raise ExecutionError("the sizes are not as the lowering assumed")
+
 
 class _Runtime(TargetRuntime):
     loop, broadcast, reshape = hlo.while_.name, hlo.broadcast_in_dim.name, hlo.reshape.name
+    dynamic_broadcast = hlo.dynamic_broadcast_in_dim.name
+
+    def lower_for_all_sizes(
+        self,
+        rules: Lowering,
+        module: ModuleOp,
+        body: Region,
+        types: Sequence[Type],
+        labels: Sequence[tuple[str, Mapping[int, str]]],
+    ) -> Region:
+        return lower_for_all_sizes(rules, module, body, types, labels, keeps_sizes=True).body
+
+    def kernel_for_all_sizes(self, op: Operation) -> Kernel | None:
+        if _target(op) == ASSERTION:
+            return _assertion
+        is_plain = op.name in _FOR_ALL_SIZES or makes(op) is Makes.ELEMENTWISE or _target(op) == GUARD
+        is_free = is_plain or self.reduced_axes(op) is not None
+        return own_kernel(op) if is_free and not computes_on_quantized(op) else None
+
+    def may_repeat(self, op: Operation) -> bool:
+        is_structure = op.name in _CONTROL_FLOW  # each op in it is asked too
+        return is_structure or is_pure(op) or _target(op) == GUARD or _target(op) in TARGETS
 
     def needs_lowering(self, op: Operation) -> bool:
         return needs_lowering(op)

@@ -7,7 +7,7 @@ import numpy as np
 
 from ...dialects.core.ops import attributes_of
 from ...dialects.core.types import Array
-from ..plan.steps import Loop, Slot, Step
+from ..plan.steps import Loop, Slot, Step, is_static
 from ..registry import Makes
 from .kernels.shapes import clamped
 
@@ -57,6 +57,8 @@ def _split(product: Step, makers: dict[Slot, Step], trips: int, depth: int) -> t
     if taken is None or not _is(taken, "dynamic_slice", Makes.VIEW) or not (x.shape and result.shape):
         return None
     xs, index = taken.inputs[:2]
+    if not is_static(xs.shape) or not is_static(result.shape):
+        return None
     length, *rest = xs.shape or (0,)
     is_plain = (
         not attributes["lhs_batching_dimensions"]

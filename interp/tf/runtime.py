@@ -7,9 +7,12 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
+from ...dialects import tf
+from ...dialects.core.structure import is_pure
 from ...dialects.tf.handles import HANDLES, identity_of
 from ...dialects.tf.saved_model import initializers
 from ...passes.engine.lowering import Lowering
+from ...passes.tf.effects import READS
 from ...passes.tf.normalize import normalize
 from ...passes.tf.to_stablehlo import frozen_lowering
 from ..runtime import Runtime
@@ -28,6 +31,9 @@ class _Runtime(Runtime):
 
     def lowering_to_compile(self, module: ModuleOp) -> Lowering:
         return frozen_lowering(module)
+
+    def may_repeat(self, op: Operation) -> bool:
+        return is_pure(op) or op.name in READS or op.name in HANDLES or op.name == tf.Assert.name
 
     def snapshot(self, resources: Mapping[Hashable, object]) -> Mapping[Any, object]:
         return snapshot(resources)

@@ -82,6 +82,8 @@ def _callees(ops: Iterable[Operation]) -> set[str]:
 
 
 class XlaProgram(Program):
+    plans_all_sizes = False
+
     def __init__(self, module: ModuleOp, optimize: bool, lowering: Lowering | None = None) -> None:
         super().__init__(module, lowering)
         self.optimize = optimize

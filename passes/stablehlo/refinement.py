@@ -9,7 +9,8 @@ from xdsl.ir import Operation, Region
 
 from ...dialects import stablehlo as hlo
 from ...dialects.core.attributes import to_python
-from ...dialects.core.builder import Value, constant, region
+from ...dialects.core.builder import Value, constant, current_builder, region
+from ...dialects.core.dim import Dim
 from ...dialects.core.errors import ExecutionError, check, require
 from ...dialects.core.types import Array, Ints, Type, view
 from ...dialects.stablehlo.constraints import bounds
@@ -19,15 +20,22 @@ from . import arrays
 from .arrays import ints
 from .rebuilding import keep, rebuilt, result_types
 
+ASSERTION = "shape_assertion"
+
 
 def _shaped(op: Operation, shape: Array, index: int = 0) -> Type:
     declared, sizes = view(op.results[index].type), ints(shape)
-    check(min(sizes, default=0) >= 0 and declared.admits(sizes), f"the shape {sizes} does not fit {declared}")
+    problem = f"the shape {sizes} does not fit {declared}"
+    check(declared.dims is None or declared.rank == len(sizes), problem)
+    for size, fixed in zip(sizes, declared.dims or [None] * len(sizes)):
+        arrays.assume_between(fixed or 0, size, fixed, problem)
     return declared.with_shape(sizes)
 
 
 @rule(hlo.get_dimension_size)
 def known_dimension_size(x: Value, *, dimension: int) -> Value:
+    if x.type.sizes:
+        return arrays.cast(current_builder().sizes(x.shape[dimension]), np.int32)
     size = (x.dims or ())[dimension]
     require(size is not None, "the size is not static")
     return constant(size or 0, np.int32)
@@ -50,13 +58,13 @@ def static_iota(shape: Array, *, iota_dimension: int, op: Operation) -> Value:
 
 @rule(hlo.dynamic_reshape)
 def static_reshape(x: Value, shape: Array, *, op: Operation) -> Value:
-    require(x.type.is_static, "the operand's shape is not static")
+    require(x.type.has_shape, "the operand's shape is not static")
     return hlo.reshape(x, result=_shaped(op, shape))
 
 
 @rule(hlo.dynamic_broadcast_in_dim)
 def static_broadcast(x: Value, shape: Array, *, broadcast_dimensions: Ints, op: Operation, **_: Any) -> Value:
-    require(x.type.is_static, "the operand's shape is not static")
+    require(x.type.has_shape, "the operand's shape is not static")
     return hlo.broadcast_in_dim(x, broadcast_dimensions=broadcast_dimensions, result=_shaped(op, shape))
 
 
@@ -114,7 +122,9 @@ def _calling(name: str, types: Sequence[Type]) -> Region:
 
 
 def _shape_assertion(op: Operation, holds: Value, *inputs: Value) -> Sequence[Value]:
-    if not holds.known():
+    if isinstance(truth := holds.known().item(), Dim):
+        arrays.assume_between(1, truth, None, "a shape assertion fails")
+    elif not truth:
         texts = {f"{{{index}}}": str(input.known()) for index, input in enumerate(inputs)}
         message = str(_attribute(op, "error_message"))
         raise ExecutionError(re.sub(r"\{\d+\}", lambda found: texts.get(found[0], found[0]), message))
@@ -166,7 +176,7 @@ def _dynamic_approx_top_k(op: Operation, *operands: Value) -> Sequence[Value]:
 
 TARGETS: dict[str, Callable[..., Sequence[Value]]] = {
     "ApproxTopK": _approx_top_k,
-    "shape_assertion": _shape_assertion,
+    ASSERTION: _shape_assertion,
     "stablehlo.dynamic_approx_top_k": _dynamic_approx_top_k,
     "stablehlo.dynamic_reduce_window": _dynamic_reduce_window,
     "stablehlo.dynamic_rng_bit_generator": _dynamic_rng_bit_generator,

@@ -8,6 +8,7 @@ from . import (  # noqa: F401
     control,
     conversion,
     convolution,
+    dynamic,
     elementwise,
     fma,
     indexing,

@@ -8,7 +8,7 @@ from xdsl.ir import Operation
 
 from ....dialects.core.ops import attributes_of
 from ....dialects.core.types import Array, DType, Ints, kind_of, view
-from ...registry import Kernel, Makes, binder
+from ...registry import Kernel, Makes, binder, for_shapes
 from .conversion import cast
 from .numerics import LARGE, working_dtype
 from .summation import LONG_SUM
@@ -60,24 +60,29 @@ def bind_dot_general(op: Operation) -> Kernel:
     )
     lhs_outer = tuple(axis for axis in range(lhs.rank) if axis not in lhs_batch + lhs_inner)
     rhs_outer = tuple(axis for axis in range(rhs.rank) if axis not in rhs_batch + rhs_inner)
-    batch = tuple(lhs.shape[axis] for axis in lhs_batch)
-    terms = math.prod(lhs.shape[axis] for axis in lhs_inner)
-    rows = (math.prod(lhs.shape[axis] for axis in lhs_outer),) if lhs_outer or batch else ()
-    columns = (math.prod(rhs.shape[axis] for axis in rhs_outer),) if rhs_outer or batch else ()
-    left = _arranger(lhs.shape, lhs_batch + lhs_outer + lhs_inner, (*batch, *rows, terms))
-    right = _arranger(rhs.shape, rhs_batch + rhs_inner + rhs_outer, (*batch, terms, *columns))
-    shape = result.shape
+    left_order, right_order = lhs_batch + lhs_outer + lhs_inner, rhs_batch + rhs_inner + rhs_outer
+    dtypes, dtype, is_complex = (lhs.dtype, rhs.dtype), result.dtype, result.kind == "c"
 
-    matmul = (
-        _term_by_term
-        if result.kind == "c" and rows and columns and terms * result.size < LARGE
-        else _with_plain_vectors
-        if terms > LONG_SUM and not (rows and columns)
-        else np.matmul
-    )
+    def make(first: Ints, second: Ints) -> Kernel:
+        batch, outer = [first[axis] for axis in lhs_batch], [first[axis] for axis in lhs_outer]
+        terms, others = math.prod([first[axis] for axis in lhs_inner]), [second[axis] for axis in rhs_outer]
+        rows = [math.prod(outer)] if outer or batch else []
+        columns = [math.prod(others)] if others or batch else []
+        left = _arranger(first, left_order, (*batch, *rows, terms))
+        right = _arranger(second, right_order, (*batch, terms, *columns))
+        shape = batch + outer + others
+        matmul = (
+            _term_by_term
+            if is_complex and rows and columns and terms * math.prod(shape) < LARGE
+            else _with_plain_vectors
+            if terms > LONG_SUM and not (rows and columns)
+            else np.matmul
+        )
 
-    def product(a: Array, b: Array) -> Array:
-        return matmul(left(a) if left else a, right(b) if right else b).reshape(shape)
+        def product(a: Array, b: Array) -> Array:
+            return matmul(left(a) if left else a, right(b) if right else b).reshape(shape)
 
-    is_plain = left is None and right is None and shape == batch + rows + columns
-    return on_blas(matmul if is_plain else product, (lhs.dtype, rhs.dtype), result.dtype, terms)
+        is_plain = left is None and right is None and shape == batch + rows + columns
+        return on_blas(matmul if is_plain else product, dtypes, dtype, terms)
+
+    return for_shapes(op.operands, make)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -60,26 +61,29 @@ def _batch_first(rank: int, window_axes: Sequence[int]) -> list[int]:
     return [*(axis for axis in range(rank) if axis not in window_axes), *window_axes]
 
 
-@binder("stablehlo.gather", makes=Makes.FRESH)
+@binder("stablehlo.gather", "stablehlo.dynamic_gather", makes=Makes.FRESH)
 def bind_gather(op: Operation) -> Kernel:
-    attributes, operand, result = attributes_of(op), view(op.operands[0].type), view(op.results[0].type)
+    attributes, result = attributes_of(op), view(op.results[0].type)
     starts_of = _starts(op, "start_index_map", "operand_batching_dims", "start_indices_batching_dims")
-    sizes = tuple(attributes["slice_sizes"])
-    if result.size == 0 or 0 in sizes:
-        return lambda *_: np.zeros(result.shape, result.dtype)
-    order = _batch_first(result.rank, attributes["offset_dims"] or ())
-    shape, to_result = [result.shape[axis] for axis in order], inverse(order)
-    places = [whole - size + 1 for whole, size in zip(operand.shape, sizes)]
+    gone = (*(attributes["collapsed_slice_dims"] or ()), *starts_of.operand_batching)
+    kept = [axis for axis in range(starts_of.rank) if axis not in gone]
+    to_result = inverse(_batch_first(result.rank, attributes["offset_dims"] or ()))
 
-    def run(x: Array, indices: Array) -> Array:
+    def run(x: Array, indices: Array, sizes: Sequence[int]) -> Array:
         batch, starts = starts_of(indices)
+        shape = [*batch, *(sizes[axis] for axis in kept)]
+        if 0 in shape or 0 in sizes:
+            return np.zeros([shape[axis] for axis in to_result], result.dtype)
+        places = [whole - size + 1 for whole, size in zip(x.shape, sizes)]
         for axis in starts_of.indexed_axes:
             starts[axis] = np.maximum(np.minimum(starts[axis], places[axis] - 1), 0)
         # The first index is always an array of the whole batch, so NumPy copies, and to the right shape.
         windows = strided(np.asarray(x), (1, *places, *sizes), (0, *x.strides, *x.strides))
         return windows[(np.zeros((1, *batch), np.intp), *starts)].reshape(shape).transpose(to_result)
 
-    return run
+    if len(op.operands) == 2:
+        return partial(run, sizes=tuple(attributes["slice_sizes"]))
+    return lambda x, indices, sizes: run(x, indices, sizes.tolist())
 
 
 @binder("stablehlo.scatter", makes=Makes.UPDATE)

@@ -1,6 +1,7 @@
 """`reduce` and `map`."""
 
 import math
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ from xdsl.ir import Operation
 
 from ....dialects.core.ops import attributes_of
 from ....dialects.core.regions import yielded
-from ....dialects.core.types import Array, Ints, view
-from ...registry import Body, Kernel, Makes, binder
+from ....dialects.core.types import Array, DType, Ints, view
+from ...registry import Body, Kernel, Makes, binder, for_shapes
 from .bodies import as_ufunc, formulas, vectorizer, with_ordered_zeros, yielded_dtypes
 from .control import results_for
 from .conversion import cast
@@ -35,17 +36,14 @@ def bind_reduce(op: Operation) -> Kernel:
     return _arg_extreme(op, axes, general) or general
 
 
-def _by_ufunc(op: Operation, ufunc: np.ufunc, axes: Ints) -> Kernel:
-    (dtype,), type = yielded_dtypes(op.regions[0]), view(op.operands[0].type)
-    wide, kept = working_dtype(dtype), [axis for axis in range(type.rank) if axis not in axes]
-    count = math.prod(type.shape[axis] for axis in axes)
+def _reducer(ufunc: np.ufunc, axes: Ints, wide: DType, shape: Ints) -> Kernel:
+    kept, size = [axis for axis in range(len(shape)) if axis not in axes], math.prod(shape)
+    count = math.prod([shape[axis] for axis in axes])
     is_long_sum = ufunc is np.add and wide.kind in "fc" and count > LONG_SUM
-    by_einsum = ufunc is np.add and wide.kind == "f" and type.size >= LARGE and count > 1
+    by_einsum = ufunc is np.add and wide.kind == "f" and size >= LARGE and count > 1
     # `reduce` sets up its iterator anew for each row.
-    by_segments = (
-        ufunc in (np.maximum, np.minimum) and type.size >= LARGE > count and kept == [*range(len(kept))]
-    )
-    starts = np.arange(0, type.size, count) if by_segments else ()
+    by_segments = ufunc in (np.maximum, np.minimum) and size >= LARGE > count and kept == [*range(len(kept))]
+    starts = np.arange(0, size, count) if by_segments else ()
 
     def reduce(x: Array, init: Array) -> Array:
         if is_long_sum:
@@ -56,12 +54,20 @@ def _by_ufunc(op: Operation, ufunc: np.ufunc, axes: Ints) -> Kernel:
             return ufunc(ufunc.reduceat(x.reshape(-1), starts).reshape(x.shape[: len(kept)]), init)
         return ufunc.reduce(x, axes, wide, initial=init[()])
 
+    return reduce
+
+
+def _by_ufunc(op: Operation, ufunc: np.ufunc, axes: Ints) -> Kernel:
+    (dtype,), given = yielded_dtypes(op.regions[0]), view(op.operands[0].type).dtype
+    wide = working_dtype(dtype)
+    reduce = for_shapes(op.operands[:1], partial(_reducer, ufunc, axes, wide))
+
     def run(_: Body, x: Array, init: Array) -> Array:
         return cast(with_ordered_zeros(reduce, ufunc, cast(x, wide), cast(init, wide)), dtype)
 
-    if type.dtype == wide and ufunc not in (np.maximum, np.minimum):
+    if given == wide and ufunc not in (np.maximum, np.minimum):
         return lambda _, x, init: reduce(x, init)
-    if type.dtype == wide:
+    if given == wide:
         return lambda _, x, init: with_ordered_zeros(reduce, ufunc, x, init)
     return run
 

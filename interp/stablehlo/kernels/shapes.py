@@ -1,7 +1,7 @@
 """Ops that move elements without changing them."""
 
 from collections.abc import Callable, Sequence
-from operator import itemgetter, methodcaller
+from operator import gt, itemgetter, methodcaller
 from typing import Any
 
 import numpy as np
@@ -12,7 +12,7 @@ from ....dialects.core.errors import Unsupported
 from ....dialects.core.ops import attributes_of
 from ....dialects.core.types import Array, DType, Ints, view
 from ....dialects.stablehlo.shaping import broadcast_view
-from ...registry import Kernel, Makes, binder, kernel
+from ...registry import Kernel, Makes, binder, for_shapes, kernel
 from .conversion import cast
 
 
@@ -102,6 +102,8 @@ def clamped(start: Any, last: int) -> int:
 
 def _window_finder(sizes: Ints, shape: Ints) -> Callable[[Sequence[Any]], tuple[Any, ...]]:
     """Loops call this at each step, so axes that are taken whole cost nothing."""
+    if any(map(gt, sizes, shape)):
+        raise ValueError(f"a window of {list(sizes)} does not fit into {list(shape)}")
     moving = [
         (axis, size, whole - size) for axis, (size, whole) in enumerate(zip(sizes, shape)) if size < whole
     ]
@@ -119,13 +121,17 @@ def _window_finder(sizes: Ints, shape: Ints) -> Callable[[Sequence[Any]], tuple[
 
 @binder("stablehlo.dynamic_slice", makes=Makes.VIEW)
 def bind_dynamic_slice(op: Operation) -> Kernel:
-    window = _window_finder(attributes_of(op)["slice_sizes"], view(op.operands[0].type).shape)
-    return lambda x, *starts: x[window(starts)]
+    sizes = attributes_of(op)["slice_sizes"]
+
+    def make(shape: Ints) -> Kernel:
+        window = _window_finder(sizes, shape)
+        return lambda x, *starts: x[window(starts)]
+
+    return for_shapes(op.operands[:1], make)
 
 
-@binder("stablehlo.dynamic_update_slice", makes=Makes.UPDATE)
-def bind_dynamic_update_slice(op: Operation) -> Kernel:
-    window = _window_finder(view(op.operands[1].type).shape, view(op.operands[0].type).shape)
+def _updater(shape: Ints, sizes: Ints) -> Kernel:
+    window = _window_finder(sizes, shape)
 
     def run(x: Array, update: Array, *starts: Array, out: Array | None = None) -> Array:
         result = np.array(x, order="C") if out is None else out
@@ -133,3 +139,8 @@ def bind_dynamic_update_slice(op: Operation) -> Kernel:
         return result
 
     return run
+
+
+@binder("stablehlo.dynamic_update_slice", makes=Makes.UPDATE)
+def bind_dynamic_update_slice(op: Operation) -> Kernel:
+    return for_shapes(op.operands[:2], _updater)

@@ -9,7 +9,17 @@ from xdsl.ir import Operation
 from ....dialects import onnx
 from ....dialects.core import limits
 from ....dialects.core.builder import Value, constant, constant_of
-from ....dialects.core.dim import Dim, are_same, bounds, if_zero, is_empty, is_same, maximum
+from ....dialects.core.dim import (
+    Dim,
+    Size,
+    are_same,
+    bounds,
+    if_zero,
+    is_empty,
+    is_multiple,
+    is_same,
+    maximum,
+)
 from ....dialects.core.errors import Declined, InvalidIR, check, require
 from ....dialects.core.types import Array, Ints
 from ....dialects.onnx.definitions import RESULT_NAMES
@@ -77,23 +87,27 @@ def lower_trilu(x: Value, k: Value | None = None, *, upper: int) -> Value:
     return where(arrays.compare(diagonal, "GE" if upper else "LE", 0 if k is None else reshape(k, [])), x, 0)
 
 
-def _is_zero_anyway(x: Value, sizes: list[int], axis: int) -> bool:
-    """Whether a symbolic size of 0, which would copy the axis, leaves that 0 or makes the op fail."""
-    if not isinstance(size := sizes[axis], Dim):
-        return False
-    others = [each for index, each in enumerate(sizes) if index != axis]
-    empties_x = is_same(x.type.size // size * size, x.type.size) if bounds(size)[0] >= 0 else False
-    return is_same(size, x.shape[axis]) or (empties_x and all(bounds(each)[0] > 0 for each in others))
+def _size_or_copy(x: Value, sizes: list[int], axis: int) -> Size:
+    """A size of 0 copies the axis."""
+    size, copied = sizes[axis], x.shape[axis]
+    chosen = if_zero(size, copied, size)
+    is_spelt_out = all(bounds(each)[0] >= 0 for each in sizes)
+    if not isinstance(size, Dim) or not is_spelt_out or not is_multiple(x.type.size, size):
+        return chosen
+    # `x` is then empty, so a copy that is not 0 makes the op fail, unless yet another size is 0.
+    # Refusing that case too keeps the sizes of all that follows simple.
+    assume_same([chosen], [size], f"a size of 0 would copy axis {axis} of {list(x.shape)}")
+    return size
 
 
 @rule(onnx.Reshape)
 def lower_reshape(x: Value, shape: Array, *, allowzero: int) -> Value:
-    sizes = ints(shape)
+    sizes = list[Size](ints(shape))
     for axis, size in enumerate(() if allowzero else ints(shape)):
         if axis >= x.rank and not is_same(size, -1):
             assume_between(1, size, None, "a size of 0 has no axis to copy")
-        elif axis < x.rank and not _is_zero_anyway(x, ints(shape), axis):
-            sizes[axis] = cast(int, if_zero(size, x.shape[axis], size))
+        elif axis < x.rank:
+            sizes[axis] = _size_or_copy(x, ints(shape), axis)
     return reshape(x, sizes)
 
 

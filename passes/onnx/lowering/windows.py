@@ -44,7 +44,7 @@ def kernel_of(weights: Value, kernel_shape: Ints | None) -> Ints:
 
 def _each(function: Callable[..., Size], *operands: Array | int) -> Array:
     """Element by element, on sizes that may be symbolic."""
-    return np.array(np.frompyfunc(function, len(operands), 1)(*operands).tolist())
+    return np.array(np.asarray(np.frompyfunc(function, len(operands), 1)(*operands)).tolist())
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from .axes import assume_between, assume_same, axes_of, axis_of
 
 def reshape(x: Value, shape: Iterable[Size]) -> Value:
     """One size may be -1."""
-    sizes, total = list(as_sizes(shape)), x.type.size
+    sizes, total = list[Size](as_sizes(shape)), x.type.size
     problem = f"cannot reshape {list(x.shape)} to {sizes}"
     left_open = [axis for axis, size in enumerate(sizes) if is_same(size, -1)]
     if len(left_open) == 1 and not is_same(rest := -math.prod(sizes), 0):
@@ -85,7 +85,7 @@ def slice_axis(x: Value, axis: int, start: int | None, stop: int | None, step: i
     first, limit = _span(x.shape[axis], start, stop, step)
     if are_same((first, limit, step), (0, x.shape[axis], 1)):
         return x
-    starts, limits, strides = [0] * x.rank, list(x.shape), [1] * x.rank
+    starts, limits, strides = [0] * x.rank, list[Size](x.shape), [1] * x.rank
     is_short = bounds(limit - first)[1] <= abs(step)  # its step may be too large for XLA
     starts[axis], strides[axis] = first, 1 if is_short else abs(step)
     limits[axis] = minimum(limit, first + 1) if is_short else limit

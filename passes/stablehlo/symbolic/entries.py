@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from xdsl.ir import Operation
@@ -29,7 +29,10 @@ def _truncated(a: Size, b: Size) -> Size:
     return a // b if a >= 0 else -(-a // b)
 
 
-_ELEMENTWISE: dict[str, Callable[..., Any]] = {
+_Function: TypeAlias = (
+    Callable[[Size], Size] | Callable[[Size, Size], Size] | Callable[[Size, Size, Size], Size]
+)
+_ELEMENTWISE: dict[str, _Function] = {
     hlo.add.name: operator.add,
     hlo.subtract.name: operator.sub,
     hlo.multiply.name: operator.mul,
@@ -41,7 +44,7 @@ _ELEMENTWISE: dict[str, Callable[..., Any]] = {
     hlo.convert.name: lambda size: size,
     hlo.select.name: lambda holds, a, b: if_zero(holds, b, a),
 }
-_LOGICAL: dict[str, Callable[..., Any]] = {
+_LOGICAL: dict[str, _Function] = {
     "EQ": lambda a, b: if_zero(a - b, 1, 0),
     "NE": lambda a, b: if_zero(a - b, 0, 1),
     "GE": at_least,

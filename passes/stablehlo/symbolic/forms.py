@@ -20,10 +20,11 @@ from ...engine.lowering import traced_module
 from .. import arrays
 
 Sizes: TypeAlias = Sequence[Size]
+Shape: TypeAlias = tuple[Size, ...]
 _F = TypeVar("_F", bound=Callable[..., Any])
 FORMS: dict[OpDef, Callable[..., Value | Sequence[Value] | None]] = {}
 """Given what the builder is. None if the op will do as it is."""
-SIZES: dict[OpDef, Callable[..., Sizes | list[Sizes]]] = {}
+SIZES: dict[OpDef, Callable[..., Shape | list[Shape]]] = {}
 """Given the op, its operands and its attributes. A tuple stands for every result."""
 
 
@@ -79,7 +80,7 @@ def _dynamic_slice(x: Value, *starts: Value, slice_sizes: Ints) -> Value | None:
     return hlo.real_dynamic_slice(x, start, limit, ones, result=x.type.with_shape(slice_sizes))
 
 
-def _padded(sizes: Sizes, low: Sizes, high: Sizes, interior: Sizes) -> tuple[Size, ...]:
+def _padded(sizes: Sizes, low: Sizes, high: Sizes, interior: Sizes) -> Shape:
     return tuple(n + a + b + maximum(n - 1, 0) * gap for n, a, b, gap in zip(sizes, low, high, interior))
 
 
@@ -101,6 +102,9 @@ def _gather(x: Value, indices: Value, *, slice_sizes: Ints, **axes: Any) -> Valu
         axes["offset_dims"], (n for axis, n in enumerate(slice_sizes) if axis not in gone)
     ):
         shape.insert(place, size)
+    pairs = zip(axes.get("operand_batching_dims", ()), axes.get("start_indices_batching_dims", ()))
+    for own, other in pairs:
+        arrays.assume_same([x.shape[own]], [indices.shape[other]], "a gather's batches differ")
     fitting = [
         minimum(size, x.shape[axis]) if axis in gone else size for axis, size in enumerate(slice_sizes)
     ]
@@ -157,9 +161,7 @@ def _reduce_window(x: Value, start: Value, *, padding: Any = (), **others: Any) 
     return hlo.reduce_window(arrays.pad(x, low, high, start), start, **others)
 
 
-def _windows(
-    sizes: Sizes, window: Sizes, strides: Any, padding: Any, spread: Any, gaps: Any
-) -> tuple[Size, ...]:
+def _windows(sizes: Sizes, window: Sizes, strides: Any, padding: Any, spread: Any, gaps: Any) -> Shape:
     def each(values: Any, default: Any = 1) -> list[Any]:
         return (
             [default] * len(sizes) if values is None or not len(values) else np.array(values, object).tolist()
@@ -167,15 +169,17 @@ def _windows(
 
     low, high = zip(*each(padding, (0, 0)))
     room = _padded(sizes, low, high, [n - 1 for n in each(spread)])
-    spans = _padded(window, *[[0] * len(sizes)] * 2, [n - 1 for n in each(gaps)])
+    spans = _padded(window, [0] * len(sizes), [0] * len(sizes), [n - 1 for n in each(gaps)])
     return tuple(maximum((n - span) // step + 1, 0) for n, span, step in zip(room, spans, each(strides)))
 
 
 @_listed(SIZES, hlo.convolution)
-def _convolved(op: Operation, x: Value, weights: Value, **given: Any) -> Sizes:
+def _convolved(op: Operation, x: Value, weights: Value, **given: Any) -> Shape:
+    image: Ints = given["input_spatial_dimensions"]
+    kernel: Ints = given["kernel_spatial_dimensions"]
     sizes = _windows(
-        [x.shape[axis] for axis in given["input_spatial_dimensions"]],
-        [weights.shape[axis] for axis in given["kernel_spatial_dimensions"]],
+        [x.shape[axis] for axis in image],
+        [weights.shape[axis] for axis in kernel],
         *(given[name] for name in ("window_strides", "padding", "lhs_dilation", "rhs_dilation")),
     )
     shape = dict(zip(given["output_spatial_dimensions"], sizes))
@@ -187,17 +191,22 @@ def _convolved(op: Operation, x: Value, weights: Value, **given: Any) -> Sizes:
 
 
 @_listed(SIZES, hlo.reduce_window)
-def _pooled(op: Operation, x: Value, *_: Value, **given: Any) -> Sizes:
+def _pooled(op: Operation, x: Value, *_: Value, **given: Any) -> Shape:
     names = ("window_dimensions", "window_strides", "padding", "base_dilations", "window_dilations")
     return _windows(x.shape, *(given[name] for name in names))
 
 
-def _without(x: Value, *axes: Ints) -> tuple[Size, ...]:
+def _without(x: Value, *axes: Ints) -> Shape:
     return tuple(size for axis, size in enumerate(x.shape) if not any(axis in each for each in axes))
 
 
 @_listed(SIZES, hlo.dot_general)
-def _multiplied(op: Operation, lhs: Value, rhs: Value, **given: Any) -> Sizes:
+def _multiplied(op: Operation, lhs: Value, rhs: Value, **given: Any) -> Shape:
+    a, b = (
+        [x.shape[axis] for role in ("batching", "contracting") for axis in given[f"{side}_{role}_dimensions"]]
+        for x, side in ((lhs, "lhs"), (rhs, "rhs"))
+    )
+    arrays.assume_same(a, b, f"the shapes {list(lhs.shape)} and {list(rhs.shape)} do not suit a product")
     left, right = (
         _without(x, given[f"{side}_batching_dimensions"], given[f"{side}_contracting_dimensions"])
         for x, side in ((lhs, "lhs"), (rhs, "rhs"))
@@ -206,15 +215,13 @@ def _multiplied(op: Operation, lhs: Value, rhs: Value, **given: Any) -> Sizes:
 
 
 @_listed(SIZES, hlo.concatenate)
-def _joined(op: Operation, *parts: Value, dimension: int) -> Sizes:
-    return tuple(
-        sum(sizes) if axis == dimension else sizes[0]
-        for axis, sizes in enumerate(zip(*(x.shape for x in parts)))
-    )
+def _joined(op: Operation, *parts: Value, dimension: int) -> Shape:
+    first = parts[0].shape
+    return (*first[:dimension], sum(x.shape[dimension] for x in parts), *first[dimension + 1 :])
 
 
 @_listed(SIZES, hlo.while_, hlo.if_, hlo.case)
-def _kept(op: Operation, *operands: Value) -> list[Sizes]:
+def _kept(op: Operation, *operands: Value) -> list[Shape]:
     ways = [[*map(Value, yielded(body))] for body in op.regions]
     first, *others = [operands, ways[1]] if op.name == hlo.while_.name else ways
     is_steady = all(are_same(a.shape, b.shape) for way in others for a, b in zip(first, way))
@@ -222,23 +229,28 @@ def _kept(op: Operation, *operands: Value) -> list[Sizes]:
     return [x.shape for x in first]
 
 
-def like_first(op: Operation, x: Value, *_: Value, **__: Any) -> Sizes:
+def elementwise(op: Operation, *operands: Value, **_: Any) -> Shape:
+    first, *others = [x.shape for x in operands if x.rank] or [()]
+    for other in others:
+        arrays.assume_same(first, other, f"the shapes {list(first)} and {list(other)} must be the same")
+    return first
+
+
+@_listed(SIZES, hlo.dynamic_update_slice, hlo.reverse, hlo.scatter, hlo.sort, hlo.convert)
+def _like_first(op: Operation, x: Value, *_: Value, **__: Any) -> Shape:
     return x.shape
 
 
-_listed(SIZES, hlo.dynamic_update_slice, hlo.reverse, hlo.scatter, hlo.sort, hlo.convert)(like_first)
-
-
 @_listed(SIZES, hlo.transpose)
-def _transposed(op: Operation, x: Value, *, permutation: Ints) -> Sizes:
+def _transposed(op: Operation, x: Value, *, permutation: Ints) -> Shape:
     return tuple(x.shape[axis] for axis in permutation)
 
 
 @_listed(SIZES, hlo.reduce)
-def _reduced(op: Operation, x: Value, *_: Value, dimensions: Ints) -> Sizes:
+def _reduced(op: Operation, x: Value, *_: Value, dimensions: Ints) -> Shape:
     return _without(x, dimensions)
 
 
 @_listed(SIZES, hlo.chlo.top_k)
-def _top(op: Operation, x: Value, *, k: int, **_: Any) -> Sizes:
+def _top(op: Operation, x: Value, *, k: int, **_: Any) -> Shape:
     return (*x.shape[:-1], k)

@@ -1,6 +1,8 @@
 """A tracer under which `Value.shape` holds a `Dim` for each dynamic axis."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -21,9 +23,13 @@ from ....dialects.core.xdsl_private import new_op, set_type
 from ...engine.constants import Constants
 from ...engine.lowering import Lowered, Lowering, Tracer
 from ...engine.session import current_session
+from ..arrays import assume_same
+from ..refinement import ASSERTION, STATIC_FORMS
 from .arithmetic import SizeArithmetic
 from .entries import entries_of
-from .forms import FORMS, SIZES, has_dim, like_first
+from .forms import FORMS, SIZES, elementwise, has_dim
+
+_TAKE_SIZES = {name for rule in STATIC_FORMS for name in rule.roots}
 
 
 class _SymbolicTracer(Tracer):
@@ -32,6 +38,19 @@ class _SymbolicTracer(Tracer):
         self.arithmetic = SizeArithmetic()
         self._entries: dict[SSAValue, Array] = {}
         self._asserted: dict[object, Operation | None] = {}
+        self._is_final = False
+
+    @contextmanager
+    def _final(self) -> Generator[None]:
+        """The rules that make dynamic ops static must not take those that are written here."""
+        outer, self._is_final = self._is_final, True
+        try:
+            yield
+        finally:
+            self._is_final = outer
+
+    def _lower(self, op: Operation) -> tuple[list[Any] | None, str]:
+        return (None, "") if self._is_final else super()._lower(op)
 
     def demand(self, value: SSAValue) -> Array | None:
         return self._entries[value] if value in self._entries else super().demand(value)
@@ -53,9 +72,8 @@ class _SymbolicTracer(Tracer):
 
     def asserts(self, holds: Value, message: str, *shown: Value) -> None:
         """`{0}` in the message stands for the first of `shown`."""
-        hlo.custom_call.many(
-            holds, *shown, call_target_name="shape_assertion", has_side_effect=True, result=()
-        )
+        with self._final():
+            hlo.custom_call.many(holds, *shown, call_target_name=ASSERTION, has_side_effect=True, result=())
         assert self.block.last_op is not None
         self.block.last_op.attributes["error_message"] = StringAttr(message)
 
@@ -73,7 +91,9 @@ class _SymbolicTracer(Tracer):
         if form and (any(type.sizes for type in types) or has_dim(*attributes.values())):
             given: dict[str, Any] = {"result": result, "regions": regions}
             given = {name: each for name, each in given.items() if each}
-            if (made := form(*definition.coerce(operands), **attributes, **given)) is not None:
+            with self._final():
+                made = form(*definition.coerce(operands), **attributes, **given)
+            if made is not None:
                 return as_values(made)
         return super().emit(definition, operands, attributes, result, regions)
 
@@ -85,12 +105,21 @@ class _SymbolicTracer(Tracer):
                 if not isinstance(error.__cause__, TypeError | ValueError):
                     raise
                 raise Undecided("cannot be lowered for all sizes: it needs numbers for them", op) from error
+        if not self._is_final and self.rules.candidates(op.name):
+            lowered, reason = self._lower(op)
+            if lowered is not None:
+                op.drop_all_references()
+                return lowered
+            if op.name in _TAKE_SIZES:
+                op.drop_all_references()
+                raise Undecided(f"cannot be lowered for all sizes: {reason}")
         try:
             _give_sizes(op)
         except Declined:
             op.drop_all_references()
             raise
-        results = super().insert(op)
+        with self._final():
+            results = super().insert(op)
         if len(results) != 1 or not any(operand in self._entries for operand in op.operands):
             return results
         operands = [array for operand in op.operands if (array := self.demand(operand)) is not None]
@@ -110,15 +139,13 @@ def _give_sizes(op: Op) -> None:
         t.is_static for t in types
     ):
         return
-    if (rule := SIZES.get(op.definition, like_first if op.definition.is_elementwise else None)) is None:
+    if (rule := SIZES.get(op.definition, elementwise if op.definition.is_elementwise else None)) is None:
         raise Undecided(f"cannot be lowered for all sizes: those that {op.name} gives are not known")
     found = rule(op, *map(Value, op.operands), **attributes_of(op))
-    for result, type, sizes in zip(
-        op.results, types, found if isinstance(found, list) else [found] * len(types)
-    ):
-        best = [
-            size if static is None else static for static, size in zip(type.dims or (), sizes, strict=True)
-        ]
+    for result, type, sizes in zip(op.results, types, found if isinstance(found, list) else repeat(found)):
+        fixed = (None,) * len(sizes) if type.dims is None else type.dims
+        best = [size if static is None else static for static, size in zip(fixed, sizes, strict=True)]
+        assume_same(sizes, best, f"{op.name} does not give a {type}")
         set_type(result, type.with_shape(best).attribute)
 
 
@@ -129,6 +156,7 @@ def lower_for_all_sizes(
     region: Region,
     types: Sequence[Type],
     names: Sequence[tuple[str, Mapping[int, str]]],
+    keeps_sizes: bool = False,
 ) -> Lowered:
     """As `rules.lower_region`, on ranked types. `names` has each input's own, and those of its axes."""
     current_session().considers(rules)
@@ -172,7 +200,8 @@ def lower_for_all_sizes(
         op.detach()
         block.insert_op_before(op, start)
     erase_dead(body := Region(block))
-    _forget_sizes(body)
+    if not keeps_sizes:
+        _forget_sizes(body)
     return Lowered(body, [], {op: reason for op, reason in tracer.kept.items() if op.parent is not None})
 
 

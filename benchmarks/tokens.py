@@ -44,7 +44,7 @@ def generate(run, session, ids):
 
 
 def compare(folder):
-    ids = Tokenizer.from_file(str(folder / "tokenizer.json")).encode(PROMPT).ids
+    ids = Tokenizer.from_file(str(folder / "tokenizer.json")).compile().encode(PROMPT).ids
     start = time.perf_counter()
     session = ort.InferenceSession(folder / "model.onnx", providers=["CPUExecutionProvider"])
     their_start = time.perf_counter() - start

@@ -16,7 +16,7 @@ from ..dialects.core.registry import REGISTRY, RegisteredDialect, dialects_of, i
 from ..dialects.core.structure import functions_of, is_terminator, walk
 from ..dialects.core.types import Type, kind_of, tensor, view
 from ..passes.engine.constants import inputs_of
-from ..passes.engine.lowering import Lowered, Lowering
+from ..passes.engine.lowering import Lowered, Lowering, forget_sizes
 from .all_sizes import AllSizes, lowered_for_all_sizes
 from .locking import MadeOnce
 from .plan.folding import Folder
@@ -212,7 +212,8 @@ class LoweredLate:
         block = Block(arg_types=[value.type for value in inputs])
         block.add_op(copy := op.clone(dict(zip(inputs, block.args))))
         block.add_op(func.ReturnOp(*(new for old, new in zip(op.results, copy.results) if old.uses)))
-        return Specializer(self.program, Region(block), np.inf)
+        forget_sizes(body := Region(block))
+        return Specializer(self.program, body, np.inf)
 
     @cached_property
     def host(self) -> Kernel | None:
@@ -220,7 +221,7 @@ class LoweredLate:
 
     def __call__(self, *bodies_and_operands: Any) -> Any:
         op, count = self.op, len(self.op.regions)
-        if count and self.host is not None and not is_target(op):
+        if count and not is_target(op) and self.host is not None:
             return self.host(*bodies_and_operands)
         captured = (value for body in bodies_and_operands[:count] for value in getattr(body, "args", ()))
         arguments = (*bodies_and_operands[count:], *captured)

@@ -80,6 +80,8 @@ class TargetRuntime(Runtime, ABC):
     dynamic_broadcast: str
     """Its second operand is the result's shape."""
     reshape: str
+    size: str
+    """Gives the size of an axis."""
 
     @abstractmethod
     def lower_for_all_sizes(

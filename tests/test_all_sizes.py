@@ -7,7 +7,7 @@ from random import Random
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
 
 from passwright import formats, passes
-from passwright.dialects import PasswrightError, Unsupported
+from passwright.dialects import ExecutionError, InvalidIR, PasswrightError, Unsupported
 from passwright.dialects.core.registry import is_target
 from passwright.dialects.core.structure import functions_of, walk
 from passwright.dialects.core.types import view
@@ -45,6 +45,21 @@ def lowered(module):
     return Runner().compile(formats.parse(formats.to_text(module)))
 
 
+def planned_once(module):
+    """The runner's one plan, with no falling back on a plan for the very sizes."""
+    run = Runner().compile(module)
+    if (plan := run.program.function("main")._for_all_sizes) is None:
+        raise Unsupported("it has no plan for all sizes")
+
+    def call(*inputs):
+        with run.execution.active():
+            if (results := plan.run(inputs)) is None:
+                raise ExecutionError("the plan for all sizes gave up")
+        return results
+
+    return call
+
+
 def outcomes(op, count, seed=0):
     """Of drawn programs, whose sizes are from 0 to 4: how many agree, and why the others are refused."""
     random, tally = Random(seed), Counter()
@@ -52,26 +67,24 @@ def outcomes(op, count, seed=0):
         focus = Focus(dialect_name(op), aim=Aim(op), is_alone=True, moderate=random.random() < 0.5)
         if (drawn := draw_program(focus, lambda _, options: random.randrange(options))) is None:
             continue
-        (dynamic, is_dynamic), inputs = (
-            loosened(drawn.module, random),
-            drawn.trials()[min(2, len(drawn.inputs))],
-        )
+        dynamic, is_dynamic = loosened(drawn.module, random)
+        inputs = drawn.trials()[min(2, len(drawn.inputs))]
         try:
-            wanted = is_dynamic and lowered(drawn.module)(*inputs)
+            wanted = is_dynamic and Runner().compile(drawn.module)(*inputs)
+            wanted = wanted and lowered(drawn.module)(*inputs)
         except PasswrightError:
             continue
-        if not wanted:
-            continue
-        try:
-            run = lowered(dynamic)
-        except Unsupported as error:
-            tally[error.message] += 1
-            continue
-        try:
-            found = Comparison(wanted, run(*inputs), Tolerance(1e-5, 1e-6))
-        except PasswrightError as error:
-            tally[f"fails: {error} on {[x.shape for x in inputs]}"] += 1
-            continue
-        assert not found, f"{found.describe()}\n{formats.to_text(dynamic)}{inputs}"
-        tally["agree"] += 1
+        for way in (lowered, planned_once) if wanted else ():
+            try:
+                run = way(dynamic)
+            except (Unsupported, InvalidIR) as error:
+                tally[error.message] += 1
+                break
+            try:
+                found = Comparison(wanted, run(*inputs), Tolerance(1e-5, 1e-6))
+            except PasswrightError as error:
+                tally[f"fails: {error} on {[x.shape for x in inputs]}"] += 1
+                break
+            assert not found, f"{found.describe()}\n{formats.to_text(dynamic)}{inputs}"
+            tally[way.__name__] += 1
     return tally

@@ -1,6 +1,6 @@
 """A region, planned once and run many times."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any
 
@@ -12,7 +12,7 @@ from ...dialects.core.structure import captures
 from ..locking import MadeOnce
 from .codegen import generate
 from .flatten import Context, Flattener, slot_for
-from .steps import prune
+from .steps import Loop, Slot, Step, prune
 
 
 @cache
@@ -39,4 +39,9 @@ class Plan:
         results = flattener.flatten(self.region, inputs)
         steps = prune(flattener.levels[0], live := set(results))
         flattener.folder.fill(flattener.constant_steps, live)
-        return generate(steps, list(inputs.values()), results)
+        return self._generate(steps, list(inputs.values()), results)
+
+    def _generate(
+        self, steps: Sequence[Step | Loop], inputs: Sequence[Slot], results: Sequence[Slot]
+    ) -> Callable[..., tuple[Any, ...]]:
+        return generate(steps, inputs, results)

@@ -52,7 +52,7 @@ def _assertion(holds: Array, *_: Array) -> None:
 
 class _Runtime(TargetRuntime):
     loop, broadcast, reshape = hlo.while_.name, hlo.broadcast_in_dim.name, hlo.reshape.name
-    dynamic_broadcast = hlo.dynamic_broadcast_in_dim.name
+    dynamic_broadcast, size = hlo.dynamic_broadcast_in_dim.name, hlo.get_dimension_size.name
 
     def lower_for_all_sizes(
         self,

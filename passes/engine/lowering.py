@@ -21,7 +21,7 @@ from ...dialects.core.progress import count_op, long_work
 from ...dialects.core.registry import REGISTRY
 from ...dialects.core.stock.definition import definition_of
 from ...dialects.core.structure import erase_dead, functions_of, is_terminator, walk
-from ...dialects.core.types import Array, Type, view
+from ...dialects.core.types import Array, Type, tensor, view
 from ...dialects.core.xdsl_private import clone, new_op, operand_values, set_type
 from .constants import Constants
 from .driver import RuleSet
@@ -216,6 +216,14 @@ def set_body(function: func.FuncOp, body: Region) -> None:
     assert body.block.last_op is not None
     signature = FunctionType.from_lists(body.block.arg_types, body.block.last_op.operand_types)
     function.properties["function_type"] = signature
+
+
+def forget_sizes(body: Region) -> None:
+    ops = list(walk(body))
+    blocks = [body.block, *(block for op in ops for region in op.regions for block in region.blocks)]
+    for value in (*(x for block in blocks for x in block.args), *(x for op in ops for x in op.results)):
+        if (type := view(value.type)).sizes and type.element is not None:
+            set_type(value, tensor(type.dims, type.element).attribute)
 
 
 def erase_guards(body: Region) -> None:

@@ -17,11 +17,11 @@ from ....dialects.core.errors import Declined, PassError, check
 from ....dialects.core.labels import is_symbol
 from ....dialects.core.ops import Op, OpDef, attributes_of
 from ....dialects.core.progress import long_work
-from ....dialects.core.structure import erase_dead, walk
-from ....dialects.core.types import Array, Type, tensor, view
+from ....dialects.core.structure import erase_dead
+from ....dialects.core.types import Array, Type, view
 from ....dialects.core.xdsl_private import new_op, set_type
 from ...engine.constants import Constants
-from ...engine.lowering import Lowered, Lowering, Tracer
+from ...engine.lowering import Lowered, Lowering, Tracer, forget_sizes
 from ...engine.session import current_session
 from ..arrays import assume_same
 from ..refinement import ASSERTION, STATIC_FORMS
@@ -201,13 +201,5 @@ def lower_for_all_sizes(
         block.insert_op_before(op, start)
     erase_dead(body := Region(block))
     if not keeps_sizes:
-        _forget_sizes(body)
+        forget_sizes(body)
     return Lowered(body, [], {op: reason for op, reason in tracer.kept.items() if op.parent is not None})
-
-
-def _forget_sizes(body: Region) -> None:
-    ops = list(walk(body))
-    blocks = [body.block, *(block for op in ops for region in op.regions for block in region.blocks)]
-    for value in (*(x for block in blocks for x in block.args), *(x for op in ops for x in op.results)):
-        if (type := view(value.type)).sizes and type.element is not None:
-            set_type(value, tensor(type.dims, type.element).attribute)

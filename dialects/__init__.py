@@ -4,6 +4,7 @@ from . import shipped as shipped
 from .core.attributes import to_python
 from .core.builder import Value, build_module, constant, region
 from .core.context import make_context
+from .core.dim import Dim, is_same
 from .core.errors import (
     ExecutionError,
     InvalidInput,
@@ -20,6 +21,7 @@ from .core.verifier import verify
 
 __all__ = [
     "Array",
+    "Dim",
     "ExecutionError",
     "Ints",
     "InvalidIR",
@@ -32,6 +34,7 @@ __all__ = [
     "attributes_of",
     "build_module",
     "constant",
+    "is_same",
     "make_context",
     "region",
     "register_dialect",

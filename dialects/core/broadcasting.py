@@ -42,5 +42,10 @@ def broadcast_shape(*shapes: Ints) -> Ints:
         raise _mismatch(shapes) from None
 
 
+def fits(small: Sequence[dim.Size], large: Sequence[dim.Size]) -> bool:
+    """Whether broadcasting against `small` is sure to leave `large` as it is."""
+    return dim.are_same(map(dim.broadcast, aligned(large, small)), large)
+
+
 def _mismatch(shapes: Sequence[Dims]) -> InvalidIR:
     return InvalidIR(f"the shapes {' and '.join(str(list(shape)) for shape in shapes)} do not broadcast")

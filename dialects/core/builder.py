@@ -12,8 +12,10 @@ from xdsl.dialects.builtin import ArrayAttr, FunctionType, LocationAttr, ModuleO
 from xdsl.ir import Block, Operation, OpResult, Region, SSAValue
 
 from .attributes import stock_constant
-from .dim import Dim, Size
+from .dim import Atom, Dim, Size, Undecided
 from .errors import Declined, InvalidIR, PasswrightError, Unsupported, check
+from .size_arithmetic import SizeArithmetic
+from .sizes import Sizes, sizes_of
 from .types import Array, Dims, DType, Ints, Type, kind_of, view
 from .xdsl_private import append, new_op, unchecked
 
@@ -52,6 +54,11 @@ class Value:
     @property
     def dims(self) -> Dims | None:
         return self.type.dims
+
+    @property
+    def sizes(self) -> Sizes:
+        """An `int` or a `Dim` for each axis. A comparison of them that may go either way declines the rule."""
+        return sizes_of(self.ssa)
 
     @property
     def rank(self) -> int:
@@ -124,8 +131,19 @@ class Vocabulary:
         raise InvalidIR("this dialect has no empty operands")
 
     def operator(self, name: str, operands: Sequence[Operand]) -> Value:
-        """One of add sub mul div pow and or xor lt le gt ge neg not matmul, broadcasting as in NumPy."""
+        """One of add sub mul div pow and or xor lt le gt ge neg not matmul, broadcasting as in NumPy.
+
+        Sizes need more: eq min max where, `vector` to give a scalar an axis, and `concatenate` for vectors.
+        """
         raise Unsupported(f"this dialect has no operator for '{name}'")
+
+    def axis_size(self, x: Value, axis: int) -> Value:
+        """As a scalar of `i64`."""
+        raise Declined("this dialect cannot compute with sizes")
+
+    def result_sizes(self, result: SSAValue) -> Sequence[Size | None]:
+        """What the sizes of an op's operands say of those of its result, if anything."""
+        return ()
 
     def terminate(self, results: Sequence[Value]) -> None:
         raise NotImplementedError
@@ -140,7 +158,8 @@ class Vocabulary:
             return _adopted(SSAValue.get(operand))
         if like is not None and type(operand) in (bool, int, float, complex):
             return self.constant_like(self.literal(operand, like.dtype), like.type)
-        array = np.asarray(operand)
+        if (array := np.asarray(operand)).dtype == object and any(isinstance(n, Dim) for n in array.flat):
+            return current_builder().sizes(array.tolist())
         return self.constant(array.astype(np.int64) if array.size == 0 and array is not operand else array)
 
     @staticmethod
@@ -177,6 +196,8 @@ def current_builder() -> "Builder":
 
 class Builder:
     """Appends the ops of an expression to a block, while it is `active`."""
+
+    also_declines: tuple[type[PasswrightError], ...] = (Undecided,)
 
     def __init__(self, block: Block, vocabulary: Vocabulary, location: LocationAttr | None = None) -> None:
         self.block = block
@@ -215,7 +236,12 @@ class Builder:
 
     def sizes(self, sizes: Size | Sequence[Size]) -> Value:
         """A scalar or a vector of `i64` that holds them."""
-        return self.vocabulary.constant(np.array(sizes, np.int64))
+        return SizeArithmetic(self.vocabulary, self._read_symbol).of(sizes)
+
+    def _read_symbol(self, atom: Atom) -> Value:
+        if atom.origin is None or (source := atom.origin[0]).owner.parent is None:
+            raise Declined(f"the size {atom} cannot be read here")
+        return self.vocabulary.axis_size(Value(source), atom.origin[1])
 
     def assume(self, least: Size, size: Size, most: Size | None, message: str) -> None:
         """A constraint of an op. What a symbolic size leaves open, the lowered function asserts."""

@@ -18,10 +18,14 @@ from textwrap import shorten
 from typing import ClassVar, Literal, NoReturn, TypeAlias
 from weakref import WeakValueDictionary
 
+from xdsl.ir import SSAValue
+
 from .errors import Unsupported
 
 Kind: TypeAlias = Literal["symbol", "floordiv", "min", "max", "broadcast", "if_zero"]
 Monomial: TypeAlias = "tuple[Atom, ...]"
+Origin: TypeAlias = tuple[SSAValue, int]
+"""The value and the axis from which a symbol can be read."""
 LARGEST = 2**31 - 1
 """Of a named size. StableHLO gives it in 32 bits."""
 _DEEPEST = 64
@@ -30,7 +34,7 @@ _MOST_CASES = 3
 
 
 class Undecided(Unsupported):
-    """The answer depends on a size that only a run knows. No other rule is tried: it may be for other cases."""
+    """The answer depends on a size that only a run knows. A rewrite is then not made, and a lowering fails."""
 
 
 class Atom:
@@ -39,18 +43,19 @@ class Atom:
     _made: ClassVar[WeakValueDictionary[object, Atom]] = WeakValueDictionary()
     _numbers = count()
 
-    def __init__(self, kind: Kind, parts: tuple[Size, ...], name: str) -> None:
+    def __init__(self, kind: Kind, parts: tuple[Size, ...], name: str, origin: Origin | None) -> None:
+        self.origin = origin
         self.kind, self.parts, self.name, self.number = kind, parts, name, next(self._numbers)
         inner = (atom.depth for part in parts for atoms in _terms(part) for atom in atoms)
         self.depth: int = 1 + max(inner, default=0)
         if self.depth > _DEEPEST:
-            raise Undecided("cannot be lowered for all sizes: they follow from each other in too many steps")
+            raise Undecided("its sizes follow from each other in too many steps")
 
     @classmethod
-    def of(cls, kind: Kind, *parts: Size, name: str = "") -> Dim:
+    def of(cls, kind: Kind, *parts: Size, name: str = "", origin: Origin | None = None) -> Dim:
         keys = tuple(map(key_of, parts))
-        key = kind, frozenset(keys) if kind in ("min", "max", "broadcast") else keys, name
-        return Dim({(cls._made.setdefault(key, cls(kind, parts, name)),): 1})
+        key = kind, frozenset(keys) if kind in ("min", "max", "broadcast") else keys, name, origin
+        return Dim({(cls._made.setdefault(key, cls(kind, parts, name, origin)),): 1})
 
     @cached_property
     def bounds(self) -> tuple[int, int]:
@@ -151,10 +156,10 @@ class Dim:
         return self != 0
 
     def _open(self, claim: str) -> NoReturn:
-        raise Undecided(f"cannot be lowered for all sizes: it depends on whether the size {self} {claim}")
+        raise Undecided(f"it depends on whether the size {self} {claim}")
 
     def _as_number(self) -> NoReturn:
-        raise Undecided(f"cannot be lowered for all sizes: it needs a number for the size {self}")
+        raise Undecided(f"it needs a number for the size {self}")
 
     __index__ = __int__ = __float__ = _as_number
 
@@ -248,9 +253,9 @@ def is_multiple(whole: Size, part: Size) -> bool:
     return is_same(whole, 0) or (not is_same(part, 0) and _exact_quotient(whole, part) is not None)
 
 
-def symbol(name: str) -> Dim:
+def symbol(name: str, origin: Origin | None = None) -> Dim:
     """A size of 0 or more."""
-    return Atom.of("symbol", name=name)
+    return Atom.of("symbol", name=name, origin=origin)
 
 
 def is_same(a: Size, b: Size) -> bool:
@@ -284,7 +289,7 @@ def if_zero(test: Size, then: Size, otherwise: Size) -> Size:
         return otherwise
     if low == high:
         return then
-    if is_multiple(then - otherwise, test):
+    if is_multiple((then - otherwise) * math.gcd(*_terms(test).values()), test):
         return otherwise
     atom = test.atom if isinstance(test, Dim) else None
     if atom and atom.kind == "if_zero" and {*map(key_of, atom.parts[1:])} == {0, 1}:  # a truth value

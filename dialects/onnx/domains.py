@@ -18,6 +18,7 @@ from ..core.attributes import to_python
 from ..core.builder import Builder, Operand, Value, Vocabulary, current_builder, region
 from ..core.context import OpenDialect
 from ..core.dense import TensorAttr, parse_tensor_attr
+from ..core.dim import Size
 from ..core.errors import InvalidInput, InvalidIR, PasswrightError, check
 from ..core.misread_tensors import new_op_with_exact_value
 from ..core.ops import Op, OpDef, attributes_of
@@ -31,11 +32,12 @@ from .definitions import OnnxOp, encode_attribute, is_label
 from .old_attributes import meaning_of
 from .protos import as_bytes, write_attribute
 from .schemas import AttributeSpec, Parameter, Schema, history, names_in, newest_schema, versioned_names_in
+from .sizes import result_sizes
 
 _OPERATORS = {
     "add": "Add", "sub": "Sub", "mul": "Mul", "div": "Div", "pow": "Pow", "and": "And", "or": "Or", "xor": "Xor",
     "lt": "Less", "le": "LessOrEqual", "gt": "Greater", "ge": "GreaterOrEqual", "neg": "Neg", "not": "Not",
-    "matmul": "MatMul",
+    "matmul": "MatMul", "eq": "Equal", "min": "Min", "max": "Max", "where": "Where",
 }  # fmt: skip
 
 
@@ -47,7 +49,17 @@ class _Vocabulary(Vocabulary):
         return NoValue(value=UnitAttr(), result=types.ABSENT)
 
     def operator(self, name: str, operands: Sequence[Operand]) -> Value:
+        if name == "vector":
+            return DEFAULT["Reshape"](*operands, [1])
+        if name == "concatenate":
+            return DEFAULT["Concat"](*operands, axis=0)
         return DEFAULT[_OPERATORS[name]](*operands)
+
+    def axis_size(self, x: Value, axis: int) -> Value:
+        return DEFAULT["Gather"](DEFAULT["Shape"](x), np.int64(axis))
+
+    def result_sizes(self, result: SSAValue) -> Sequence[Size | None]:
+        return result_sizes(Value(result))
 
     def terminate(self, results: Sequence[Value]) -> None:
         Yield.many(*results, result=())

@@ -22,7 +22,7 @@ from ..core.broadcasting import broadcast_shape
 from ..core.builder import Operand, Results, Value, Vocabulary, constant_of, current_builder
 from ..core.dim import Dim, Size, are_same
 from ..core.errors import Declined, InvalidIR, check
-from ..core.ops import Op, OpDef
+from ..core.ops import Op, OpDef, attributes_of
 from ..core.types import Array, Ints, Type, tensor, view
 from ..core.xdsl_private import new_op
 from .constraints import NUMBERS, Accepts, Vector, agree, compatible, meet
@@ -35,6 +35,7 @@ OPS: dict[str, "HloOp"] = {}
 """Every op of these dialects, by its full name."""
 
 _OPERATORS = {"sub": "subtract", "mul": "multiply", "div": "divide", "pow": "power", "neg": "negate"}
+_OPERATORS |= {"min": "minimum", "max": "maximum", "where": "select"}
 
 
 def _build(mnemonic: str, *operands: Operand, **attributes: Any) -> Value:
@@ -106,9 +107,24 @@ class HloVocabulary(Vocabulary):
     def operator(self, name: str, operands: Sequence[Operand]) -> Value:
         if name == "matmul":
             return matmul(*map(self.value, operands))
-        if name in ("lt", "le", "gt", "ge"):
+        if name == "vector":
+            return _build("reshape", x := self.value(operands[0]), result=x.type.with_shape([1]))
+        if name == "concatenate":
+            return _build(name, *operands, dimension=0)
+        if name in ("eq", "lt", "le", "gt", "ge"):
             return _build("compare", *operands, comparison_direction=name.upper())
         return _build(_OPERATORS.get(name, name), *operands)
+
+    def axis_size(self, x: Value, axis: int) -> Value:
+        return _build("convert", _build("get_dimension_size", x, dimension=axis), result=tensor((), np.int64))
+
+    def result_sizes(self, result: SSAValue) -> Sequence[Size | None]:
+        op = result.owner
+        assert isinstance(op, Op)
+        shapes = [sizes for x in op.operands if (sizes := Value(x).sizes)]
+        if op.name == "stablehlo.transpose":
+            return [shapes[0][axis] for axis in attributes_of(op)["permutation"]]
+        return shapes[0] if op.definition.is_elementwise else ()
 
     def terminate(self, results: Sequence[Value]) -> None:
         current_builder().emit(OPS["stablehlo.return"], results, {}, None, ())

@@ -43,6 +43,9 @@ class Lowered:
 
 
 class Tracer(Builder):
+    also_declines = ()
+    """After a question about sizes stays open, no other rule is tried: it may be for other cases."""
+
     def __init__(self, block: Block, rules: "Lowering", module: ModuleOp, constants: Constants) -> None:
         self._target = REGISTRY.target.vocabulary
         super().__init__(block, self._target)

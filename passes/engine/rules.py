@@ -117,7 +117,7 @@ class Rule(RewritePattern):
                     results = self._replacement(op, match, builder)
                     _check_results(op, results, keep_types, builder.block)
                     return results
-                except (Declined, Withheld) as declined:
+                except (Declined, Withheld, *builder.also_declines) as declined:
                     while (built := builder.block.last_op) is not last and built is not None:
                         builder.block.erase_op(built, safe_erase=False)
                     if isinstance(declined, Withheld):
@@ -223,6 +223,8 @@ def _as_value(new: Any, old: SSAValue, builder: Builder) -> Value | None:
 
 
 def _check_results(op: Operation, results: Sequence[Value | None], keep_types: bool, block: Block) -> None:
+    is_circular = any(use.operation.parent is block for old in op.results for use in old.uses)
+    require(not is_circular, "the replacement needs a size that only the op's own result has")
     for index, (old, new) in enumerate(zip(map(Value, op.results), results)):
         if new is None:
             require(old.ssa.first_use is None, f"its result #{index} is used, and has no replacement")

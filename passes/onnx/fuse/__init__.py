@@ -7,12 +7,12 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
+from ....dialects.core.sizes import remembering
 from ....dialects.onnx.versions import can_raise_opset
 from ...cse import CsePass
 from ...engine.driver import RuleSet
 from ..folding import FOLDING
 from ..shapes import infer_shapes
-from ..symbolic import remembering
 from . import activations, attention, layout, linear, microsoft, microsoft_linear, normalization
 
 __all__ = ["FusePass"]

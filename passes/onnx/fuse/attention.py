@@ -8,12 +8,13 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.core.builder import Value, constant
+from ....dialects.core.broadcasting import fits
+from ....dialects.core.builder import Value
+from ....dialects.core.dim import are_same, is_empty
 from ....dialects.core.errors import require
 from ....dialects.core.types import Array
 from ...engine.patterns import Match, Matcher, record
 from ...engine.rules import Rule, rule
-from ..symbolic import fits, sizes_of
 from .guards import require_dtype, scale_of
 
 _HEADS_FIRST = [0, 2, 1, 3]
@@ -85,30 +86,19 @@ def has_no_blank_row(mask: Value) -> bool:
     return not _may_hold(mask, -np.inf)
 
 
-def _size(x: Value, axis: int) -> Value:
-    """Read from before the split into heads, so that the split can still be fused."""
-    if isinstance(size := sizes_of(x)[axis], int):
-        return constant([size], np.int64)
-    while x.op is not None and x.op.name in _VIEWS and (source := Value(x.op.operands[0])).dims:
-        if size not in sizes_of(source):
-            break
-        x = source
-    return onnx.Gather(onnx.Shape(x), [sizes_of(x).index(size)])
-
-
 def _attention(q: Value, k: Value, v: Value, axis: int, mask: Value | None, scale: float) -> Value:
     require(q.rank == k.rank == v.rank == 4, "its operands are not (batch, heads, sequence, size)")
     require_dtype(q, np.float32)
     require(axis in (3, -1), "its softmax does not run along the keys")
     require(scale > 0, "its scale is negative")
-    require(sizes_of(q)[:2] == sizes_of(k)[:2] == sizes_of(v)[:2], "its batches or its heads broadcast")
-    require(0 not in (*sizes_of(q), *sizes_of(k), *sizes_of(v)), "an operand is empty")
+    require(q.sizes[:2] == k.sizes[:2] == v.sizes[:2], "its batches or its heads broadcast")
+    require(not is_empty((*q.sizes, *k.sizes, *v.sizes)), "an operand is empty")
     if mask is not None:
-        scores = (*sizes_of(q)[:3], sizes_of(k)[3])
-        require(fits(sizes_of(mask), scores), "its mask may be wider than its scores")
+        scores = (*q.sizes[:3], k.sizes[3])
+        require(fits(mask.sizes, scores), "its mask may be wider than its scores")
         # The op pads a short row with -inf, where Add would broadcast it.
-        if mask.rank < 4 or sizes_of(mask)[2:] != scores[2:]:
-            mask = onnx.Expand(mask, onnx.Concat([1, 1], _size(q, 2), _size(k, 3), axis=0))
+        if mask.rank < 4 or not are_same(mask.sizes[2:], scores[2:]):
+            mask = onnx.Expand(mask, [1, 1, *scores[2:]])
     return onnx.Attention(q, onnx.Transpose(k, perm=[0, 1, 3, 2]), v, mask, scale=scale)
 
 
@@ -141,7 +131,7 @@ def fuse_attention_without_nans(
 ) -> Value:
     """PyTorch zeroes the NaNs of a blank row, as the op does, but with them any other NaN."""
     zeros, weights = map(Value, op.operands[0].owner.operands[1:])  # pyright: ignore[reportAttributeAccessIssue]
-    require(fits(sizes_of(zeros), sizes_of(weights)), "its zeros may be wider than its weights")
+    require(fits(zeros.sizes, weights.sizes), "its zeros may be wider than its weights")
     return _attention(q, k, v, axis, None if mask is None else _above_lowest(mask), scale_of(q, [f, g], d))
 
 
@@ -167,14 +157,12 @@ def absorb_heads(
     q: Value, k: Value, v: Value, scale: float | None, op: Operation, mask: Value | None = None
 ) -> Value:
     attention: Any = op.operands[0].owner.operands[0].owner  # pyright: ignore[reportAttributeAccessIssue]
-    splits = [sizes_of(Value(operand)) for operand in attention.operands[:3]]
+    splits = [Value(operand).sizes for operand in attention.operands[:3]]
     for x, (batch, heads, length, _) in zip((q, k, v), splits):
-        require(
-            x.rank == 3 and sizes_of(x)[:2] == (batch, length), "a reshape does more than split the heads"
-        )
+        require(x.rank == 3 and x.sizes[:2] == (batch, length), "a reshape does more than split the heads")
         require(isinstance(heads, int) and heads > 0, "the number of heads is dynamic")
-    merged = sizes_of(result := Value(op.results[0]))
-    require(result.rank == 3 and merged[:2] == sizes_of(q)[:2], "a reshape does more than merge the heads")
+    merged = (result := Value(op.results[0])).sizes
+    require(result.rank == 3 and merged[:2] == q.sizes[:2], "a reshape does more than merge the heads")
     heads, size, width = splits[0][1], splits[2][3], merged[2]
     if isinstance(heads, int) and isinstance(size, int) and isinstance(width, int):
         require(width == heads * size, "its last reshape changes the number of elements")

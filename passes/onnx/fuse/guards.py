@@ -10,7 +10,6 @@ from ....dialects.core.builder import Value
 from ....dialects.core.errors import require
 from ....dialects.core.ops import OpDef
 from ....dialects.core.types import Array, Type
-from ..symbolic import sizes_of
 
 
 def any_form(op: OpDef, *operands: Any) -> Value:
@@ -29,7 +28,7 @@ def require_dtype(x: Value, *dtypes: DTypeLike) -> None:
 
 def require_same_shape(op: Operation, x: Value) -> None:
     """A constant in the pattern could have broadcast `x`, and the fused op would not."""
-    require(sizes_of(Value(op.results[0])) == sizes_of(x), "an operand broadcasts the result")
+    require(Value(op.results[0]).sizes == x.sizes, "an operand broadcasts the result")
 
 
 def attribute_from(constant: Array, x: Value, what: str) -> float:

@@ -9,7 +9,6 @@ from ....dialects.core.builder import Value
 from ....dialects.core.errors import require
 from ....dialects.core.types import Ints
 from ...engine.rules import rule
-from ..symbolic import sizes_of
 
 
 def order_of(x: Value, perm: Ints | None) -> list[int]:
@@ -18,14 +17,14 @@ def order_of(x: Value, perm: Ints | None) -> list[int]:
 
 @rule(onnx.Reshape, onnx.Expand)
 def drop_idle_reshape(x: Value, shape: Value, *, op: Operation, **attributes: Any) -> Value:
-    require(sizes_of(Value(op.results[0])) == sizes_of(x), "it changes the shape")
+    require(Value(op.results[0]).sizes == x.sizes, "it changes the shape")
     return x
 
 
 @rule(onnx.Reshape)
 def fix_reshape_target(x: Value, shape: Value, *, allowzero: int, op: Operation) -> Value:
     """A 0 in the target copies the axis."""
-    old, new = dict(enumerate(sizes_of(x))), sizes_of(result := Value(op.results[0]))
+    old, new = dict(enumerate(x.sizes)), (result := Value(op.results[0])).sizes
     target = [size if isinstance(size, int) else 0 for size in new]
     require(all(target[d] > 0 or new[d] == old.get(d) for d in range(len(new))), "a dynamic axis changes")
     require(shape.constant is None or -1 in shape.constant, "its target is fixed already")
@@ -52,7 +51,7 @@ def merge_transposes(x: Value, inner: Ints | None, outer: Ints | None) -> Value:
 def transpose_without_flattening(x: Value, op: Operation) -> Value:
     """How PyTorch's dynamo exporter transposes the keys of an attention."""
     require(x.rank > 2, "it is not a stack of matrices")
-    *batch, rows, columns = sizes_of(x)
-    require(sizes_of(Value(op.operands[0]))[1:] == (columns, rows), "it does not keep the matrices")
-    require(sizes_of(Value(op.results[0])) == (*batch, columns, rows), "it does not restore the other axes")
+    *batch, rows, columns = x.sizes
+    require(Value(op.operands[0]).sizes[1:] == (columns, rows), "it does not keep the matrices")
+    require(Value(op.results[0]).sizes == (*batch, columns, rows), "it does not restore the other axes")
     return onnx.Transpose(x, perm=[*range(x.rank - 2), x.rank - 1, x.rank - 2])

@@ -7,11 +7,11 @@ import ml_dtypes
 import numpy as np
 
 from ....dialects import onnx
+from ....dialects.core.broadcasting import fits
 from ....dialects.core.builder import Value
 from ....dialects.core.errors import require
 from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
-from ..symbolic import fits, sizes_of
 from .guards import require_dtype, scale_of
 from .layout import order_of
 
@@ -87,6 +87,6 @@ def gemm_from_bias(
     a: Value, b: Value, c: Value, alpha: float = 1.0, transA: int = 0, transB: int = 0
 ) -> Value:
     require(a.rank == b.rank == 2, "its operands are not matrices")
-    product = sizes_of(a)[bool(transA)], sizes_of(b)[not transB]
-    require(fits(sizes_of(c), product), "the bias is wider than the product")
+    product = a.sizes[bool(transA)], b.sizes[not transB]
+    require(fits(c.sizes, product), "the bias is wider than the product")
     return _gemm(a, b, c, alpha=alpha, transA=transA, transB=transB)

@@ -8,13 +8,13 @@ from xdsl.ir import Operation
 from ....dialects import onnx
 from ....dialects.core.builder import Value, constant
 from ....dialects.core.dense import same_bits
+from ....dialects.core.dim import is_empty
 from ....dialects.core.errors import Declined, require
 from ....dialects.core.ops import attributes_of, operands_of
 from ....dialects.core.types import Array
 from ....dialects.onnx import microsoft
 from ....dialects.onnx.types import ABSENT
 from ...engine.rules import rule
-from ..symbolic import sizes_of
 from .attention import has_no_blank_row
 from .guards import any_form, attribute_from, require_dtype, result_type
 
@@ -22,7 +22,7 @@ _FLOATS = (np.float16, np.float32)
 
 
 def _require_bias(bias: Value, x: Value) -> None:
-    require(x.rank and bias.shape == sizes_of(x)[-1:], "the bias does not run along the last axis")
+    require(x.rank and bias.shape == x.sizes[-1:], "the bias does not run along the last axis")
 
 
 @rule(onnx.Gelu)
@@ -49,7 +49,7 @@ def quick_gelu(x: Value, alpha: Array | None = None) -> Value:
 @rule(onnx.RMSNormalization)
 def simplified_layer_normalization(x: Value, scale: Value, *, axis: int, epsilon: float) -> Value:
     require_dtype(x, *_FLOATS)
-    require(scale.dtype == x.dtype and scale.shape == sizes_of(x)[axis:], "its scale broadcasts or widens")
+    require(scale.dtype == x.dtype and scale.shape == x.sizes[axis:], "its scale broadcasts or widens")
     return onnx.SimplifiedLayerNormalization(x, scale, axis=axis, epsilon=epsilon)
 
 
@@ -62,9 +62,9 @@ _SKIP_NORMS = {
 def _skip_norm(norm: Operation, x: Value, skip: Value, parameters: list[Any], count: int) -> Any:
     require_dtype(x, *_FLOATS)
     given, total = attributes_of(norm), Value(norm.operands[0]).type
-    require(x.rank in (2, 3) and sizes_of(x) == sizes_of(skip), "the residual has another shape")
+    require(x.rank in (2, 3) and x.sizes == skip.sizes, "the residual has another shape")
     require(given["axis"] in (-1, x.rank - 1) and given["stash_type"] == 1, "it is not along the last axis")
-    require(0 not in sizes_of(x), "it is empty")
+    require(not is_empty(x.sizes), "it is empty")
     for parameter in filter(lambda each: each is not None, parameters):
         require(parameter.dtype == x.dtype, "it changes the element type")
         _require_bias(parameter, x)
@@ -130,9 +130,7 @@ def multi_head_attention(
         require_dtype(x, np.float32)
     if mask is not None:
         require_dtype(mask, np.float32)
-        require(
-            mask.rank == 4 and sizes_of(mask)[2:] == (sizes_of(q)[1], sizes_of(k)[1]), "its mask broadcasts"
-        )
+        require(mask.rank == 4 and mask.sizes[2:] == (q.sizes[1], k.sizes[1]), "its mask broadcasts")
         require(has_no_blank_row(mask), "a row of its mask may be all -inf")
     return microsoft.MultiHeadAttention(
         q, k, v, None, None, mask, num_heads=heads, scale=scale, result=result_type(op)

@@ -15,7 +15,6 @@ from ....dialects.onnx import microsoft
 from ....dialects.onnx.definitions import OnnxOp
 from ....dialects.onnx.shape_rules import matmul_permutation
 from ...engine.rules import rule
-from ..symbolic import sizes_of
 from .guards import any_form, attribute_from, require_dtype, scale_of
 from .layout import order_of
 
@@ -68,7 +67,7 @@ def fused_conv(
         first, second = map(Value, convolved.op.operands)  # pyright: ignore[reportOptionalMemberAccess]
         convolved = first if second == residual else second
         require(convolved != residual, "it adds the convolution to itself")
-        require(sizes_of(convolved) == sizes_of(residual), "the residual has another shape")
+        require(convolved.sizes == residual.sizes, "the residual has another shape")
     if low is None or high is None:
         parameters = [attributes_of(op)[key] for key in _OF_CONV[name]]
     else:

@@ -11,7 +11,6 @@ from ....dialects.core.builder import Value, constant
 from ....dialects.core.errors import require
 from ....dialects.core.types import Array, DType
 from ...engine.rules import rule
-from ..symbolic import sizes_of
 from .guards import attribute_from, require_dtype, require_same_shape, result_type
 
 _SQUARES: list[Callable[[Value], Value]] = [lambda x: onnx.Pow(x, 2.0), lambda x: onnx.Mul(x, x)]
@@ -50,7 +49,7 @@ def _bare(norm: Callable[..., Value], x: Value, axes: Array, epsilon: Array, op:
     require_dtype(x, np.float32)
     require_same_shape(op, x)
     axis = _first_axis(x, axes)
-    shape = [size for size in sizes_of(x)[axis:] if isinstance(size, int) and size > 0]
+    shape = [size for size in x.sizes[axis:] if isinstance(size, int) and size > 0]
     require(len(shape) == -axis, "an axis that it runs along is dynamic or empty")
     ones = constant(np.broadcast_to(np.float32(1), shape))
     return norm(x, ones, axis=axis, epsilon=attribute_from(epsilon, x, "epsilon"))
@@ -75,7 +74,7 @@ def _norm(op: Any, x: Any, scale: Any, axis: Any, epsilon: Any) -> Value:
 
 def _parameter(value: Value, x: Value, axis: int) -> Value:
     """A scale or a bias, shaped like the axes that are normalized."""
-    shape = sizes_of(x)[axis:]
+    shape = x.sizes[axis:]
     padded = (1,) * (value.rank - len(shape)) + shape
     require(value.rank <= x.rank and value.shape == padded, "it does not run along the normalized axes")
     return value if value.shape == shape else onnx.Squeeze(value, list(range(value.rank - len(shape))))

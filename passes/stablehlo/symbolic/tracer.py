@@ -11,12 +11,13 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ....dialects import stablehlo as hlo
-from ....dialects.core.builder import Operand, Results, Value, as_values
+from ....dialects.core.builder import Builder, Operand, Results, Value, as_values
 from ....dialects.core.dim import Size, Undecided, bounds, key_of, symbol
 from ....dialects.core.errors import Declined, PassError, check
 from ....dialects.core.labels import is_symbol
 from ....dialects.core.ops import Op, OpDef, attributes_of
 from ....dialects.core.progress import long_work
+from ....dialects.core.size_arithmetic import SizeArithmetic
 from ....dialects.core.structure import erase_dead
 from ....dialects.core.types import Array, Type, view
 from ....dialects.core.xdsl_private import new_op, set_type
@@ -25,7 +26,6 @@ from ...engine.lowering import Lowered, Lowering, Tracer, forget_sizes
 from ...engine.session import current_session
 from ..arrays import assume_same
 from ..refinement import ASSERTION, STATIC_FORMS
-from .arithmetic import SizeArithmetic
 from .entries import entries_of
 from .forms import FORMS, SIZES, elementwise, has_dim
 
@@ -35,7 +35,10 @@ _TAKE_SIZES = {name for rule in STATIC_FORMS for name in rule.roots}
 class _SymbolicTracer(Tracer):
     def __init__(self, block: Block, rules: Lowering, module: ModuleOp) -> None:
         super().__init__(block, rules, module, Constants({}))
-        self.arithmetic = SizeArithmetic()
+        self.prologue = Builder(Block(), hlo.VOCABULARY)
+        """The ops that compute sizes stand first in the function, and read only its arguments' shapes."""
+        self.symbols: dict[str, Value] = {}
+        self._arithmetic = SizeArithmetic(hlo.VOCABULARY, lambda atom: self.symbols[atom.name])
         self._entries: dict[SSAValue, Array] = {}
         self._asserted: dict[object, Operation | None] = {}
         self._is_final = False
@@ -56,7 +59,8 @@ class _SymbolicTracer(Tracer):
         return self._entries[value] if value in self._entries else super().demand(value)
 
     def sizes(self, sizes: Size | Sequence[Size]) -> Value:
-        made = self.arithmetic.vector(sizes) if isinstance(sizes, Sequence) else self.arithmetic.scalar(sizes)
+        with self.prologue.active():
+            made = self._arithmetic.of(sizes)
         if has_dim(sizes):
             self._entries[made.ssa] = np.array(sizes, object)
         return made
@@ -67,7 +71,10 @@ class _SymbolicTracer(Tracer):
             check(high >= 0, message)
             earlier = self._asserted.get(key_of(margin))
             if low < 0 and (earlier is None or earlier.parent is not self.block):
-                self.asserts(self.arithmetic.scalar(margin) >= 0, message)
+                with self.prologue.active():
+                    number = self._arithmetic.of(margin)
+                with self._final():
+                    self.asserts(number >= 0, message)
                 self._asserted[key_of(margin)] = self.block.last_op
 
     def asserts(self, holds: Value, message: str, *shown: Value) -> None:
@@ -104,7 +111,7 @@ class _SymbolicTracer(Tracer):
             except PassError as error:  # NumPy refuses a `Dim` in ways of its own
                 if not isinstance(error.__cause__, TypeError | ValueError):
                     raise
-                raise Undecided("cannot be lowered for all sizes: it needs numbers for them", op) from error
+                raise Undecided("it needs numbers for its sizes", op) from error
         if not self._is_final and self.rules.candidates(op.name):
             lowered, reason = self._lower(op)
             if lowered is not None:
@@ -112,7 +119,7 @@ class _SymbolicTracer(Tracer):
                 return lowered
             if op.name in _TAKE_SIZES:
                 op.drop_all_references()
-                raise Undecided(f"cannot be lowered for all sizes: {reason}")
+                raise Undecided(reason)
         try:
             _give_sizes(op)
         except Declined:
@@ -140,7 +147,7 @@ def _give_sizes(op: Op) -> None:
     ):
         return
     if (rule := SIZES.get(op.definition, elementwise if op.definition.is_elementwise else None)) is None:
-        raise Undecided(f"cannot be lowered for all sizes: those that {op.name} gives are not known")
+        raise Undecided(f"the sizes that {op.name} gives are not known")
     found = rule(op, *map(Value, op.operands), **attributes_of(op))
     for result, type, sizes in zip(op.results, types, found if isinstance(found, list) else repeat(found)):
         fixed = (None,) * len(sizes) if type.dims is None else type.dims
@@ -182,7 +189,9 @@ def lower_for_all_sizes(
         first: dict[str, tuple[str, Value]] = {}
         for x, (name, _), own in zip(arguments, names, symbols):
             for axis, label in own.items():
-                size = tracer.arithmetic.of_axis(x, axis, label)
+                with tracer.prologue.active():
+                    size = hlo.VOCABULARY.axis_size(x, axis)
+                tracer.symbols.setdefault(label, size)
                 other, wanted = first.setdefault(label, (name, size))
                 if wanted != size:
                     # A model's names must not be taken for placeholders.
@@ -193,10 +202,14 @@ def lower_for_all_sizes(
                     tracer.asserts(
                         hlo.compare(wanted, size, comparison_direction="EQ"), message, wanted, size
                     )
-        results = tracer.trace(region, arguments, isolated=True)
+        try:
+            results = tracer.trace(region, arguments, isolated=True)
+        except Undecided as error:
+            error.message = f"cannot be lowered for all sizes: {error.message}"
+            raise
     block.add_op(last := new_op(func.ReturnOp, [result.ssa for result in results]))
     start = block.first_op or last
-    for op in list(tracer.arithmetic.block.ops):
+    for op in list(tracer.prologue.block.ops):
         op.detach()
         block.insert_op_before(op, start)
     erase_dead(body := Region(block))

@@ -247,6 +247,10 @@ class Builder:
         """A constraint of an op. What a symbolic size leaves open, the lowered function asserts."""
         check(least <= size and (most is None or size <= most), message)
 
+    def symbolic(self, value: Value) -> Array | None:
+        """Its entries, if they follow from symbolic sizes."""
+        return None
+
     def peek(self, value: SSAValue) -> Array | None:
         return constant_of(value)
 

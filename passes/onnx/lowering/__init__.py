@@ -30,6 +30,7 @@ from . import (
     normalization,
     recurrent,
     reduction,
+    resizing,
     sampling,
     sequences,
     shaping,
@@ -42,7 +43,7 @@ __all__ = ["LOWERING", "ToStablehloPass"]
 
 _FAMILIES = (
     *(attention, classic, control, conversion, elementwise, indexing, linear, normalization),
-    *(recurrent, reduction, sampling, sequences, shaping, signal, windows),
+    *(recurrent, reduction, resizing, sampling, sequences, shaping, signal, windows),
 )
 LOWERING = Lowering(RuleSet.of(*_FAMILIES), decompositions=DECOMPOSITIONS + SPELLED_OUT + expand_function)
 

@@ -11,8 +11,8 @@ from xdsl.ir import Operation, Region
 
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
-from ....dialects.core.builder import Value, constant, region
-from ....dialects.core.dim import if_zero, is_same, maximum
+from ....dialects.core.builder import Value, constant, current_builder, region
+from ....dialects.core.dim import Size, if_zero, is_same, maximum
 from ....dialects.core.errors import Declined, InvalidIR, check, require
 from ....dialects.core.structure import erase_dead, walk
 from ....dialects.core.types import Ints, Type, view
@@ -72,6 +72,14 @@ def _loop(step: Step, states: Sequence[Value], trips: Value | int, *, stops: boo
     return [*results[:count], *(arrays.slice_axis(x, 0, 0, length) for x in results[count:])]
 
 
+def shaped_as(new: Value, old: Value) -> Value:
+    """A state keeps its shape. Where only a run can tell, that is asserted."""
+    if (new.type.is_static and old.type.is_static) or not new.type.has_shape or not new.type.admits(old.dims):
+        return new
+    arrays.assume_same(new.shape, old.shape, "the shape of a value that it carries changes")
+    return reshape(new, old.shape)
+
+
 def scan(step: Step, states: Sequence[Value], scanned: Sequence[Value]) -> Sequence[Value]:
     """Run `step(*states, *slices)` along the first axis. Gives the last states, and its other results stacked."""
     length = scanned[0].shape[0]
@@ -82,7 +90,8 @@ def scan(step: Step, states: Sequence[Value], scanned: Sequence[Value]) -> Seque
     scanned = [arrays.pad(x, [0] * x.rank, [spare, *[0] * (x.rank - 1)]) for x in scanned]
 
     def sliced(index: Value, *carried: Value) -> Sequence[Value]:
-        return step(*carried, *(arrays.row(x, 0, index) for x in scanned))
+        results = step(*carried, *(arrays.row(x, 0, index) for x in scanned))
+        return [*map(shaped_as, results, carried), *results[len(carried) :]]
 
     return _loop(sliced, states, length)
 
@@ -188,6 +197,12 @@ def unroll_loop(trips: Value, going: Value | None = None, *states: Value, op: Op
     return [*states, *(stack(parts, 0) for parts in zip(*slices))]
 
 
+def _resized(step: Step, shapes: Sequence[Sequence[Size]]) -> list[Value]:
+    """In the branch that is taken this changes nothing. In the other, a reshape would be invalid."""
+    pairs = zip(step(), shapes)
+    return [arrays.pad(x, [0] * x.rank, [n - own for n, own in zip(shape, x.shape)]) for x, shape in pairs]
+
+
 def _branches(condition: Value, bodies: Sequence[Region]) -> list[Value]:
     """A sequence leaves a branch as its tensors."""
     lengths: list[list[int | None]] = []
@@ -198,8 +213,14 @@ def _branches(condition: Value, bodies: Sequence[Region]) -> list[Value]:
         return [item for x, items in results for item in items or [x]]
 
     steps = [partial(flat, body) for body in bodies]
-    is_alike = _result_types(steps[0], []) == _result_types(steps[1], []) and lengths[0] == lengths[1]
-    require(is_alike, "its branches give different shapes")
+    types = [_result_types(step, []) for step in steps]
+    require(lengths[0] == lengths[1], problem := "its branches give different shapes")
+    if (holds := current_builder().symbolic(condition)) is None:
+        require(types[0] == types[1], problem)
+    else:
+        require(all(a.rank == b.rank for a, b in zip(*types)), problem)
+        shapes = [[if_zero(holds.item(), n, m) for m, n in zip(a.shape, b.shape)] for a, b in zip(*types)]
+        steps = [partial(_resized, step, shapes) for step in steps]
     rest = iter(
         hlo.if_.many(reshape(condition, []), regions=[region([], step, hlo.VOCABULARY) for step in steps])
     )

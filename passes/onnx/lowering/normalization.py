@@ -93,7 +93,7 @@ def lower_lp_normalization(x: Value, *, axis: int, p: int) -> Value:
 
 @rule(onnx.LRN)
 def lower_lrn(x: Value, *, alpha: float, beta: float, bias: float, size: int) -> Value:
-    squares = arrays.reshape(widened(x) * widened(x), (x.shape[0], 1, x.shape[1], int(np.prod(x.shape[2:]))))
+    squares = arrays.reshape(widened(x) * widened(x), (x.shape[0], 1, x.shape[1], math.prod(x.shape[2:])))
     window = Window.of(squares, kernel_shape=(size, 1), pads=((size - 1) // 2, 0, size // 2, 0))
     nearby = arrays.reshape(window.reduce(hlo.add, squares), x.shape)
     return cast(widened(x) / (nearby * (alpha / size) + bias) ** beta, x.dtype)

@@ -11,6 +11,7 @@ from xdsl.ir import Operation
 from ....dialects import onnx
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Value
+from ....dialects.core.dim import bounds
 from ....dialects.core.errors import check
 from ...engine.rules import rule
 from ...stablehlo import arrays
@@ -126,8 +127,8 @@ def _run(
     *last, every = scan(advance, states, [turned(x), arrays.iota(x.shape[:1], 0, np.int32)])
     if lengths is not None:
         last = [where(arrays.expand_dims(lengths > 0, 1), state, 0) for state in last]
-    elif not x.shape[0]:
-        last = [arrays.full(state.shape, 0, state.dtype) for state in last]
+    elif bounds(x.shape[0])[0] == 0:
+        last = [where(arrays.sizes(x.shape[0]) > 0, state, 0) for state in last]
     return [turned(every), *last]
 
 
@@ -163,7 +164,7 @@ def lower_recurrent(
     arrays.assume_same([width], recurrence.shape[2:], f"its weights do not suit hidden_size = {hidden_size}")
     dtype, x, runs = x.dtype, widened(arrays.moveaxis(x, layout, 0)), []
     if lengths is not None:
-        check(lengths.shape == x.shape[1:2], "it needs a length for each sequence")
+        arrays.assume_same(lengths.shape, x.shape[1:2], "it needs a length for each sequence")
         guard((lengths >= 0) & (lengths <= x.shape[0]), "a length is out of range")
     for index, is_backwards in enumerate(backwards):
 

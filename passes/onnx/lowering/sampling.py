@@ -3,7 +3,7 @@
 import functools
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -17,163 +17,10 @@ from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
 from ...stablehlo import arrays
 from ...stablehlo.arrays import cast, ints, reshape, stack, where, widened
-from .conversion import quantized
 from .guards import guard
 from .indexing import gather_points
+from .resizing import as_real, far_cubic, near_cubic
 from .windows import Window, biased, kernel_of
-
-_ROUNDING: dict[str, Callable[[Array], Array]] = {
-    "round_prefer_floor": lambda x: np.ceil(x - 0.5),
-    "round_prefer_ceil": lambda x: np.floor(x + 0.5),
-    "floor": np.floor,
-    "ceil": np.ceil,
-}
-_POLICIES = ("stretch", "not_larger", "not_smaller")
-
-
-def _near_cubic(distance: Any, a: float) -> Any:
-    return ((a + 2) * distance - (a + 3)) * distance * distance + 1
-
-
-def _far_cubic(distance: Any, a: float) -> Any:
-    return ((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a
-
-
-def _sources(mode: str, size: int, count: int, scale: Any, start: Any, end: Any) -> Array:
-    """Where along an axis of `size` each of `count` outputs lies, in the precision of `scale`.
-
-    The steps are in onnxruntime's order, since a rounding decides which pixel is the nearest.
-    """
-    x, exact = np.arange(count, dtype=scale.dtype), scale * size
-    match mode:
-        case "half_pixel":
-            return (x + 0.5) / scale - 0.5
-        case "half_pixel_symmetric":
-            return (size / 2 * (1 - count / exact) + (x.astype(float) + 0.5) / scale - 0.5).astype(x.dtype)
-        case "pytorch_half_pixel":
-            return (x + 0.5) / scale - 0.5 if count > 1 else 0 * x
-        case "align_corners":
-            return x * (size - 1) / (count - 1) if count > 1 else 0 * x
-        case "tf_half_pixel_for_nn":
-            return (x + 0.5) / scale
-        case "tf_crop_and_resize":
-            if count == 1:
-                return 0 * x + (start + end) / 2 * (size - 1)
-            return start * (size - 1) + x * (end - start) * (size - 1) / (count - 1)
-        case _:
-            require(mode == "asymmetric", f"coordinate_transformation_mode = {mode!r} is not supported")
-            return x / scale
-
-
-def _interpolate(
-    x: Value, axis: int, sources: Array, stretch: float, cubic: float | None, exclude_outside: int
-) -> Value:
-    """`stretch` widens the filter, to average away what a smaller image cannot hold."""
-    reach = math.ceil((1 if cubic is None else 2) * stretch)
-    taps = np.floor(sources)[:, None] + np.arange(1 - reach, reach + 1)
-    distance = np.abs(taps - sources[:, None]) / stretch
-    weights = np.maximum(1 - distance, 0)
-    if cubic is not None:
-        weights = np.select(
-            [distance <= 1, distance < 2], [_near_cubic(distance, cubic), _far_cubic(distance, cubic)]
-        )
-    if exclude_outside:
-        weights *= (taps >= 0) & (taps < x.shape[axis])
-    weights /= np.where((total := weights.sum(1, keepdims=True)) == 0, 1, total)
-    terms = (
-        arrays.take(x, constant(tap.clip(0, x.shape[axis] - 1), np.int64), axis)
-        * _along(weight.astype(x.dtype), axis, x)
-        for tap, weight in zip(taps.T, weights.T)
-    )
-    return functools.reduce(hlo.add, terms)
-
-
-def _along(numbers: Array, axis: int, x: Value) -> Value:
-    return constant(numbers.reshape([-1] + [1] * (x.rank - axis - 1)))
-
-
-@rule(onnx.Resize)
-def lower_resize(
-    x: Value,
-    roi: Array | None = None,
-    scales: Array | None = None,
-    sizes: Array | None = None,
-    *,
-    antialias: int,
-    axes: Ints | None,
-    coordinate_transformation_mode: str,
-    cubic_coeff_a: float,
-    exclude_outside: int,
-    extrapolation_value: float,
-    keep_aspect_ratio_policy: str,
-    mode: str,
-    nearest_mode: str,
-) -> Value:
-    require(
-        mode in ("nearest", "linear", "cubic") and nearest_mode in _ROUNDING,
-        f"mode = {mode!r} is not supported",
-    )
-    chosen = [arrays.axis_of(axis, x.rank) for axis in axes or range(x.rank)]
-    old, crops = np.take(x.shape, chosen), coordinate_transformation_mode == "tf_crop_and_resize"
-    if sizes is not None and sizes.size:
-        check(sizes.shape == old.shape and (scales is None or not scales.size), "it needs scales or sizes")
-        check(keep_aspect_ratio_policy in _POLICIES, f"there is no policy {keep_aspect_ratio_policy!r}")
-        check(np.array_equal(sizes > 0, old > 0) and sizes.min() >= 0, f"it cannot resize {old} to {sizes}")
-        factors = np.maximum(sizes, 1) / np.maximum(old, 1)
-        if keep_aspect_ratio_policy != "stretch":
-            factors[:] = factors.min() if keep_aspect_ratio_policy == "not_larger" else factors.max()
-            sizes = np.floor(factors * old + 0.5)
-    else:
-        check(
-            scales is not None and scales.size == len(chosen) and scales.min() > 0, "it needs scales or sizes"
-        )
-        factors = np.asarray(scales, np.float64)
-        sizes = np.floor(factors.astype(np.float32) * old.astype(np.float32))
-    limits.enforce("tensor_bytes", 8 * max(ints(sizes), default=0))
-    boxes = (
-        roi.reshape(2, -1).T.tolist()
-        if crops and roi is not None and roi.size
-        else [(0.0, 1.0)] * len(chosen)
-    )
-    y = x if mode == "nearest" else _real(x)
-    precision = np.float64 if mode != "nearest" and x.dtype == np.float64 else np.float32
-    outside: list[Value] = []
-    for axis, count, scale, box in zip(chosen, ints(sizes), factors, boxes):
-        size = x.shape[axis]
-        if not size or (scale == 1 and tuple(box) == (0, 1)):
-            continue
-        sources = _sources(coordinate_transformation_mode, size, count, *map(precision, (scale, *box)))
-        if mode == "nearest":
-            nearest = _ROUNDING[nearest_mode](sources)
-            y = arrays.take(y, constant(nearest.clip(0, size - 1), np.int64), axis)
-        else:
-            stretch = max(1 / scale, 1) if antialias else 1
-            y = _interpolate(
-                y,
-                axis,
-                sources.astype(float),
-                stretch,
-                cubic_coeff_a if mode == "cubic" else None,
-                exclude_outside,
-            )
-        if crops:
-            outside.append(_along((sources < 0) | (sources > size - 1), axis, x))
-    if outside:
-        y = where(functools.reduce(hlo.or_, outside), arrays.full((), extrapolation_value, y.dtype), y)
-    if y.kind == x.kind:
-        return cast(y, x.dtype)
-    # The standard does not say how to get integers. onnxruntime truncates, unless it antialiases.
-    return quantized(y if antialias else _truncated(y), None, x.dtype)
-
-
-def _truncated(x: Value) -> Value:
-    x *= 1 + 4 * float(np.finfo(x.dtype).eps)  # or weights that sum to just under 1 would darken a flat image
-    return where(x < 0, hlo.ceil(x), hlo.floor(x))
-
-
-def _real(x: Value) -> Value:
-    return widened(x) if x.kind == "f" else cast(x, np.float32 if x.dtype.itemsize < 4 else np.float64)
-
 
 Taps = list[tuple[Value, Value]]
 """The pixels that a coordinate falls between along one axis, and their weights."""
@@ -186,7 +33,7 @@ def _taps(coordinate: Value, mode: str) -> Taps:
     if mode == "linear":
         return [(floor, 1 - fraction), (floor + 1, fraction)]
     require(mode == "cubic", f"mode = {mode!r} is not supported")
-    curves = (_far_cubic, _near_cubic, _near_cubic, _far_cubic)
+    curves = (far_cubic, near_cubic, near_cubic, far_cubic)
     return [(floor + step, curve(hlo.abs(fraction - step), -0.75)) for step, curve in enumerate(curves, -1)]
 
 
@@ -209,10 +56,10 @@ def _weighted(image: Value, batch: Value, taps: Sequence[Taps], is_framed: bool 
     return terms
 
 
-def _reflected(x: Value, low: float, high: float) -> Value:
-    if high == low:
-        return arrays.full(x.shape, low, x.dtype)
-    return high - hlo.abs(hlo.remainder(hlo.abs(x - low), 2 * (high - low)) - (high - low))
+def _reflected(x: Value, size: int, margin: float) -> Value:
+    low, high = -margin, arrays.full((), size - 1, x.dtype) + margin
+    folded = high - hlo.abs(hlo.remainder(hlo.abs(x - low), 2 * (high - low)) - (high - low))
+    return where(high > low, folded, low)
 
 
 @rule(onnx.GridSample)
@@ -220,13 +67,12 @@ def lower_grid_sample(x: Value, grid: Value, *, align_corners: int, mode: str, p
     require(
         padding_mode in ("zeros", "border", "reflection"), f"padding_mode = {padding_mode!r} is not supported"
     )
-    image, margin, every = _real(x), 0 if align_corners else 0.5, []
+    image, margin, every = as_real(x), 0 if align_corners else 0.5, []
     for index, size in zip(reversed(range(x.rank - 2)), x.shape[2:]):
         unit = cast(arrays.pick(grid, -1, index), image.dtype)
         coordinate = (unit + 1) / 2 * (size - 1) if align_corners else ((unit + 1) * size - 1) / 2
-        bounds = (-margin, size - 1 + margin)
         if padding_mode == "reflection":
-            taps = [(_reflected(pixel, *bounds), weight) for pixel, weight in _taps(coordinate, mode)]
+            taps = [(_reflected(pixel, size, margin), weight) for pixel, weight in _taps(coordinate, mode)]
         else:
             taps = _taps(coordinate, mode)
         every.append(taps)

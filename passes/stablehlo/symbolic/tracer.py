@@ -58,6 +58,9 @@ class _SymbolicTracer(Tracer):
     def demand(self, value: SSAValue) -> Array | None:
         return self._entries[value] if value in self._entries else super().demand(value)
 
+    def symbolic(self, value: Value) -> Array | None:
+        return self._entries.get(value.ssa)
+
     def sizes(self, sizes: Size | Sequence[Size]) -> Value:
         with self.prologue.active():
             made = self._arithmetic.of(sizes)

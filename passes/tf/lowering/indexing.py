@@ -9,7 +9,7 @@ from xdsl.ir import Operation
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
 from ....dialects.core.builder import Value
-from ....dialects.core.dim import is_empty, is_same, minimum
+from ....dialects.core.dim import bounds, is_empty, is_same, minimum
 from ....dialects.core.errors import check, require
 from ....dialects.core.types import Array
 from ...engine.rules import rule
@@ -129,10 +129,8 @@ def tf_unsorted_segment(x: Value, segments: Value, count: Array, *, op: Operatio
 
 @rule(tf.ReverseSequence)
 def tf_reverse_sequence(x: Value, lengths: Value, *, seq_dim: int, batch_dim: int) -> Value:
-    check(
-        seq_dim != batch_dim and lengths.shape == (x.shape[axis_of(batch_dim, x.rank)],),
-        "it needs one length for each sequence",
-    )
+    check(seq_dim != batch_dim, problem := "it needs one length for each sequence")
+    arrays.assume_same(lengths.shape, [x.shape[axis_of(batch_dim, x.rank)]], problem)
     check(min(seq_dim, batch_dim) >= 0, "its axes must not be negative")
     order = [
         batch_dim,
@@ -157,10 +155,11 @@ def tf_one_hot(indices: Value, depth: Array, on: Value, off: Value, *, axis: int
 @rule(tf.LowerBound, tf.UpperBound)
 def tf_search_sorted(rows: Value, values: Value, *, op: Operation) -> Value:
     """A binary search, unrolled: each step settles one bit of how many elements come before the value."""
-    check(rows.rank == values.rank == 2 and rows.shape[0] == values.shape[0], "it needs two matrices")
+    check(rows.rank == values.rank == 2, problem := "it needs two matrices")
+    arrays.assume_same(rows.shape[:1], values.shape[:1], problem)
     size, flat = rows.shape[1], reshape(rows, [rows.type.size])
     before_row, count = iota(values.shape, 0) * size - 1, arrays.full(values.shape, 0, np.int64)
-    for bit in reversed(range(size.bit_length())):
+    for bit in reversed(range(bounds(size)[1].bit_length())):
         trial = count + (1 << bit)
         element = arrays.take(flat, before_row + trial)
         comes_before = element < values if op.name == tf.LowerBound.name else ~(values < element)

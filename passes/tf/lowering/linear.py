@@ -59,7 +59,8 @@ def _window_padding(
 ) -> list[Ints]:
     """Before and after each axis, for windows that reach over `spans` elements."""
     check(len(sizes) == len(spans) == len(strides), "its window does not have the input's rank")
-    check(min((*spans, *strides)) > 0, "its window sizes and strides must be positive")
+    for size in (*spans, *strides):
+        arrays.assume_between(1, size, None, "its window sizes and strides must be positive")
     if padding == "EXPLICIT":
         check(
             len(explicit) == 2 * len(sizes) and min(explicit) >= 0, "it needs two sizes from 0 for each axis"
@@ -88,10 +89,12 @@ def tf_convolution(
 ) -> Value:
     check(x.rank == kernel.rank == len(data_format) == len(dilations), f"its operands are not {data_format}")
     channel = 1 if data_format.startswith("NC") else x.rank - 1
-    check(kernel.type.size, "its filter is empty")
+    arrays.assume_between(1, kernel.type.size, None, "its filter is empty")
+    depth = x.shape[channel]
     if op.name == tf.DepthwiseConv2dNative.name:
-        check(kernel.shape[2] == x.shape[channel], "the input and the filter differ in depth")
-        kernel = reshape(kernel, [*kernel.shape[:2], 1, kernel.shape[2] * kernel.shape[3]])
+        arrays.assume_same([kernel.shape[2]], [depth], "the input and the filter differ in depth")
+        depth = kernel.shape[2]
+        kernel = reshape(kernel, [*kernel.shape[:2], 1, depth * kernel.shape[3]])
     spatial = [axis for axis in range(1, x.rank) if axis != channel]
     spans = [1] * x.rank
     for axis, size in zip(spatial, kernel.shape):
@@ -114,7 +117,7 @@ def tf_convolution(
         kernel_spatial_dimensions=list(range(x.rank - 2)),
         kernel_input_feature_dimension=x.rank - 2,
         kernel_output_feature_dimension=x.rank - 1,
-        feature_group_count=x.shape[channel] // kernel.shape[-2],
+        feature_group_count=int(depth // kernel.shape[-2]),
         batch_group_count=1,
         result=x.type.with_shape(shape),
         **{f"{side}_{name}": value for side in ("input", "output") for name, value in layout.items()},

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from itertools import chain, zip_longest
+from typing import Any
 
 import numpy as np
 from xdsl.ir import Operation
@@ -312,7 +313,7 @@ def tf_batch_to_space(x: Value, block: Array, crops: Array) -> Value:
 def tf_roll(x: Value, shifts: Array, axes: Array) -> Value:
     check(shifts.shape == axes.shape, "it needs one shift for each axis")
     for shift, axis in zip(ints(shifts), ints(axes)):
-        cut = -shift % max(x.shape[axis_of(axis, x.rank)], 1)
+        cut: Any = -shift % maximum(x.shape[axis_of(axis, x.rank)], 1)
         x = arrays.concatenate([slice_axis(x, axis, cut, None), slice_axis(x, axis, 0, cut)], axis)
     return x
 

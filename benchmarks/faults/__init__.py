@@ -1,6 +1,9 @@
 """Faulty rewrites, each with its corrected twin. Importing a module registers its cases."""
 
+from . import first_onnx as first_onnx
+from . import first_plain as first_plain
+from . import first_stablehlo as first_stablehlo
 from . import onnx_rules, plain_patterns, stablehlo_rules, tf_passes
-from .case import CASES
+from .case import BATCHES, CASES
 
-__all__ = ["CASES", "onnx_rules", "plain_patterns", "stablehlo_rules", "tf_passes"]
+__all__ = ["BATCHES", "CASES", "onnx_rules", "plain_patterns", "stablehlo_rules", "tf_passes"]

@@ -240,7 +240,7 @@ def pad_into_average_pool(wrong):
     "small scale",
     witness=in_onnx(
         lambda *xs: onnx.InstanceNormalization(*xs, epsilon=1e-12),
-        ramp(1, 1, 2) * np.float32(1e-5),
+        ramp(1, 1, 1, 2) * np.float32(1e-5),
         ramp(1),
         np.float32([0]),
     ),
@@ -248,9 +248,10 @@ def pad_into_average_pool(wrong):
 def instance_norm_epsilon_floor(wrong):
     @rule(onnx.InstanceNormalization)
     def rewrite(x, scale, bias, *, epsilon):
-        require(x.dtype == np.float32 and all(x.shape), "it is worked out in another type, or empty")
-        epsilon = max(epsilon, 1e-9) if wrong else epsilon
-        return onnx.GroupNormalization(x, scale, bias, num_groups=x.shape[1], epsilon=epsilon)
+        require(x.rank > 3 and all(x.shape), "it has one axis to normalize already, or is empty")
+        rows = onnx.Reshape(x, [*x.shape[:2], -1])
+        y = onnx.InstanceNormalization(rows, scale, bias, epsilon=max(epsilon, 1e-9) if wrong else epsilon)
+        return onnx.Reshape(y, list(x.shape))
 
     return rewrite
 

@@ -4,7 +4,8 @@ import re
 
 from sweeps import NAMES, sweep_named
 
-_BY_SHORT_NAME = "test_op_agrees_with_onnxruntime test_a_copy_on_the_host test_tables_and_assets"
+_BY_SHORT_NAME = """test_op_agrees_with_onnxruntime test_a_copy_on_the_host test_tables_and_assets
+    test_an_op_in_its_spelling test_an_old_broadcast_starts_at_its_axis"""
 """These have an op's name without its dialect as a parameter."""
 _FURTHER = {op: text for name in NAMES for op, text in sweep_named(name).unswept.items()} | {
     "absorb_heads": "test_a_layer_is_fused",
@@ -14,7 +15,13 @@ _FURTHER = {op: text for name in NAMES for op, text in sweep_named(name).unswept
     "kernel(onnx.Dropout)": "test_onnx_runs_its_own_node_tests_through_it",
     "kernel(onnx.NoValue)": "test_onnx_host_ops",
     "kernel(tf.ToBool)": "test_the_truth_of_strings",
-    "kernel(tf.VarHandleOp)": "test_containers_keep_variables_apart test_state_against_tensorflow",
+    "kernel(tf.VarHandleOp)": """test_containers_keep_variables_apart test_a_shared_name_opens_one_variable
+        test_state_against_tensorflow""",
+    "kernel(tf.RaggedTensorToSparse)": "test_a_ragged_tensor_keeps_its_values_when_sparse",
+    "take_known_branch": "test_a_known_condition_leaves_its_branch",
+    **dict.fromkeys(
+        ("onnx.DimGroup", "onnx.PrintSignature"), "test_layouts_and_ops_without_results_change_no_value"
+    ),
     "onnx_ml.LabelEncoder": "test_an_unknown_key_gets_the_default",
     "onnx_ml.LabelEncoderV1": "test_op_agrees_with_onnxruntime",
     **dict.fromkeys(

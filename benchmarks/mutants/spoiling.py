@@ -141,7 +141,8 @@ class Mutant:
                 del holder[self.attribute]
             elif isinstance(value, IntegerAttr) and type(before) is int:
                 holder[self.attribute] = IntegerAttr(before + (-1 if before > 0 else 1), value.type)
-            yield not np.array_equal(before, attributes_of(op)[self.attribute])
+            is_edited = holder.get(self.attribute) is not value  # a NaN differs even from itself
+            yield is_edited and not np.array_equal(before, attributes_of(op)[self.attribute])
 
     def _functions_for(self, y):
         """By the kinds that suit this result."""

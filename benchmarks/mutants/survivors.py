@@ -2,6 +2,16 @@
 
 EQUIVALENT = {
     r"(cancel_to_zero|iota_along_unit_axis|no_bits_left): (another function|error .*)": "0 stays 0",
+    r"tf_ZerosLike.*: (another function|error .*)": "0 stays 0",
+    r"spell_out_extra_op\(onnx\.(DimGroup|PrintSignature)\): .*": "it has no result",
+    r"spell_out_extra_op\(onnx\.LayoutTransform\): .* target_layout": "it only says how a tensor lies in memory",
+    r"spell_out_extra_op\(onnx\.Im2Col\): ignored attribute auto_pad": "VALID is no padding, and SAME is refused",
+    r".*\(microsoft\.(LinearAttention|GatedDeltaNet)\): .* chunk_size": "it only says how to share out the work",
+    r"engram_gate.*: swapped operands": "the key and the query meet only in one product",
+    r"kernel\(math\.fma\): swapped operands": "the factors commute",
+    r"kernel\(stablehlo\.sort\): .* is_stable": "the kernel is always stable",
+    r"kernel\(onnx_ml\.SVMRegressor\): .* post_transform": "as in onnxruntime, it applies none",
+    r"matmul_bnb4.*: .* training_mode": "onnxruntime computes the same with it",
     r".*\(sdy\.\w+\): .* (group_id|sharding)": "it only says where a tensor lies",
     r"kernel\(onnx\.SequenceEmpty\): .* dtype": "an empty list has no element type",
     r"(absorb_heads|transpose_without_flattening): .* allowzero": "the rule goes by the result's type",

@@ -7,7 +7,7 @@ from onnx_support import assert_same, floats, model, onnxruntime
 
 from passwright import formats, passes
 from passwright.dialects.core.errors import PasswrightError
-from passwright.dialects.onnx.extras import EXTRAS
+from passwright.dialects.onnx.extras import EXTRAS, spelled_out_ops
 from passwright.formats.onnx import from_proto, to_proto
 from passwright.interp import Runner
 from support import filecheck
@@ -78,7 +78,8 @@ def test_our_text_is_spelled_its_way():
 
 
 def tensor_type(array, form="static"):
-    element = {"float32": "f32", "float16": "f16", "int64": "i64", "bool": "i1", "object": "!onnx.String"}
+    element = {f"float{bits}": f"f{bits}" for bits in (16, 32, 64)}
+    element |= {"int64": "i64", "bool": "i1", "object": "!onnx.String"}
     sizes = {"static": array.shape, "dynamic": "?" * array.ndim, "unranked": "*"}[form]
     return f"tensor<{''.join(f'{size}x' for size in sizes)}{element[array.dtype.name]}>"
 
@@ -125,11 +126,23 @@ def spread(x, strides):
     return y
 
 
+def windows(x, kernel, strides, dilations):
+    """Of a batch of images: a row for each channel and place in the kernel, and a column for each window."""
+    spans = [(size - 1) * gap + 1 for size, gap in zip(kernel, dilations)]
+    view = np.lib.stride_tricks.sliding_window_view(x, spans, (2, 3))
+    view = view[:, :, :: strides[0], :: strides[1], :: dilations[0], :: dilations[1]]
+    return view.transpose(0, 1, 4, 5, 2, 3).reshape(len(x), x.shape[1] * np.prod(kernel), -1)
+
+
 X, Y, ROW, COLUMN, PLANE, TWO = floats((2, 3, 4), (2, 1, 4), (4,), (3,), (3, 4), (2,))
-CUBE = floats((3, 3, 3))[0]
+CUBE, IMAGES = floats((3, 3, 3), (2, 2, 5, 6))
+HUGE = np.float64(X * 2**80)  # its square is no f32
 WHOLE, POSITIVE = np.concatenate([X, Y], 1), np.abs(PLANE)
 GROUPS = X.transpose(0, 2, 1).reshape(2, 2, 6)
-STANDARD = (GROUPS - GROUPS.mean(2, keepdims=True)) / np.sqrt(GROUPS.var(2, keepdims=True) + 1e-5)
+STANDARD, DAMPED = (
+    (GROUPS - GROUPS.mean(2, keepdims=True)) / np.sqrt(GROUPS.var(2, keepdims=True) + epsilon)
+    for epsilon in (1e-5, 0.5)
+)
 ALONG = "broadcast = 1 : si64, axis = 1 : si64"
 ANY_RANK = [
     ("Dim", "axis = 2 : si64", [X], [np.int64([4])]),
@@ -137,9 +150,12 @@ ANY_RANK = [
     ("LayoutTransform", 'target_layout = "STANDARD"', [X], [X]),
     ("ConcatShapeTranspose", "axis = 1 : si64", [X, Y], [np.int64([2, 4, 4]), WHOLE.T]),
     ("ConcatShapeTranspose", "axis = -2 : si64, perm = [1, 0, 2], start = 0 : si64, end = -1 : si64", [X, Y], [np.int64([2, 4]), WHOLE.transpose(1, 0, 2)]),
+    ("ConcatShapeTranspose", "axis = 1 : si64, start = 2 : si64", [X, Y], [np.int64([4]), WHOLE.T]),
+    ("RMSLayerNormalization", "stash_type = 11 : si64", [np.float32(HUGE), ROW], [np.float32(HUGE * rms(HUGE, 2)) * ROW, rms(HUGE, 2)]),
     ("RMSLayerNormalization", "", [X, ROW, None], [X * rms(X, 2) * ROW, rms(X, 2)]),
     ("RMSLayerNormalization", "axis = 1 : si64, epsilon = 0.5 : f32", [X, PLANE, ROW], [X * rms(X, (1, 2), 0.5) * PLANE + ROW]),
     ("GroupNormalizationV18", "num_groups = 2 : si64", [X.transpose(0, 2, 1), TWO, -TWO], [((STANDARD - 1) * TWO[:, None]).reshape(2, 4, 3)]),
+    ("GroupNormalizationV18", "num_groups = 2 : si64, epsilon = 0.5 : f32", [X.transpose(0, 2, 1), TWO, ROW[:2]], [(DAMPED * TWO[:, None] + ROW[:2, None]).reshape(2, 4, 3)]),
     ("Binarizer", "threshold = 0.5 : f32", [X], [np.float32(X > 0.5)]),
     ("Scaler", "offset = [1.0 : f32], scale = [2.0 : f32]", [PLANE], [(PLANE - 1) * 2]),
     # Every axis of the cube has one size, so a broadcast along the wrong one would run.
@@ -167,6 +183,8 @@ RANKED = [
     ("UpsampleAndPad", "strides = [2, 3], pads = [1, 0, 2, -1]", [X], [np.pad(spread(X, [1, 2, 3]), [(0, 0), (1, 2), (0, 0)])[..., :-1]]),
     ("UpsampleAndPad", "pads = [1, 2]", [X], [np.pad(X, [(0, 0), (0, 0), (1, 2)])]),
     ("Im2Col", "kernel_shape = [2]", [X], [np.stack([X[..., :-1], X[..., 1:]], 2).reshape(2, 6, 3)]),
+    ("Im2Col", 'kernel_shape = [3, 1], auto_pad = "VALID"', [IMAGES], [windows(IMAGES, (3, 1), (1, 1), (1, 1))]),
+    ("Im2Col", "kernel_shape = [2, 3], strides = [2, 1], dilations = [1, 2], pads = [1, 0, 2, 1]", [IMAGES], [windows(np.pad(IMAGES, [(0, 0), (0, 0), (1, 2), (0, 1)]), (2, 3), (2, 1), (1, 2))]),
 ]  # fmt: skip
 STATIC = [
     ("ShapeTransform", "index_map = affine_map<(a, b, c) -> (c floordiv 2, a * 3 + b, c mod 2)>", [X], [X.reshape(6, 2, 2).transpose(1, 0, 2)]),
@@ -184,8 +202,37 @@ def test_an_op_in_its_spelling(form, name, attributes, inputs, outputs):
     assert_computes(text, [x for x in inputs if x is not None], outputs)
 
 
+OTHER = np.abs(CUBE[::-1].T)
+ALIGNED = {
+    "AddV6": (np.add, CUBE, OTHER),
+    "SubV6": (np.subtract, CUBE, OTHER),
+    "MulV6": (np.multiply, CUBE, OTHER),
+    "DivV6": (np.divide, CUBE, OTHER),
+    "PowV1": (np.power, np.abs(CUBE), OTHER),
+    "LessV1": (np.less, CUBE.round(), OTHER.round()),
+    "GreaterV1": (np.greater, CUBE.round(), OTHER.round()),
+    "EqualV1": (np.equal, np.int64(CUBE > 0), np.int64(OTHER > 0.5)),
+    "AndV1": (np.logical_and, CUBE > 0, OTHER > 0.5),
+    "OrV1": (np.logical_or, CUBE > 0, OTHER > 0.5),
+    "XorV1": (np.logical_xor, CUBE > 0, OTHER > 0.5),
+}
+
+
+@pytest.mark.parametrize("form", CASES)
+@pytest.mark.parametrize("name", ALIGNED)
+def test_an_old_broadcast_starts_at_its_axis(name, form):
+    function, a, whole = ALIGNED[name]
+    for axis, b in ((0, whole[0]), (1, whole[1, 0]), (None, whole[2]), (0, whole)):
+        attributes = "broadcast = 1 : si64" + ("" if axis is None else f", axis = {axis} : si64")
+        placed = b if axis is None else b.reshape(b.shape + (1,) * (a.ndim - b.ndim - axis))
+        expected = [function(a, placed)]
+        assert_computes(one_op(name, attributes, [a, b], expected, form), [a, b], expected)
+
+
 def test_every_extra_op_has_a_case():
-    assert EXTRAS.keys() - {case[0] for case in CASES["static"]} == {"DimGroup", "PrintSignature"}
+    tested = {case[0] for case in CASES["static"]} | ALIGNED.keys()
+    names = {op.name.removeprefix("onnx.") for op in spelled_out_ops()}
+    assert names - tested == {"DimGroup", "PrintSignature"}
 
 
 def test_layouts_and_ops_without_results_change_no_value():

@@ -160,3 +160,13 @@ def test_what_depends_on_data_runs_on_the_host_between_lowered_ops():
         assert_same(run(x), onnxruntime(proto, x))
     assert {"onnx.NonZero", "stablehlo.maximum"} <= {op.name for op in run.lower(x).walk()}
     assert "onnx.NonZero" in formats.to_text(after("onnx-to-stablehlo{partial=true}", proto))
+
+
+@pytest.mark.parametrize(("condition", "left"), [(1, "Neg"), (0, "Abs")])
+def test_a_known_condition_leaves_its_branch(condition, left):
+    proto = model(f"""g (float[3] x) => (float[3] y) <bool c = {{{condition}}}> {{
+      y = If(c) <then_branch = a () => (float[3] p) {{ p = Neg(x) }},
+                 else_branch = b () => (float[3] q) {{ q = Abs(x) }}> }}""")
+    folded, inputs = to_proto(after("constprop-onnx", proto)), floats((3,))
+    assert op_types(folded) == [left]
+    assert_same(onnxruntime(folded, *inputs), onnxruntime(proto, *inputs))

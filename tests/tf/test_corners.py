@@ -188,3 +188,12 @@ def test_hashes_of_every_length(op, key):
     np.testing.assert_array_equal(
         Runner().compile(module)(*noise), TensorFlowSession(module).run(None, noise)
     )
+
+
+@pytest.mark.parametrize("run", RUNS)
+def test_a_ragged_tensor_keeps_its_values_when_sparse(run):
+    operands = [i64(0, 2, 2, 3), f32(1.5, -2, 3)]
+    expected = [i64([0, 0], [0, 1], [2, 0]), f32(1.5, -2, 3), i64(3, 2)]
+    module = one_op("RaggedTensorToSparse", operands, {}, [y.dtype for y in expected])
+    for got, want in zip(run(module, operands), expected, strict=True):
+        np.testing.assert_array_equal(got, want, strict=True)

@@ -191,6 +191,21 @@ def test_a_shared_name_opens_one_table(kind, name, container, size):
     assert Runner().compile(formats.parse(function("main", *lines)))(0)[0] == size
 
 
+@pytest.mark.parametrize(("name", "container", "size"), [("a", "", 1), ("b", "", 0), ("a", "other", 0)])
+@pytest.mark.parametrize("kind", ["MutableDenseHashTableV2"])
+def test_a_shared_name_opens_one_dense_table(kind, name, container, size):
+    one, type = "tensor<1xi64>", f"({I64}, {I64}) -> {HANDLE}"
+    lines = [
+        constant("gone", -1),
+        constant("k", 5, one),
+        f'%first = "tf.{kind}"(%x, %gone) {{shared_name = "a", value_dtype = i64}} : {type}',
+        f'"tf.LookupTableInsertV2"(%first, %k, %k) : ({HANDLE}, {one}, {one}) -> ()',
+        f'%second = "tf.{kind}"(%x, %gone) {{container = "{container}", shared_name = "{name}", value_dtype = i64}} : {type}',
+        f'%r = "tf.LookupTableSizeV2"(%second) : ({HANDLE}) -> {I64}',
+    ]
+    assert Runner().compile(formats.parse(function("main", *lines)))(0)[0] == size
+
+
 PAIR = "tensor<2xi64>"
 VARIABLE = f"tensor<!tf_type.resource<{PAIR}>>"
 
@@ -210,6 +225,12 @@ def variable_after(*lines):
 
 def test_containers_keep_variables_apart():
     assert variable_after() == [10, 20]
+
+
+@pytest.mark.parametrize(("name", "want"), [("v", [1, 0]), ("u", [10, 20])])
+def test_a_shared_name_opens_one_variable(name, want):
+    opened = f'%again = "tf.VarHandleOp"() {{shared_name = "{name}"}} : () -> {VARIABLE}'
+    assert variable_after(opened, f'"tf.AssignVariableOp"(%again, %b) : ({VARIABLE}, {PAIR}) -> ()') == want
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,9 @@
 
 import threading
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,7 @@ from xdsl.dialects import func
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Block, Operation, Region
 
-from ..dialects.core.errors import ExecutionError, Unsupported, op_name
+from ..dialects.core.errors import ExecutionError, PasswrightError, Unsupported, op_name
 from ..dialects.core.registry import REGISTRY, RegisteredDialect, dialects_of, is_target, load
 from ..dialects.core.structure import functions_of, is_terminator, walk
 from ..dialects.core.types import Type, kind_of, tensor, view
@@ -47,6 +48,7 @@ def _is_dynamic(value: Any) -> bool:
 
 class Program:
     plans_all_sizes = True
+    """If not, each plan is made from the one lowered body, by fixing its sizes."""
 
     def __init__(self, module: ModuleOp, lowering: Lowering | None = None) -> None:
         self.module = module
@@ -131,12 +133,22 @@ class Specializer:
     def _as_it_is(self) -> Specialized | None:
         return None if self.program.to_lower else Specialized(self.program.plan(self.region), None)
 
+    def _lowered_once(self) -> Region | None:
+        if self._as_it_is is not None or not isinstance(function := self.region.parent, func.FuncOp):
+            return None
+        return lowered_for_all_sizes(self.program, function)
+
     @MadeOnce
     def _for_all_sizes(self) -> AllSizes | None:
-        function, program = self.region.parent, self.program
-        if self._as_it_is is not None or not isinstance(function, func.FuncOp) or not program.plans_all_sizes:
-            return None
-        return None if (body := lowered_for_all_sizes(program, function)) is None else AllSizes(program, body)
+        body = self._lowered_once() if self.program.plans_all_sizes else None
+        return None if body is None else AllSizes(self.program, body)
+
+    @MadeOnce
+    def _to_refine(self) -> Region | None:
+        is_wanted = not self.program.plans_all_sizes and self.program.to_lower != [REGISTRY.target]
+        if (body := self._lowered_once() if is_wanted else None) is not None:
+            forget_sizes(body)
+        return body
 
     def run(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
         results = None
@@ -183,7 +195,11 @@ class Specializer:
             for index, (x, type) in enumerate(zip(arguments, types))
             if relies and type.is_static and type.kind != "O" and type.size <= self.largest_relied_on
         }
-        return self.program.lowering.lower_region(self.program.module, self.region, types, values)
+        lower = partial(self.program.lowering.lower_region, self.program.module)
+        if self._to_refine is not None:
+            with suppress(PasswrightError):  # the original may suit these sizes, or says better why not
+                return lower(self._to_refine, types, values)
+        return lower(self.region, types, values)
 
 
 def _types_of(arguments: Sequence[Any]) -> tuple[Any, ...]:

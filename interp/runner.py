@@ -81,7 +81,7 @@ class Runner:
 
 
 class Executable:
-    """Call it with arrays. It is lowered and planned once for each set of input shapes."""
+    """Call it with arrays. It is lowered once for all sizes where it can be, and else for each set of shapes."""
 
     def __init__(
         self, runner: Runner, module: ModuleOp, entry: str | None, scope: str, optimize: bool

@@ -1,13 +1,13 @@
 """What is lowered for all sizes computes what the static lowering does."""
 
 import warnings
-from collections import Counter
 from random import Random
 
+import pytest
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, StringAttr
 
 from passwright import formats, passes
-from passwright.dialects import ExecutionError, InvalidIR, PasswrightError, Unsupported
+from passwright.dialects import InvalidIR, PasswrightError, Unsupported
 from passwright.dialects.core.registry import is_target
 from passwright.dialects.core.structure import functions_of, walk
 from passwright.dialects.core.types import view
@@ -18,11 +18,15 @@ from passwright.proptest.draw.drawing import Aim, Focus, draw_program
 from passwright.proptest.judge.contract import Comparison, Tolerance
 
 OPS = [each.definition for each in [*generators_of("onnx"), *generators_of("tf")]]
+NEED_NUMBERS = """"""
+"""These are refused on the dynamic axes that are drawn."""
+NOTHING_TO_COMPARE = """"""
+"""These run on the host whatever their shapes, or take only scalars and shapes."""
 
 
 def loosened(module, random):
     """Some axes of the inputs become dynamic. In half of the programs, those of one size share a name."""
-    module, share, is_named = module.clone(), random.choice((0.4, 1)), random.random() < 0.5
+    module, share, is_named = module.clone(), random.choice((0.15, 0.4, 1)), random.random() < 0.5
     main, types, labels = functions_of(module)["main"], [], []
     for type in map(view, main.function_type.inputs):
         axes = {axis: size for axis, size in enumerate(type.shape) if random.random() < share}
@@ -45,25 +49,19 @@ def lowered(module):
     return Runner().compile(formats.parse(formats.to_text(module)))
 
 
-def planned_once(module):
+def planned_once(module, inputs):
     """The runner's one plan, with no falling back on a plan for the very sizes."""
     run = Runner().compile(module)
-    if (plan := run.program.function("main")._for_all_sizes) is None:
-        raise Unsupported("it has no plan for all sizes")
-
-    def call(*inputs):
-        with run.execution.active():
-            if (results := plan.run(inputs)) is None:
-                raise ExecutionError("the plan for all sizes gave up")
-        return results
-
-    return call
+    assert (plan := run.program.function("main")._for_all_sizes) is not None
+    with run.execution.active():
+        assert (results := plan.run(inputs)) is not None
+    return results
 
 
-def outcomes(op, count, seed=0):
-    """Of drawn programs, whose sizes are from 0 to 4: how many agree, and why the others are refused."""
-    random, tally = Random(seed), Counter()
-    for _ in range(count):
+def compared(op):
+    """Up to three drawn programs, with sizes from 0 to 4. Yields whether each was lowered for all sizes."""
+    random, agreed = Random(0), 0
+    for _ in range(30):
         focus = Focus(dialect_name(op), aim=Aim(op), is_alone=True, moderate=random.random() < 0.5)
         if (drawn := draw_program(focus, lambda _, options: random.randrange(options))) is None:
             continue
@@ -74,17 +72,27 @@ def outcomes(op, count, seed=0):
             wanted = wanted and lowered(drawn.module)(*inputs)
         except PasswrightError:
             continue
-        for way in (lowered, planned_once) if wanted else ():
-            try:
-                run = way(dynamic)
-            except (Unsupported, InvalidIR) as error:
-                tally[error.message] += 1
-                break
-            try:
-                found = Comparison(wanted, run(*inputs), Tolerance(1e-5, 1e-6))
-            except PasswrightError as error:
-                tally[f"fails: {error} on {[x.shape for x in inputs]}"] += 1
-                break
+        if not wanted:
+            continue
+        try:
+            run = lowered(dynamic)
+        except (Unsupported, InvalidIR):
+            yield False
+            continue
+        for results in (run(*inputs), planned_once(dynamic, inputs)):
+            found = Comparison(wanted, results, Tolerance(1e-5, 1e-6))
             assert not found, f"{found.describe()}\n{formats.to_text(dynamic)}{inputs}"
-            tally[way.__name__] += 1
-    return tally
+        yield True
+        if (agreed := agreed + 1) == 3:
+            return
+
+
+@pytest.mark.slow
+@pytest.mark.filterwarnings("ignore:the model does not show the size of its nchwc blocks")
+@pytest.mark.parametrize("op", OPS, ids=lambda op: op.name)
+def test_the_dynamic_lowering_equals_the_static_one(op):
+    verdicts = list(compared(op))
+    if verdicts:
+        assert any(verdicts) or op.name in NEED_NUMBERS.split()
+    else:
+        assert op.name in NOTHING_TO_COMPARE.split()

@@ -23,6 +23,8 @@ func.func @main(%x: tensor<?x4x4x1xf32> {tf_saved_model.index_path = ["image"]})
   %y = "tf.Conv2D"(%x, %w) {strides = [1, 1, 1, 1], padding = "VALID"} : (tensor<?x4x4x1xf32>, tensor<2x2x1x1xf32>) -> tensor<?x3x3x1xf32>
   return %y : tensor<?x3x3x1xf32>
 }"""
+# The number of groups is an attribute, and follows from the depth.
+DEEP = CONV.replace("?x4x4x1x", "?x4x4x?x")
 OTHER = "func.func @other(%x: tensor<?xf32>) -> tensor<?xf32> { return %x : tensor<?xf32> }"
 HOST = """
 func.func @main(%x: tensor<?xi32>, %s: tensor<?x!tf_type.string>) -> (tensor<?xi32>, tensor<?xi32>) {
@@ -92,15 +94,16 @@ def test_wrong_shapes(shapes, message):
 
 
 def test_only_numeric_ops_that_are_left_get_a_warning():
-    with pytest.warns(PartlyDone, match=r'tf.Conv2D: .*not static\n.*\{shapes="image:1x4x4x1"\}'):
-        run_pipeline(formats.parse(CONV), "tf-to-stablehlo")
+    with pytest.warns(PartlyDone, match=r'tf.Conv2D: .*\n.*\{shapes="image:1x4x4x1"\}'):
+        run_pipeline(formats.parse(DEEP), "tf-to-stablehlo")
+    run_pipeline(formats.parse(CONV), "tf-to-stablehlo")
     with pytest.warns(PartlyDone, match="tf.Novel: passwright does not know it$"):
         run_pipeline(formats.parse(CONV.replace("Conv2D", "Novel")), "tf-to-stablehlo{shapes=image:1x4x4x1}")
     run_pipeline(formats.parse(HOST), "tf-to-stablehlo")
 
 
 def test_the_command_line_shows_a_warning_once(tmp_path, capsys):
-    (path := tmp_path / "conv.mlir").write_text(CONV)
+    (path := tmp_path / "conv.mlir").write_text(DEEP)
     with warnings.catch_warnings(action="always"):
         assert main(["opt", str(path), "-p", "tf-to-stablehlo,tf-to-stablehlo"]) == 0
     first, op, hint = capsys.readouterr().err.splitlines()

@@ -118,7 +118,6 @@ def test_running_unknown_ops_lists_them_all(refusal):
 @pytest.mark.parametrize(
     ("options", "problem"),
     [
-        ("", 'give its shape, as in onnx-to-stablehlo{shapes="x:1x3"}'),
         ("{shapes=z:1x3}", "'z' is none of x, n"),
         ("{shapes=x:1x4}", "has type tensor<?x3xf32>, not the shape [1, 4]"),
         ("{shapes=n:1x4}", "takes one size"),

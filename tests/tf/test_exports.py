@@ -6,6 +6,7 @@ import pytest
 from passwright import formats, passes
 from passwright.interp import Runner
 from passwright.proptest.model_runs import differences
+from support import refined_on_xla
 from tf_support import LIFT, PIPELINE
 
 pytestmark = pytest.mark.tensorflow
@@ -249,21 +250,41 @@ def test_the_inputs_and_results_of_a_signature_are_in_order_of_their_names(tmp_p
     assert Runner().compile(formats.load(tmp_path))(1, 5, 9) == (9, 5, -4)
 
 
+def lowered_net(shape, stack, folder):
+    keras.utils.set_random_seed(0)
+    net, root = keras.Sequential([keras.Input(shape[1:], batch_size=shape[0]), *stack]), tf.Module()
+    root.held = [weight.value for weight in net.variables]
+    tf.saved_model.save(root, str(folder), tf.function(net, [tf.TensorSpec(shape)], autograph=False))
+    passes.run_pipeline(module := formats.load(folder), "tf-to-stablehlo")
+    assert not [op.name for op in module.walk() if op.name.startswith("tf.")]
+    return net, module
+
+
 @pytest.mark.parametrize(
     ("name", "options"), [("LSTM", {"return_sequences": True}), ("GRU", {"go_backwards": True})]
 )
 def test_a_recurrent_layer_is_one_while(name, options, tmp_path):
-    keras.utils.set_random_seed(0)
-    net = keras.Sequential([keras.Input([5, 4], batch_size=2), getattr(layers, name)(3, **options)])
-    root, x = tf.Module(), np.random.default_rng(0).standard_normal((2, 5, 4), np.float32)
-    root.held = [weight.value for weight in net.variables if weight.trainable]
-    root.seeds = [weight.value for weight in net.variables if not weight.trainable]
-    tf.saved_model.save(root, str(tmp_path), tf.function(net, [tf.TensorSpec(x.shape)], autograph=False))
-    passes.run_pipeline(module := formats.load(tmp_path), "tf-to-stablehlo")
-    names = [op.name for op in module.walk()]
-    assert names.count("stablehlo.while") == 1
-    assert not [name for name in names if name.startswith("tf.")]
+    x = np.random.default_rng(0).standard_normal((2, 5, 4), np.float32)
+    net, module = lowered_net(x.shape, [getattr(layers, name)(3, **options)], tmp_path)
+    assert [op.name for op in module.walk()].count("stablehlo.while") == 1
     assert list(differences(Runner().compile(module)(x), [net(x).numpy()])) == []
+
+
+def convolutions():
+    return [
+        *(layers.Conv2D(4, 3, activation="relu"), layers.BatchNormalization(), layers.MaxPooling2D()),
+        *(layers.DepthwiseConv2D(2, padding="same"), layers.Flatten(), layers.Dense(3, "softmax")),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("shape", "make"), [((8, 8, 2), convolutions), ((5, 4), lambda: [layers.LSTM(3), layers.Dense(2)])]
+)
+def test_one_file_serves_every_batch_on_xla(shape, make, tmp_path):
+    net, module = lowered_net((None, *shape), make(), tmp_path)
+    for batch in (1, 2, 5):
+        x = np.random.default_rng(0).standard_normal((batch, *shape), np.float32)
+        assert list(differences(refined_on_xla(formats.to_text(module), x), [net(x).numpy()])) == []
 
 
 def export(name, folder):

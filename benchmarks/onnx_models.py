@@ -175,7 +175,7 @@ def classify(run, path):
 
 
 def generate(run, path):
-    """Greedily, with a cache of fixed length, since passwright compiles anew for each shape."""
+    """Greedily, with a cache of fixed length, so that all steps after the first have one shape."""
     tokenizer = Tokenizer.from_file(hf_hub_download(SMOLLM, "tokenizer.json")).compile()
     decoder = json.loads(path.with_name("genai_config.json").read_text())["model"]["decoder"]
     graph = onnx.load(path, load_external_data=False).graph

@@ -52,9 +52,9 @@ def lowered(module):
 def planned_once(module, inputs):
     """The runner's one plan, with no falling back on a plan for the very sizes."""
     run = Runner().compile(module)
-    assert (plan := run.program.function("main")._for_all_sizes) is not None
     with run.execution.active():
-        assert (results := plan.run(inputs)) is not None
+        results = run.program.function("main")._for_all_sizes.run(inputs)
+    assert results is not None
     return results
 
 

@@ -18,9 +18,24 @@ from passwright.proptest.draw.drawing import Aim, Focus, draw_program
 from passwright.proptest.judge.contract import Comparison, Tolerance
 
 OPS = [each.definition for each in [*generators_of("onnx"), *generators_of("tf")]]
-NEED_NUMBERS = """"""
+NEED_NUMBERS = "onnx.MaxUnpool onnx.AffineGrid tf.ToBool"
 """These are refused on the dynamic axes that are drawn."""
-NOTHING_TO_COMPARE = """"""
+NOTHING_TO_COMPARE = """
+    microsoft.Range microsoft.Unique onnx.BlackmanWindow onnx.Compress onnx.ConstantOfShape onnx.DynamicSlice
+    onnx.HammingWindow onnx.HannWindow onnx.MelWeightMatrix onnx.NonMaxSuppression onnx.NonZero onnx.Optional
+    onnx.OptionalHasElement onnx.Range onnx.RegexFullMatch onnx.StringConcat onnx.StringNormalizer
+    onnx.StringSplit onnx.TfIdfVectorizer onnx.Unique onnx_ml.CategoryMapper onnx_ml.FeatureVectorizer
+    onnx_ml.LabelEncoder onnx_ml.LinearClassifier onnx_ml.OneHotEncoder onnx_ml.SVMClassifier
+    onnx_ml.SVMRegressor onnx_ml.TreeEnsemble onnx_ml.TreeEnsembleClassifier onnx_ml.TreeEnsembleRegressor
+    tf.AsString tf.Bincount tf.BroadcastArgs tf.DenseBincount tf.Fill tf.InvertPermutation tf.RaggedBincount
+    tf.RaggedGather tf.RaggedRange tf.RaggedTensorToSparse tf.RaggedTensorToTensor tf.Range tf.ReduceJoin
+    tf.RegexFullMatch tf.RegexReplace tf.SegmentSum tf.SparseFillEmptyRows tf.SparseReshape
+    tf.SparseSegmentMean tf.SparseSegmentSqrtN tf.SparseSegmentSum tf.SparseToDense tf.StaticRegexFullMatch
+    tf.StaticRegexReplace tf.StringFormat tf.StringJoin tf.StringLength tf.StringLower tf.StringNGrams
+    tf.StringSplit tf.StringSplitV2 tf.StringStrip tf.StringToHashBucketFast tf.StringToHashBucketStrong
+    tf.StringToNumber tf.StringUpper tf.Substr tf.UnicodeDecode tf.UnicodeEncode tf.Unique tf.UniqueWithCounts
+    tf.UnsortedSegmentJoin tf.Where
+"""
 """These run on the host whatever their shapes, or take only scalars and shapes."""
 
 

@@ -138,6 +138,8 @@ class Tracer(Builder):
             self._mapped, self.location, self._lowering = outer
 
     def call(self, name: str, arguments: Sequence[Value]) -> list[Value]:
+        if name not in self.functions:  # a lowering may have outlined it since
+            self.functions = functions_of(self.module)
         if name not in self.functions:
             raise Unsupported(f"there is no function @{name}")
         require(name not in self._calls, f"@{name} is recursive")

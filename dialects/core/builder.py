@@ -22,7 +22,7 @@ from .xdsl_private import append, new_op, unchecked
 if TYPE_CHECKING:
     from .ops import OpDef
 
-Operand: TypeAlias = "Value | ArrayLike | Dim | Operation | SSAValue | None"
+Operand: TypeAlias = "Value | ArrayLike | Dim | Sequence[int | Dim] | Operation | SSAValue | None"
 Results: TypeAlias = Type | Sequence[Type] | int | None
 _MAIN = StringAttr("main")
 

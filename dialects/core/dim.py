@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property, reduce
 from itertools import count, product
@@ -331,12 +331,12 @@ def broadcast(sizes: Iterable[Size]) -> Size:
     return reduce(_broadcast_pair, sizes, 1)
 
 
-_VALUE_OF: dict[Kind, Callable[..., int]] = {
-    "floordiv": lambda whole, part: whole // max(part, 1),
+_VALUE_OF: dict[str, Callable[[Sequence[int]], int]] = {
+    "floordiv": lambda parts: parts[0] // max(parts[1], 1),
     "min": min,
     "max": max,
-    "broadcast": lambda *sizes: next((size for size in sizes if size != 1), 1),
-    "if_zero": lambda test, then, otherwise: otherwise if test else then,
+    "broadcast": lambda parts: next((size for size in parts if size != 1), 1),
+    "if_zero": lambda parts: parts[2] if parts[0] else parts[1],
 }
 
 
@@ -347,7 +347,7 @@ def evaluate(sizes: Iterable[Size], symbols: Mapping[str, int]) -> list[int]:
     def of_atom(atom: Atom) -> int:
         if atom not in known:
             known[atom] = (
-                _VALUE_OF[atom.kind](*map(of_size, atom.parts)) if atom.parts else symbols[atom.name]
+                _VALUE_OF[atom.kind]([*map(of_size, atom.parts)]) if atom.parts else symbols[atom.name]
             )
         return known[atom]
 

@@ -3,7 +3,7 @@
 import math
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 from xdsl.ir import Operation, OpResult
 
@@ -26,7 +26,7 @@ def _broadcast(*shapes: Sizes) -> Sizes:
     return tuple(map(dim.broadcast, aligned(*shapes)))
 
 
-def _is_natural(size: Size | None) -> bool:
+def _is_natural(size: Size | None) -> TypeGuard[Size]:
     return size is not None and bounds(size)[0] >= 0
 
 

@@ -107,10 +107,13 @@ def _whole_factors(
     factors: dict[int, int] = {}
     for index, axis in enumerate(axes):
         if isinstance(size := x.shape[axis], Dim):
-            has_sizes = sizes is not None and sizes.size == len(axes)
-            check(has_sizes or (scales is not None and scales.size == len(axes)), "it needs scales or sizes")
-            factor = np.ravel(sizes)[index] // size if has_sizes else np.ravel(scales)[index]
-            is_whole = is_same(int(factor) * size, np.ravel(sizes)[index]) if has_sizes else factor % 1 == 0
+            if sizes is not None and sizes.size == len(axes):
+                factor = sizes.flat[index] // size
+                is_whole = is_same(int(factor) * size, sizes.flat[index])
+            else:
+                given = np.ravel([] if scales is None else scales)
+                check(len(given) == len(axes), "it needs scales or sizes")
+                factor, is_whole = given[index], given[index] % 1 == 0
             if not is_whole or factor < 1:
                 raise Undecided(f"it resizes the axis {axis}, of size {size}, by no whole factor")
             factors[axis] = int(factor)

@@ -33,8 +33,8 @@ _Function: TypeAlias = (
     Callable[[Size], Size] | Callable[[Size, Size], Size] | Callable[[Size, Size, Size], Size]
 )
 _ELEMENTWISE: dict[str, _Function] = {
-    hlo.add.name: operator.add,
-    hlo.subtract.name: operator.sub,
+    hlo.add.name: lambda a, b: a + b,
+    hlo.subtract.name: lambda a, b: a - b,
     hlo.multiply.name: operator.mul,
     hlo.divide.name: _truncated,
     hlo.remainder.name: lambda a, b: a - _truncated(a, b) * b,

@@ -104,7 +104,7 @@ def _gather(x: Value, indices: Value, *, slice_sizes: Ints, **axes: Any) -> Valu
         shape.insert(place, size)
     pairs = zip(axes.get("operand_batching_dims", ()), axes.get("start_indices_batching_dims", ()))
     for own, other in pairs:
-        arrays.assume_same([x.shape[own]], [indices.shape[other]], "a gather's batches differ")
+        arrays.assume_same([x.shape[int(own)]], [indices.shape[int(other)]], "a gather's batches differ")
     fitting = [
         minimum(size, x.shape[axis]) if axis in gone else size for axis, size in enumerate(slice_sizes)
     ]
@@ -196,22 +196,24 @@ def _pooled(op: Operation, x: Value, *_: Value, **given: Any) -> Shape:
     return _windows(x.shape, *(given[name] for name in names))
 
 
+def _only(x: Value, *axes: Ints) -> Shape:
+    return tuple(x.shape[axis] for each in axes for axis in each)
+
+
 def _without(x: Value, *axes: Ints) -> Shape:
     return tuple(size for axis, size in enumerate(x.shape) if not any(axis in each for each in axes))
 
 
 @_listed(SIZES, hlo.dot_general)
 def _multiplied(op: Operation, lhs: Value, rhs: Value, **given: Any) -> Shape:
-    a, b = (
-        [x.shape[axis] for role in ("batching", "contracting") for axis in given[f"{side}_{role}_dimensions"]]
-        for x, side in ((lhs, "lhs"), (rhs, "rhs"))
-    )
+    a = _only(lhs, given["lhs_batching_dimensions"], given["lhs_contracting_dimensions"])
+    b = _only(rhs, given["rhs_batching_dimensions"], given["rhs_contracting_dimensions"])
     arrays.assume_same(a, b, f"the shapes {list(lhs.shape)} and {list(rhs.shape)} do not suit a product")
     left, right = (
         _without(x, given[f"{side}_batching_dimensions"], given[f"{side}_contracting_dimensions"])
         for x, side in ((lhs, "lhs"), (rhs, "rhs"))
     )
-    return (*(lhs.shape[axis] for axis in given["lhs_batching_dimensions"]), *left, *right)
+    return (*_only(lhs, given["lhs_batching_dimensions"]), *left, *right)
 
 
 @_listed(SIZES, hlo.concatenate)

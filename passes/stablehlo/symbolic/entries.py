@@ -35,7 +35,7 @@ _Function: TypeAlias = (
 _ELEMENTWISE: dict[str, _Function] = {
     hlo.add.name: lambda a, b: a + b,
     hlo.subtract.name: lambda a, b: a - b,
-    hlo.multiply.name: operator.mul,
+    hlo.multiply.name: lambda a, b: a * b,
     hlo.divide.name: _truncated,
     hlo.remainder.name: lambda a, b: a - _truncated(a, b) * b,
     hlo.negate.name: operator.neg,

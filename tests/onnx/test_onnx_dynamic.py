@@ -180,6 +180,11 @@ def test_a_rule_asks_whether_sizes_are_provably_equal(other, fires):
     assert ("onnx.Expand" not in formats.to_text(module)) == fires
 
 
+def test_a_dynamic_input_of_strings_is_refused_by_name():
+    with pytest.raises(Unsupported, match="the input 'words' holds strings"):
+        lowered(model("g (string[n] words) => (bool[n] y) { y = Equal(words, words) }"))
+
+
 @passes.rule(onnx.Flatten)
 def flatten_by_reshape(x):
     return onnx.Reshape(x, [x.sizes[0], x.sizes[1] * x.sizes[2]], allowzero=1)

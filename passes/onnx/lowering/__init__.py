@@ -83,6 +83,9 @@ class ToStablehloPass(ModulePass):
         dynamic = [(name, type) for name, type in inputs if type.element is not None and not type.is_static]
         if self.partial or not dynamic:
             return self._refuse_rest(function, LOWERING.lower_function(module, function, types))
+        if strings := [name for name, type in dynamic if type.kind == "O"]:
+            problem = f"the input '{strings[0]}' holds strings, which StableHLO has not"
+            raise Unsupported(f"cannot be lowered: {problem}", function)
         try:
             if unranked := [name for name, type in dynamic if type.dims is None]:
                 raise Unsupported(f"the rank of the input '{unranked[0]}' is not known", function)

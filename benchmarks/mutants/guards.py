@@ -41,6 +41,15 @@ _FURTHER = {op: text for name in NAMES for op, text in sweep_named(name).unswept
     **dict.fromkeys(("tf_executor.graph", "tf_executor.island"), "test_executor_form_on_a_stock_interpreter"),
 }
 """For a target or an op, a text that names tests or their files."""
+_THROUGH = {
+    "kernel(stablehlo.get_dimension_size)": "onnx.Shape onnx.Flatten",
+    "kernel(stablehlo.dynamic_reshape)": "onnx.Flatten onnx.Reshape",
+    "kernel(stablehlo.dynamic_broadcast_in_dim)": "onnx.Add onnx.Expand",
+    "kernel(stablehlo.dynamic_iota)": "onnx.Trilu onnx.ArgMax",
+    "kernel(stablehlo.dynamic_pad)": "onnx.Pad onnx.MaxPool",
+    "kernel(stablehlo.real_dynamic_slice)": "onnx.Slice onnx.Split",
+}
+"""These run only in a plan for all sizes, which is tested on the ops that lower to them."""
 
 
 def _having(word, items, suffix=""):
@@ -54,6 +63,9 @@ def _named(text, items):
 
 def guards(target, items):
     """The tests that have its rule or its op as a parameter, and those that its sweep leaves it to."""
+    if ops := _THROUGH.get(target.name):
+        tests = _named("test_all_sizes", items)
+        return [item for op in ops.split() for item in _having(op, tests)]
     # pytest numbers the parameters of two rules with one name.
     of_rule = _having(target.rule.name, items, r"_?\d?") if target.rule else []
     if target.is_for_any_op and of_rule:

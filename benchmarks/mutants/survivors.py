@@ -19,6 +19,7 @@ EQUIVALENT = {
     r"lower_dropout.*: .* seed": "only a Dropout that drops nothing lowers",
     r"lower_flex_attention.*: .* softmax_precision": "it changes only the rounding",
     r".*: .* precision_config": "it only allows less precision",
+    r".*: .* known_(non)?expanding_dimensions": "it is only a hint",
     r"fold_empty: (.* iota_dimension|swapped operands)": "the result is empty",
     r"fold_known_sizes: swapped operands": "it reads what inference found for the result",
     r"lower_range.*: .* stash_type": "it only allows less precision",

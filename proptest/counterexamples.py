@@ -128,6 +128,7 @@ def _insist_on_tests(hunt: Search) -> None:
         raise NothingTested(
             f"the pass changed none of {report.drawn} programs that could be judged{why}: "
             "name the ops that it rewrites with `ops`, or give it `programs`"
+            + "".join(f"\n\n{miss}" for miss in [hunt.nearest_miss()] if miss)
         )
 
 

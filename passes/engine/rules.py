@@ -1,8 +1,8 @@
 """A rule: a pattern, and a function that writes the replacement."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from inspect import Parameter, signature
 from types import UnionType
 from typing import Any, Union, get_args, get_origin
@@ -76,7 +76,8 @@ class Rule(RewritePattern):
 
     def __call__(self, /, *operands: Any, **attributes: Any) -> Any:
         """Write the replacement here, as part of another rule's."""
-        session, replacement = current_session(), self.function(*operands, **attributes)
+        session = current_session()
+        replacement = session.call(self.function, operands, attributes)
         if self.function in session.withheld:
             raise Withheld(self.name)
         session.used(self.function)
@@ -116,6 +117,7 @@ class Rule(RewritePattern):
                 try:
                     results = self._replacement(op, match, builder)
                     _check_results(op, results, keep_types, builder.block)
+                    current_session().matched(partial(self._names, op, match))
                     return results
                 except (Declined, Withheld) as declined:
                     while (built := builder.block.last_op) is not last and built is not None:
@@ -129,6 +131,12 @@ class Rule(RewritePattern):
                     raise PassError(f"rule {self.name} raised {type(error).__name__}: {error}", op) from error
         current_session().missed(self.name, op, matcher.reason, matcher.progress)
         raise Declined(matcher.reason, op)
+
+    def _names(self, op: Operation, match: Match | None) -> Mapping[str, Any]:
+        if match is not None:
+            return match.captured
+        names = (p.name for p in self.parameters if p.kind < Parameter.VAR_POSITIONAL and not p.wants_op)
+        return dict(zip(names, operands_of(op)))
 
     def _matches(self, pattern: OpDef | Node, op: Operation, matcher: Matcher) -> Iterator[Match | None]:
         if isinstance(pattern, OpDef):

@@ -1,7 +1,7 @@
 """What one run of a pipeline tells its observers, and which rules it may use."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
@@ -34,6 +34,13 @@ class Session:
     def aside(self) -> "Session":
         """For lowerings that only compute a value. Nobody watches them, but they get no withheld rule either."""
         return Session(withheld=self.withheld, unlowered=self.unlowered)
+
+    def call(self, function: Callable[..., Any], operands: Any, attributes: Any) -> Any:
+        """Runs a rule's function."""
+        return function(*operands, **attributes)
+
+    def matched(self, names: Callable[[], Mapping[str, Any]]) -> None:
+        """A rule is about to replace an op. `names` gives what it calls the values."""
 
     def used(self, function: Callable[..., Any]) -> None:
         """A rule's function wrote a replacement, or a part of another rule's."""

@@ -8,10 +8,10 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from ...dialects.core.builder import Value
+from ...dialects.core.builder import Value, Vocabulary
 from ...dialects.core.ops import OpDef
 from ...dialects.core.stock.definition import AnyOp, StockOp, definition_of
-from ...dialects.core.types import DType, Ints, Type, kind_of, spellings, tensor
+from ...dialects.core.types import Array, DType, Ints, Type, kind_of, spellings, tensor
 from ...passes.engine.patterns import Capture, Node, Result
 
 _T = TypeVar("_T")
@@ -35,6 +35,13 @@ class Generator:
     fits: bool
     makes: Callable[[Type], bool] | None = None
     """Whether its first result can have a type, for an op that may give more than plain tensors."""
+    is_static: bool = False
+
+    def takes(self, rank: int) -> bool:
+        """Ranks that run on from the lowest ones, or up to 4, stop there only to keep programs small."""
+        ranks = self.ranks
+        is_open = isinstance(ranks, range) and ranks.stop >= (4 if ranks.start <= 1 else 5)
+        return rank in ranks or (is_open and rank > ranks[0])
 
     def gives(self, dtype: DType) -> bool:
         is_listed = dtype in self.dtypes if self.dtypes else kind_of(dtype) in self.kinds
@@ -58,6 +65,9 @@ def makes(op: OpDef) -> Callable[[Type], bool] | None:
 
 
 GENERATORS: dict[str, Generator] = {}
+COMPUTERS: dict[OpDef, Callable[["Draft", Array], tuple[Value, ArrayLike]]] = {}
+NESTS: dict[Vocabulary, Callable[["Draft", Callable[[], Value]], Value]] = {}
+"""For each dialect, how to draw a branch or a loop that gives what a function builds inside it."""
 
 
 def generates(
@@ -66,18 +76,34 @@ def generates(
     dtypes: Iterable[DTypeLike] = (),
     ranks: Sequence[int] = range(5),
     fits: bool = False,
+    is_static: bool = False,
 ) -> Callable[[_Function], _Function]:
     """Register a function that draws an op's operands and attributes from a `Draft`.
 
     `kinds` (of NumPy's `biufc`) or `dtypes` (`object` for strings) are those of the first result. `ranks` are
-    those that `draft.shape` may have. `fits` says that the result has that very shape.
+    those that `draft.shape` may have. `fits` says that the result has that very shape, and `is_static`
+    that its type states that shape even if the operands have dynamic axes.
     """
 
     def register(function: _Function) -> _Function:
         for op in map(definition_of, ops):
             GENERATORS[op.name] = Generator(
-                op, function, kinds, tuple(np.dtype(d) for d in dtypes), ranks, fits, makes(op)
+                op, function, kinds, tuple(np.dtype(d) for d in dtypes), ranks, fits, makes(op), is_static
             )
+        return function
+
+    return register
+
+
+def computes(*ops: OpDef) -> Callable[[_Function], _Function]:
+    """Register a function that draws an op so that it gives a short vector of integers, such as a shape.
+
+    It gets the `Draft` and the wanted array. It returns the result, and what that comes to: a pattern may
+    leave no way to the wanted one.
+    """
+
+    def register(function: _Function) -> _Function:
+        COMPUTERS.update(dict.fromkeys(ops, function))
         return function
 
     return register
@@ -89,15 +115,20 @@ class Source(Protocol):
     captured: dict[str, Any]
     moderate: bool
     is_alone: bool
+    is_wide: bool
+    known: dict[Value, Array]
+    """What the constants and computed shapes come to."""
     numbers: Sequence[float]
     wanted: Type | None
     """The type of the value that is being drawn, unless that is a plain tensor."""
 
-    def pick(self, options: Sequence[_T], label: str) -> _T: ...
+    def pick(self, options: Sequence[_T], label: str, default: Any = None) -> _T: ...
     def size(self) -> int: ...
     def strays(self) -> bool: ...
     def dtype(self, kinds: str, pattern: Any) -> DType: ...
     def constant(self, array: Any, pattern: Any) -> Value: ...
+    def bound(self, pattern: Any) -> Value | None: ...
+    def measured(self, shape: Ints, pattern: Any) -> Value: ...
     def is_present(self, pattern: Any) -> bool: ...
     def value(
         self,
@@ -108,6 +139,7 @@ class Source(Protocol):
         pattern: Any,
         depth: int,
         type: Type | None = None,
+        is_checked: bool = False,
     ) -> Value: ...
 
 
@@ -150,8 +182,21 @@ class Draft:
         """Whether no rule's pattern says what the op must look like."""
         return self._node is None
 
-    def pick(self, options: Sequence[_T]) -> _T:
-        return self._source.pick(options, "attribute")
+    @property
+    def is_wide(self) -> bool:
+        """Whether the program is for the search, which also wants forms that libraries refuse."""
+        return self._source.is_wide
+
+    @property
+    def bound(self) -> Value | None:
+        """The next operand, if the program has settled on one. It then has its own shape, not the one asked for."""
+        return self._source.bound(self._next_pattern())
+
+    def pick(self, options: Sequence[_T], default: Any = None) -> _T:
+        value = self._source.pick(options, "attribute", default)
+        if type(value) is float and self.kind in "iu" and not value.is_integer() and value not in options:
+            raise Rejected  # no spec says how such a factor of integers rounds
+        return value
 
     def flag(self) -> bool:
         return self.pick((False, True))
@@ -198,7 +243,7 @@ class Draft:
 
     def attribute(self, name: str, options: Sequence[_T]) -> _T:
         """Give the op one of these values; None leaves it out. A rule's pattern may overrule the choice."""
-        value, node = self.pick(options), self._node
+        value, node = self.pick(options, self.op.defaults.get(name)), self._node
         if node is not None and (name in node.attributes or name in self.op.defaults):
             wanted = node.attributes[name] if name in node.attributes else self.op.defaults[name]
             if isinstance(wanted, Capture):
@@ -213,10 +258,10 @@ class Draft:
         for name, value in attributes.items():
             self.attribute(name, [value])
 
-    def _next_pattern(self) -> Any:
+    def _next_pattern(self, later: int = 0) -> Any:
         if self._node is None:
             return FREE
-        index = len(self._operands)
+        index = len(self._operands) + later
         return self._node.operands[index] if index < len(self._node.operands) else None
 
     def _take(
@@ -226,15 +271,17 @@ class Draft:
         exact: bool,
         within: Bounds | None,
         type: Type | None = None,
+        is_checked: bool = False,
     ) -> Value:
+        """If it `is_checked`, the op adapts to an operand of another shape or refuses it."""
         dtype, pattern = self.dtype if dtype is None else np.dtype(dtype), self._next_pattern()
         pattern = FREE if pattern is None else pattern
         if type is None and self._wanted is not None and tuple(shape) == self.shape:
             type = self._wanted if dtype == self.dtype else self._wanted.with_element(dtype)
         type = None if type is None or type.is_plain else type
-        self._operands.append(
-            value := self._source.value(tuple(shape), dtype, exact, within, pattern, self._depth, type)
-        )
+        is_checked |= self.op.is_elementwise
+        value = self._source.value(tuple(shape), dtype, exact, within, pattern, self._depth, type, is_checked)
+        self._operands.append(value)
         return value
 
     def operand_of(self, type: Type, within: Bounds | None = None) -> Value:
@@ -252,6 +299,10 @@ class Draft:
         """The next operand. With `within=(low, high)`, an input or constant from `low` to below `high`."""
         return self._take(shape, dtype, True, within)
 
+    def piece(self, shape: Sequence[int]) -> Value:
+        """The next operand, for an op whose verifier will tell whether another shape does too."""
+        return self._take(shape, None, True, None, is_checked=True)
+
     def given(self, shape: Sequence[int], dtype: DTypeLike | None = None) -> Value:
         """The next operand, for an op that shows the bits of a NaN, which arithmetic does not promise."""
         is_float = kind_of(self.dtype if dtype is None else dtype) == "f"
@@ -263,7 +314,7 @@ class Draft:
 
     def lead(self, dtype: DTypeLike | None = None) -> Value:
         """The next operand, for an op that suits any shape. It has `self.shape` only if the result must."""
-        return self._take(self.shape, dtype, self._exact, None)
+        return self._take(self.shape, dtype, self._exact, None, is_checked=True)
 
     def captured(self, type: Type | None = None) -> Value:
         """A value of this type, or the result's, for a region to use. Ask before building that."""
@@ -276,9 +327,9 @@ class Draft:
     ) -> Value | None:
         return self.operand(shape, dtype, within) if self.has_operand() else self.skip()
 
-    def has_operand(self) -> bool:
-        """Whether to give the next operand, which is optional."""
-        return self._source.is_present(self._next_pattern())
+    def has_operand(self, later: int = 0) -> bool:
+        """Whether to give an optional operand: the next, or one so many `later`."""
+        return self._source.is_present(self._next_pattern(later))
 
     def skip(self) -> None:
         """Leave the next operand empty."""
@@ -288,6 +339,19 @@ class Draft:
         """The next operand, where it must be this constant: a shape, or axes."""
         self._operands.append(made := self._source.constant(np.asarray(value, dtype), self._next_pattern()))
         return made
+
+    def computed(self, wanted: ArrayLike, dtype: DTypeLike | None = None) -> Array:
+        """The next operand of an op that `computes`. Returns what it comes to."""
+        if (found := self._source.known.get(self.constant(wanted, dtype or self.dtype))) is None:
+            raise Rejected
+        return found
+
+    def measured(self, shape: Sequence[int]) -> Ints:
+        """The next operand, of which only the shape counts. Returns that."""
+        if min(shape, default=0) < 0:
+            raise Rejected
+        self._operands.append(made := self._source.measured(tuple(shape), self._next_pattern()))
+        return made.shape
 
     def build(self, **arguments: Any) -> Sequence[Value]:
         """Build the op. A generator calls this only to pass `result=` or `regions=`, and returns the results."""

@@ -1,25 +1,40 @@
 """Random programs, valid by construction: each op is drawn for the type that its user wants."""
 
-from collections import Counter
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias, TypeVar
+from functools import cache, cached_property, partial
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp, NoneType, UnknownLoc
-from xdsl.ir import Block
+from xdsl.ir import Block, SSAValue
 
 from ...dialects.core.builder import Builder, Value, current_builder, module_of
 from ...dialects.core.errors import PasswrightError
 from ...dialects.core.ops import OpDef
 from ...dialects.core.registry import REGISTRY
+from ...dialects.core.structure import functions_of
 from ...dialects.core.types import Array, DType, Ints, Type, kind_of, spellings, tensor
 from ...dialects.core.xdsl_private import unchecked
 from ...passes.engine.patterns import Capture, Node, Result
 from ..testing import testing_of
-from . import values
+from . import dynamic, values
 from .catalog import dialect_named, generator_for, generators_of
-from .draft import FREE, GENERATORS, Bounds, Draft, Generator, Rejected, nodes_of, usual
+from .choices import (
+    FORM,
+    HIGHEST_RANK,
+    MOST_ELEMENTS,
+    PINNED,
+    Choices,
+    Chooser,
+    Key,
+    Pick,
+    Picker,
+    Pin,
+    admitted,
+)
+from .draft import COMPUTERS, FREE, GENERATORS, NESTS, Bounds, Draft, Generator, Rejected, nodes_of, usual
 
 _T = TypeVar("_T")
 # In these, repeats are weights, and the first is what a counterexample shrinks to.
@@ -38,22 +53,25 @@ _PROGRAMS_PER_ESCAPE, _CONSTANTS_PER_SPREAD = 4, 6
 """One in so many also returns an inner value, or is a broadcast number. More would keep patterns from matching."""
 _USUAL_DEPTH, _DEEPEST = 2, 10
 """Below the first, ops get rare. A plain pattern may still lead the search down to the second."""
+_MOST_CHOICES = 3000
+"""Some generators choose for each element, which is too slow for a long axis."""
 
-
-class Key(NamedTuple):
-    """Names a choice, so that changing one leaves the others in their places."""
-
-    path: str
-    """The operand numbers that lead here from the program's result."""
-    label: str
-    occurrence: int
-
-
-Choices: TypeAlias = dict[Key, int]
-Chooser: TypeAlias = Callable[[Key, int], int]
-"""Picks one of so many options. The first is the simplest."""
-FORM = "form"
-"""Labels the choice of what makes a value. Its last option is an op."""
+# Only in wide programs
+DYNAMIC = "dynamic"
+_HIGH_RANKS = (5, 5, HIGHEST_RANK)
+"""Added to twice the usual ones."""
+_RARE_DTYPES = tuple(map(np.dtype, ("i2", "u2", "u4", "u8")))
+_DYNAMIC_AXES = ("none",) * 14 + ("all", "first", "by size", "any")
+"""Axes of one size are mostly tied to each other, so `by size` makes all of them dynamic, or none."""
+_SHAPE_FORMS = ("constant",) * 10 + ("input", "op")
+"""Of an operand that is usually a constant, such as a shape."""
+_LONGEST_SHAPE, _DEEPEST_SHAPE = 12, 5
+"""Entries of one that is computed, and ops on the way to them."""
+_KIN = ("first", "in order", "in order", "shuffled")
+"""Which results of an op that has several its user takes."""
+_PROGRAMS_PER_NEST, _OPERANDS_PER_COUSIN, _OPS_PER_MISFIT = 16, 3, 3
+"""One in so many: lies in a branch or a loop; is made as the one before it, and of the same value; may be of
+an op that does not promise the shape, if the pass is about that op."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,11 +99,42 @@ class Focus:
     """In place of the dialect's usual ones."""
     is_alone: bool = False
     """Whether the program is one op, on inputs and constants, and returns all its results."""
+    is_wide: bool = False
+    """Whether it may have high ranks, rare types, dynamic axes, computed shapes and control flow."""
+    more_dtypes: Sequence[DType] = ()
+    is_for_library: bool = False
+    """They lack kernels for what is rare, and their approximations are for numbers near 1."""
+
+    @cached_property
+    def palette(self) -> "_Palette":
+        return _Palette(self)
+
+
+class _Palette:
+    """What all the programs of one focus are drawn from."""
+
+    def __init__(self, focus: Focus) -> None:
+        dialect = dialect_named(focus.dialect)
+        self.vocabulary, self.testing = dialect.vocabulary, testing_of(dialect)
+        self.axis_names = next(iter(dialect.conventions.axis_names), "")
+        self.everything = generators_of(focus.dialect)
+        self.favoured = [generator_for(op) for op in focus.ops]
+        self.named = [generator_for(op) for op in focus.named if op.vocabulary is self.vocabulary]
+        self.liked = self.favoured + [maker for maker in self.named if maker not in self.favoured]
+        self.computers = [maker for maker in self.everything if maker.definition in COMPUTERS]
+        self.liked_computers = [maker for maker in self.computers if maker in self.liked]
+        self.is_bold = focus.is_wide and not focus.is_for_library
+        self.dtypes = focus.dtypes or self.testing.dtypes
+        if self.is_bold and not dialect.is_stock:
+            self.dtypes = (*self.dtypes, *self.dtypes, *_RARE_DTYPES, *focus.more_dtypes)
+        self.mentioned = cache(partial(values.held, focus.numbers))
 
 
 class Input(NamedTuple):
     array: Array
     within: Bounds | None
+    is_fixed: bool = False
+    """Whether only this value suits the program, as for a shape."""
 
 
 @dataclass
@@ -97,9 +146,20 @@ class Drawn:
     choices: Choices
     seed: int
     is_guessed: bool
-    """Whether it has an op with no generator, and so may not be valid."""
+    """Whether it has an op with no generator, or more than one offers, and so may not be valid."""
     paths: dict[int, str]
     """The path of each op, by the `id` of its location, which copies of the module share."""
+    picks: dict[Key, Pick]
+    size: int
+    """In ops, without constants."""
+    dynamic: Sequence[dynamic.Axes]
+    """For each input."""
+
+    @cached_property
+    def numbers(self) -> list[float]:
+        """Its splat constants and float attributes."""
+        picks = self.picks.items()
+        return [x for key, (x, _) in picks if key.label == "constant" or type(x) is float]
 
     def trials(self) -> list[list[Array]]:
         """The drawn inputs, then a set in each style, then sets of mixed styles."""
@@ -107,12 +167,12 @@ class Drawn:
         styles = values.MODERATE if self.focus.moderate else values.STYLES
         plans = [[style] * len(inputs) for style in styles]
         plans += [[styles[n] for n in rng.integers(len(styles), size=len(inputs))] for _ in styles[::2]]
-        return [[x for x, _ in inputs]] + [
+        return [[x for x, *_ in inputs]] + [
             [
                 values.sample_within(x.shape, x.dtype, within, rng)
                 if within
                 else values.sample(x.shape, x.dtype, style, rng, self.focus.extremes)
-                for (x, within), style in zip(inputs, plan)
+                for (x, within, _), style in zip(inputs, plan)
             ]
             for plan in plans
             if inputs
@@ -121,25 +181,31 @@ class Drawn:
 
 def draw_program(focus: Focus, chooser: Chooser) -> Drawn | None:
     """None if the parts that were chosen do not fit together."""
+    return redraw(focus, {}, lambda key, options: chooser(key, len(options)))
+
+
+def redraw(focus: Focus, kept: Choices, picker: Picker = lambda *_: 0) -> Drawn | None:
+    """`picker` makes the choices that are not `kept`."""
+    program = _Program(focus, picker, kept)
     try:
-        return _Program(focus, chooser).drawn()
+        return program.drawn()
     except (Rejected, PasswrightError):
         return None
+    except (ArithmeticError, LookupError, TypeError, ValueError):
+        if program.is_stretched or program.misfits:
+            return None
+        raise
 
 
 class _Program:
-    """Draws one program. All its choices go through `choose`."""
+    """Draws one program. All its choices go through `choose` and `pick`."""
 
-    def __init__(self, focus: Focus, chooser: Chooser) -> None:
-        self.focus, self.chooser, self.moderate = focus, chooser, focus.moderate
-        self.is_alone, self.numbers = focus.is_alone, focus.numbers
+    def __init__(self, focus: Focus, picker: Picker, kept: Choices) -> None:
+        self.focus, self.picker, self.kept, self.moderate = focus, picker, kept, focus.moderate
+        self.is_alone, self.is_wide, self.numbers = focus.is_alone, focus.is_wide, focus.numbers
         self.wanted: Type | None = None
-        self.everything = generators_of(focus.dialect)
-        self.favoured = [generator_for(op) for op in focus.ops]
-        dialect = dialect_named(focus.dialect)
-        self.vocabulary, self.testing = dialect.vocabulary, testing_of(dialect)
-        self.named = [generator_for(op) for op in focus.named if op.vocabulary is self.vocabulary]
-        self.dtypes = focus.dtypes or self.testing.dtypes
+        self.palette = palette = focus.palette
+        self.vocabulary, self.testing, self.dtypes = palette.vocabulary, palette.testing, palette.dtypes
         self.block, self.main_dtype = Block(), self.dtypes[0]
         self.inputs: dict[str, Input] = {}
         self.pool: list[Value] = []
@@ -147,33 +213,62 @@ class _Program:
         self.captured: dict[str, Any] = {}
         self.built: dict[Node, Sequence[Value]] = {}
         self.choices: Choices = {}
+        self.picks: dict[Key, Pick] = {}
         self.paths: dict[int, str] = {}
-        self.path, self._counts = "", Counter[tuple[str, str]]()
-        self.square = self.pick(_ONE_SIZE, "size")
+        self.known: dict[Value, Array] = {}
+        self.late: list[SSAValue] = []
+        """The operands that are usually constants, and here come at run time."""
+        self.settled: dict[str, Value] = {}
+        """By path, the operands that their kin have decided."""
+        self.first_operands: dict[str, Value] = {}
+        self.is_stretched = False
+        """Whether a generator got more than it offers."""
+        self.misfits = 0
+        """How many operands may have another shape than was asked for."""
+        self.path, self._counts, self._shape_depth = "", dict[tuple[str, str], int](), 0
+        self.square = _ONE_SIZE[self._chosen(Key("", "size", self._next("size")), _ONE_SIZE)]
         self.reuses = self.pick(_REUSES, "reuse")
         self.is_near_miss = self.pick(_IS_NEAR_MISS, "miss")
 
     def _next(self, label: str) -> int:
-        self._counts[self.path, label] += 1
-        return self._counts[self.path, label] - 1
+        self._counts[place] = (count := self._counts.get(place := (self.path, label), 0)) + 1
+        return count
+
+    def _chosen(self, key: Key, options: Sequence[Any]) -> int:
+        if (count := len(options)) == 1:
+            return 0
+        if key.occurrence > _MOST_CHOICES:
+            raise Rejected
+        kept = self.kept.get(key)
+        self.choices[key] = choice = kept % count if type(kept) is int else self.picker(key, options)
+        return choice
 
     def choose(self, count: int, label: str) -> int:
-        key = Key(self.path, label, self._next(label))
-        if count == 1:
-            return 0
-        self.choices[key] = self.chooser(key, count)
-        return self.choices[key]
+        return self._chosen(Key(self.path, label, self._next(label)), range(count))
 
     def _one_in(self, count: int, label: str) -> bool:
-        return self.choose(count, label) == count - 1
+        return self.pick((False,) * (count - 1) + (True,), label)
 
-    def pick(self, options: Sequence[_T], label: str) -> _T:
+    def _pinned(self, key: Key, options: Sequence[Any]) -> Pin | None:
+        if type(pin := self.kept.get(key)) is not Pin or not admitted(pin.value, key.label, options):
+            return None
+        self.choices[key], self.is_stretched = pin, True
+        return pin
+
+    def pick(self, options: Sequence[_T], label: str, default: Any = None) -> _T:
+        """`default` is what an option of None stands for."""
         if not options:
             raise Rejected
-        return options[self.choose(len(options), label)]
+        key = Key(self.path, label, self._next(label))
+        if label not in PINNED:
+            return options[self._chosen(key, options)]
+        pin = self._pinned(key, options if default is None else [*options, default])
+        value = pin.value if pin else options[self._chosen(key, options)]
+        self.picks[key] = Pick(default if value is None else value, options)
+        return value
 
     def size(self) -> int:
-        return self.square or self.pick(_SIZES[:-1] if self.moderate else _SIZES, "size")
+        return self.pick((self.square,) if self.square else _SIZES[:-1] if self.moderate else _SIZES, "size")
 
     def strays(self) -> bool:
         """Whether to depart from the pattern here."""
@@ -202,17 +297,73 @@ class _Program:
             return self.pick((False, True, True), "optional")
         return (pattern is not None) != self.strays()
 
+    def bound(self, pattern: Any) -> Value | None:
+        if isinstance(pattern, Capture) and pattern.name:
+            return self.captured.get(pattern.name)
+        return self.settled.get(f"{self.path}{self._counts.get((self.path, 'operand'), 0)}/")
+
+    def _capture(self, pattern: Any, made: Value) -> Value:
+        is_named = isinstance(pattern, Capture) and pattern.name
+        return self.captured.setdefault(pattern.name, made) if is_named else made
+
+    def _wants_constant(self, pattern: Capture) -> bool:
+        return self.focus.aim is not None and pattern.name in self.focus.aim.constants and not self.strays()
+
     def constant(self, array: Any, pattern: Any) -> Value:
         if isinstance(pattern, Capture) and pattern.name in self.captured:
             return self.captured[pattern.name]
-        if pattern is not None and not isinstance(pattern, Capture | Result):
+        if self.is_wide and isinstance(pattern, Capture | Result):
+            outer, self.path = self.path, f"{self.path}{self._next('operand')}/"
+            made, self.path = self._late(array, pattern), outer
+            if made is not None:
+                self.late.append(made.ssa)
+                return self._capture(pattern, made)
+        elif pattern is not None and not isinstance(pattern, Capture | Result):
             array = np.asarray(pattern, array.dtype)
-        made = self.vocabulary.constant(array)
-        return (
-            self.captured.setdefault(pattern.name, made)
-            if isinstance(pattern, Capture) and pattern.name
-            else made
+        self.known[made := self.vocabulary.constant(array)] = array
+        return self._capture(pattern, made)
+
+    def _late(self, array: Array, pattern: Capture | Result) -> Value | None:
+        """Something other than a constant that comes to this array, or as near to it as the pattern allows."""
+        is_shape = kind_of(array.dtype) in "iu" and array.ndim <= 1 and array.size <= _LONGEST_SHAPE
+        if isinstance(pattern, Result):
+            self.is_stretched, node = True, pattern.node
+            if node not in self.built and node.definition in COMPUTERS and array.ndim <= 1:
+                self.built[node] = [self._computed(node.definition, array, node)]
+            return self._result(pattern, array.shape, array.dtype, True)
+        if not is_shape or self._wants_constant(pattern):
+            return None
+        liked = self.palette.liked_computers
+        more = ("op",) * (len(_SHAPE_FORMS) if liked and self._shape_depth < _DEEPEST_SHAPE else 0)
+        form = self.pick(_SHAPE_FORMS + more, FORM)
+        if form == "input":
+            self.known[made := self._argument(Input(array, None, is_fixed=True))] = array
+            return made
+        if form == "constant" or not self.palette.computers or self._shape_depth >= _DEEPEST_SHAPE:
+            return None
+        self.is_stretched, options = True, [*self.palette.computers, *liked * len(self.palette.computers)]
+        return self._computed(
+            self._named_maker(options, lambda: self.pick(options, "op")).definition, array, None
         )
+
+    def _computed(self, op: OpDef, wanted: Array, node: Node | None) -> Value:
+        self._shape_depth += 1
+        draft = Draft(self, op, wanted.shape, wanted.dtype, True, node, _USUAL_DEPTH + 1)
+        made, array = COMPUTERS[op](draft, wanted)
+        self._shape_depth -= 1
+        self.known[made] = np.asarray(array, made.dtype)
+        self._place(made)
+        return made
+
+    def measured(self, shape: Ints, pattern: Any) -> Value:
+        """Exporters mostly measure a value that the program has."""
+        is_free = not isinstance(pattern, Result) and self.bound(pattern) is None
+        others = [x for x in self.pool if x.dims and x.constant is None] if is_free else []
+        if others and self.choose(3, "again"):
+            alike = [x for x in others if x.dims == shape]
+            return self._capture(pattern, self.pick(others + alike * len(others), "again"))
+        pattern = FREE if pattern is None else pattern
+        return self.value(shape, self.dtype("biuf", pattern), True, None, pattern, _USUAL_DEPTH + 1)
 
     def value(
         self,
@@ -223,12 +374,45 @@ class _Program:
         pattern: Any,
         depth: int,
         type: Type | None = None,
+        is_checked: bool = False,
     ) -> Value:
-        outer = self.path, self.wanted
+        if math.prod(shape) > MOST_ELEMENTS:
+            raise Rejected
+        outer, first = (self.path, self.wanted), self.first_operands.get(self.path)
         self.path, self.wanted = f"{self.path}{self._next('operand')}/", type
-        made = self._value(shape, dtype, exact, within, pattern, depth)
+        made, misfits = None, self.misfits
+        if self.is_wide and first is not None and pattern is FREE and not within:
+            made = self._cousin(first, shape, dtype, depth)
+        made = self._value(shape, dtype, exact, within, pattern, depth) if made is None else made
         self.path, self.wanted = outer
+        if self.misfits > misfits and not is_checked and made.dims != shape:
+            raise Rejected  # nothing might notice that the program is invalid
+        self.first_operands.setdefault(self.path, made)
         return made
+
+    def _cousin(self, first: Value, shape: Ints, dtype: DType, depth: int) -> Value | None:
+        """Another op of the kind that made the first operand, on the same value: two slices of one tensor."""
+        if (op := first.op) is None or not op.operands or self.path in self.settled or first.dtype != dtype:
+            return None
+        maker = GENERATORS.get(op.name)
+        if maker not in self.palette.liked or maker is None or not self._one_in(_OPERANDS_PER_COUSIN, "kin"):
+            return None
+        self.misfits += 1
+        self.settled[f"{self.path}0/"] = Value(op.operands[0])
+        return self._op(maker, shape, dtype, True, None, depth + 1)[0]
+
+    def _with_kin(self, results: Sequence[Value]) -> Value:
+        """One of the results. The others may become the operands after it."""
+        if not self.is_wide or len(results) < 2 or (kin := self.pick(_KIN, "kin")) == "first":
+            return results[0]
+        left, (*above, number, _) = [x for x in results if x.type.is_static], self.path.split("/")
+        order = [
+            left.pop(self.choose(len(left), "kin") if kin == "shuffled" else 0) for _ in range(len(left))
+        ]
+        for place, result in enumerate(order[1:], int(number) + 1):
+            self.settled["/".join([*above, str(place), ""])] = result
+        self.misfits += kin == "shuffled"
+        return (order or results)[0]
 
     def _suits(self, value: Value) -> bool:
         return value.type.is_plain if self.wanted is None else value.type == self.wanted
@@ -242,16 +426,17 @@ class _Program:
         self, shape: Ints, dtype: DType, exact: bool, within: Bounds | None, pattern: Any, depth: int
     ) -> Value:
         if isinstance(pattern, Result):
-            return self._instance(pattern.node, shape, dtype, exact)[pattern.index]
+            return self._result(pattern, shape, dtype, exact)
         if not isinstance(pattern, Capture):
             return self._literal(pattern, shape, dtype)
         if pattern.name in self.captured and not self.strays():
             return self.captured[pattern.name]
-        aim = self.focus.aim
-        wants_constant = aim is not None and pattern.name in aim.constants and not self.strays()
-        made = self._free(shape, dtype, exact, within, depth, wants_constant)
-        if pattern.name:
-            self.captured.setdefault(pattern.name, made)
+        made = self.settled.get(self.path)
+        if made is not None and not within and made.type.known_dtype == dtype:
+            self.misfits += 1
+        else:
+            made = self._free(shape, dtype, exact, within, depth, self._wants_constant(pattern))
+        self._capture(pattern, made)
         return made
 
     def _free(
@@ -267,20 +452,32 @@ class _Program:
             if alike := [*filter(self._suits, alike)]:
                 return self.pick(alike, "again")
         if form == "op" and (maker := self._maker(shape, dtype, exact)):
-            made = self._op(maker, shape, dtype, exact, None, depth + 1)[0]
+            made = self._with_kin(self._op(maker, shape, dtype, exact, None, depth + 1))
             # A guessed op need not give what it was asked for.
             if made.type.known_dtype != dtype or not made.type.is_static or not self._suits(made):
                 raise Rejected
             return made
         array = self._array(shape, dtype, within, is_constant=form == "constant")
         if form == "constant":
-            self.pool += [made := self._constant(array)] * (not within)
-            return made
-        self.inputs[self.path] = Input(array, within)
-        argument = Value(self.block.insert_arg(self._type_of(array).attribute, len(self.block.args)))
-        if not within:
-            self.pool.append(argument)
-        return argument
+            made = self._constant(self._pinned_constant(array, within))
+        else:
+            made = self._argument(Input(array, within))
+        self.pool += [made] * (not within)
+        return made
+
+    def _argument(self, input: Input) -> Value:
+        self.inputs[self.path] = input
+        return Value(self.block.insert_arg(self._type_of(input.array).attribute, len(self.block.args)))
+
+    def _pinned_constant(self, array: Array, within: Bounds | None) -> Array:
+        """A pin makes it a splat of any number that it may hold."""
+        if not self.is_wide or not array.size or kind_of(array.dtype) not in "iuf":
+            return array
+        if pin := self._pinned(key := Key(self.path, "constant", 0), ()):
+            numbers = [pin.value] * (not within or within[0] <= pin.value < within[1])
+            array = next((np.full(array.shape, x) for x in values.held(numbers, array.dtype)), array)
+        self.picks[key] = Pick(array.flat[0].item(), ())
+        return array
 
     def _type_of(self, array: Array) -> Type:
         if array.dtype != object:
@@ -289,17 +486,36 @@ class _Program:
             return self.vocabulary.constant(array).type
 
     def _maker(self, shape: Ints, dtype: DType, exact: bool) -> Generator | None:
-        # A pattern is usually made of the ops that its author names, each about once.
-        unused = [maker for maker in self.favoured if maker not in self.used]
-        groups = (unused, unused, self.favoured, self.favoured + self.used + self.named, self.everything)
-        for group in (
-            self.pick(groups if self.favoured else groups[-2:] + groups[-1:], "op"),
-            self.favoured,
-        ):
-            able = [m for m in group if m.gives(dtype) and (not exact or (m.fits and len(shape) in m.ranks))]
-            if able := [m for m in able if self._can_make(m, shape, dtype)]:
-                return self.pick(able, "op")
-        return None
+        def able(group: Sequence[Generator], exact: bool) -> list[Generator]:
+            rank = min(len(shape), 4) if self.is_wide else len(shape)
+            found = [m for m in group if m.gives(dtype) and (not exact or (m.fits and rank in m.ranks))]
+            return [m for m in found if self._can_make(m, shape, dtype)]
+
+        def chosen() -> Generator | None:
+            # A pattern is usually made of the ops that its author names, each about once.
+            unused = [maker for maker in favoured if maker not in self.used]
+            others = self.is_wide and [maker for maker in liked if maker not in self.used]
+            groups = (unused or others or [], unused, favoured, favoured + self.used + named, everything)
+            group = self.pick(groups if favoured else groups[-2:] + groups[-1:], "op")
+            may_misfit = self.is_wide and group is not everything and self._one_in(_OPS_PER_MISFIT, "op")
+            found = able(group, exact and not may_misfit) or able(favoured, exact)
+            return self.pick(found, "op") if found else None
+
+        favoured, named, everything = self.palette.favoured, self.palette.named, self.palette.everything
+        liked = self.palette.liked
+        maker = self._named_maker(able(liked, False) if self.kept else [], chosen)
+        self.misfits += maker is not None and exact and not (maker.fits and len(shape) in maker.ranks)
+        return maker
+
+    def _named_maker(self, options: Sequence[Generator], otherwise: Callable[[], _T]) -> Generator | _T:
+        """A pin says which by its op's name."""
+        pin = self._pinned(key := Key(self.path, "maker", 0), ())
+        made = (
+            next((each for each in options if pin and each.definition.name == pin.value), None) or otherwise()
+        )
+        if isinstance(made, Generator):
+            self.picks[key] = Pick(made.definition.name, ())
+        return made
 
     def _array(self, shape: Ints, dtype: DType, within: Bounds | None, is_constant: bool) -> Array:
         styles = values.MODERATE if self.moderate else values.STYLES[:-1]
@@ -308,12 +524,12 @@ class _Program:
         ):
             options: Any = values.notable(dtype, self.moderate, self.focus.extremes)
             if is_constant:
-                with np.errstate(all="ignore"):
-                    mentioned = np.array(self.focus.numbers if kind_of(dtype) in "fc" else []).astype(dtype)
-                options = self.pick(
-                    [options[:3], options, *([mentioned] * 2 if mentioned.size else [])], "number"
-                )
+                more = [self.palette.mentioned(dtype)] * 2
+                more += [values.ordinary(dtype)] * (self.is_wide and not self.moderate)
+                options = self.pick([options[:3], options, *(each for each in more if each.size)], "number")
             return np.full(shape, options[self.choose(len(options), "number")], dtype)
+        if within and self.is_wide and is_constant and self.choose(2, "style"):
+            return np.full(shape, self._array((), dtype, within, False))
         rng = np.random.default_rng(self.choose(1 << 16, "seed"))
         if within:
             return values.sample_within(shape, dtype, within, rng)
@@ -334,6 +550,11 @@ class _Program:
             array = np.asarray(literal).astype(dtype)
         return self._constant(array if array.ndim else np.full(shape, array))
 
+    def _result(self, pattern: Result, shape: Ints, dtype: DType, exact: bool) -> Value:
+        if pattern.index >= len(results := self._instance(pattern.node, shape, dtype, exact)):
+            raise Rejected
+        return results[pattern.index]
+
     def _instance(self, node: Node, shape: Ints, dtype: DType, exact: bool) -> Sequence[Value]:
         if node not in self.built:
             maker = generator_for(node.definition)
@@ -346,15 +567,23 @@ class _Program:
                 self.built[node] = self._op(maker, shape, dtype, exact, node, _USUAL_DEPTH)
         return self.built[node]
 
-    def _shape(self, ranks: Sequence[int]) -> Ints:
-        rank = self.pick([rank for rank in _RANKS if rank in ranks] or ranks, "rank")
+    def _shape(self, maker: Generator, ranks: Sequence[int]) -> Ints:
+        options = [rank for rank in _RANKS if rank in ranks] or list(ranks)
+        if self.is_wide:
+            options += options + [rank for rank in _HIGH_RANKS if maker.takes(rank) and 2 in ranks]
+        if not maker.takes(rank := self.pick(options, "rank")):
+            raise Rejected
         return tuple(self.size() for _ in range(rank))
 
     def _op(
         self, maker: Generator, shape: Ints, dtype: DType, exact: bool, node: Node | None, depth: int
     ) -> Sequence[Value]:
         self.used.append(maker)
-        shape = shape if len(shape) in maker.ranks or self.wanted else self._shape(maker.ranks)
+        if len(shape) not in maker.ranks and not self.wanted:
+            if self.is_wide and len(shape) > 3 and maker.takes(len(shape)):
+                self.is_stretched = True
+            else:
+                shape = self._shape(maker, maker.ranks)
         # An op that needs some rank gets it from its operands.
         draft = Draft(self, maker.definition, shape, dtype, exact or len(maker.ranks) < 5, node, depth)
         results = maker.function(draft)
@@ -363,23 +592,29 @@ class _Program:
             raise Rejected
         if self.focus.is_ranked and any(x.type.element is not None and x.dims is None for x in results):
             raise Rejected
-        if (op := results[0].op) is not None:
+        self._place(results[0])
+        self.pool += (static := [result for result in results if result.type.is_static])
+        if self.is_stretched and any(result.type.size > MOST_ELEMENTS for result in static):
+            raise Rejected
+        return results
+
+    def _place(self, made: Value) -> None:
+        if (op := made.op) is not None:
             op.location = unchecked(UnknownLoc)
             self.paths[id(op.location)] = self.path
-        self.pool += (result for result in results if result.type.is_static)
-        return results
 
     def _root(self) -> Sequence[Value]:
         root = self.focus.aim and self.focus.aim.root
         if isinstance(root, Node):
             makers = [generator_for(each.definition) for each in nodes_of(root)]
         else:
-            first = generator_for(root) if root else self.pick(self.favoured or self.everything, "op")
-            makers = [first, *self.favoured]
+            favoured = self.palette.favoured
+            first = generator_for(root) if root else self.pick(favoured or self.palette.everything, "op")
+            makers = [first, *favoured]
         dtype = self._dtype_for(self.dtypes, makers[: self.pick((None, None, 1), "dtype")])
         self.main_dtype = dtype
         ranks = [rank for rank in makers[0].ranks if all(rank in maker.ranks for maker in makers)]
-        shape = self._shape(ranks or makers[0].ranks)
+        shape = self._shape(makers[0], ranks or makers[0].ranks)
         if makers[0].makes is not None:
             types = usual([*filter(makers[0].makes, spellings(shape, dtype))])
             # Where an op takes both, the patterns on it are mostly written for scalars.
@@ -411,12 +646,55 @@ class _Program:
         inner = [x for x in self.pool if x.op is not None and x.op.operands and x not in results]
         if inner and self._one_in(_PROGRAMS_PER_ESCAPE, "escape"):
             results += self.pick([*([x] for x in inner), inner], "escape")
+        elif self.palette.is_bold and len(results) == 1 and self._one_in(_PROGRAMS_PER_NEST, "extra"):
+            results = [self._nested(first)]
         return results
+
+    def _nested(self, result: Value) -> Value:
+        """Moves the last ops into the body of a branch or a loop."""
+        ops, nest = [*self.block.ops], NESTS.get(self.vocabulary)
+        if nest is None or result.op is None or not result.type.is_static or not result.type.is_plain:
+            return result
+        for op in (moved := ops[self.pick((0, ops.index(result.op)), "extra") :]):
+            op.detach()
+
+        def inside() -> Value:
+            current_builder().block.add_ops(moved)
+            return result
+
+        self.path, self.pool, self.captured = "nest/", [], {}
+        definition = self.used[0].definition
+        return nest(Draft(self, definition, result.shape, result.dtype, True, None, _DEEPEST), inside)
+
+    def _dynamic_axes(self) -> list[dynamic.Axes]:
+        self.path = ""
+        if not self.is_wide or not self.inputs or (how := self.pick(_DYNAMIC_AXES, DYNAMIC)) == "none":
+            return []
+        is_named = bool(self.palette.axis_names) and self.choose(2, DYNAMIC)
+        shapes = [() if is_fixed else array.shape for array, _, is_fixed in self.inputs.values()]
+        sizes = {shape[0] for shape in [*filter(None, shapes)][:1]}
+        if how == "by size":
+            sizes = {
+                size for size in sorted({n for shape in shapes for n in shape}) if self.choose(2, DYNAMIC)
+            }
+        found: list[dynamic.Axes] = []
+        for self.path, shape in zip(self.inputs, shapes):
+            axes = range(min(len(shape), 1) if how == "first" else len(shape))
+            if how != "all":
+                axes = [a for a in axes if (self.choose(2, DYNAMIC) if how == "any" else shape[a] in sizes)]
+            found.append({axis: f"n{shape[axis]}" if is_named else "" for axis in axes})
+        return found
 
     def drawn(self) -> Drawn:
         with Builder(self.block, self.vocabulary).active():
             results = self._results()
-        module = module_of(self.block, results)
+        if axes := self._dynamic_axes():
+            dynamic.loosen(self.block, axes, self.late, self.focus.is_ranked)
+        module, self.path = module_of(self.block, results), ""
+        if any(name for own in axes for name in own.values()):
+            functions_of(module)["main"].properties["arg_attrs"] = dynamic.labels(
+                axes, self.palette.axis_names
+            )
         is_guessed = any(maker.definition.name not in GENERATORS for maker in self.used)
         return Drawn(
             module,
@@ -424,6 +702,9 @@ class _Program:
             self.focus,
             self.choices,
             self.choose(1 << 16, "seed"),
-            is_guessed,
+            is_guessed or self.is_stretched or bool(self.misfits or axes),
             self.paths,
+            self.picks,
+            len(self.used),
+            axes,
         )

@@ -8,8 +8,9 @@ import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from types import FrameType
-from typing import Any
+from functools import cache
+from types import CodeType, FrameType
+from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, OpResult
@@ -37,6 +38,7 @@ def authors_of(each: ModulePass) -> list[Any]:
     return [author for author in authors if _package(author.__module__) not in ("passwright", "xdsl")]
 
 
+@cache
 def _package(module: str) -> str:
     return module.partition(".")[0]
 
@@ -46,6 +48,15 @@ class Rewrite:
     rule: str
     op: str
     place: str
+
+
+class Miss(NamedTuple):
+    op: str
+    reason: str = ""
+    progress: int = 0
+    code: CodeType | None = None
+    """The user's function that gave up, with its last line."""
+    line: int = 0
 
 
 class _BudgetSpent(BaseException):
@@ -65,12 +76,31 @@ class Observer(Session):
         """The last place in the pass's code that was not in `covered`, or else `awaited` if it got there."""
         self.held: list[Operation] = []
         """The ops in its variables at that place."""
-        self._awaited = awaited
+        self.misses: dict[str, Miss] = {}
+        """The nearest of each rule or pattern."""
+        self._awaited, self._exit = awaited, tuple[Any, int]((None, 0))
+        self._is_tracing_rules = False
         self._covered, self._packages = covered, set[str]()
         self._steps_left = self._most_rewrites = 0
 
     def used(self, function: Callable[..., Any]) -> None:
         self.functions.add(function)
+        self._exit = None, 0
+
+    def missed(self, rule: str, op: Operation, reason: str, progress: int) -> None:
+        miss, self._exit = Miss(op_name(op), reason, progress, *self._exit), (None, 0)
+        if (other := self.misses.get(rule)) is None or (progress, miss.line) > (other.progress, other.line):
+            self.misses[rule] = miss
+
+    def call(self, function: Callable[..., Any], operands: Any, attributes: Any) -> Any:
+        if not self._is_tracing_rules or _package(function.__module__) not in self._packages:
+            return function(*operands, **attributes)
+        outer = sys.gettrace()
+        sys.settrace(self._on_call)
+        try:
+            return function(*operands, **attributes)
+        finally:
+            sys.settrace(outer)
 
     def considers(self, rules: Iterable[RewritePattern]) -> None:
         self.considered[id(rules)] = rules
@@ -88,13 +118,15 @@ class Observer(Session):
         self._packages = {_package(author.__module__) for author in authors}
         self._steps_left = _SPARE_STEPS + _STEPS_PER_OP * size
         self._most_rewrites = len(self.rewrites) + _SPARE_REWRITES + _REWRITES_PER_OP * size
-        outer = sys.gettrace()
-        sys.settrace(self._on_call)
+        # Tracing slows every call, so where the user has only rules it is on only inside those.
+        outer, self._is_tracing_rules = sys.gettrace(), not any(isinstance(x, type) for x in authors)
+        sys.settrace(outer if self._is_tracing_rules else self._on_call)
         try:
             with suppress(_BudgetSpent):
                 yield
         finally:
             sys.settrace(outer)
+            self._is_tracing_rules = False
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         is_users = _package(frame.f_globals.get("__name__", "")) in self._packages
@@ -119,9 +151,14 @@ class Observer(Session):
             self._steps_left -= 1
             if self._steps_left < 0:
                 raise PassError(f"{frame.f_code.co_qualname} never ends")
-        elif event == "return" and frame.f_code.co_name == "match_and_rewrite":
+        elif event == "return" and frame.f_code.co_name != "match_and_rewrite":
+            self._exit = frame.f_code, frame.f_lineno
+        elif event == "return":
             if (match := _plain_match(frame)) and match[1].has_done_action:
                 self.rewrote(name_of(match[0]), op_on_turn(match[1]), [], [])
+            elif match and frame.f_trace_lines:
+                self._exit = frame.f_code, frame.f_lineno
+                self.missed(name_of(match[0]), op_on_turn(match[1]), "", 0)
             if len(self.rewrites) > self._most_rewrites:
                 names = ", ".join(sorted({rewrite.rule for rewrite in self.rewrites[-50:]}))
                 raise PassError(f"the rules never converge: {names} still fire")

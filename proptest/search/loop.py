@@ -1,11 +1,15 @@
 """Looks for a program that the passes treat wrongly."""
 
+import gc
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import islice
 from random import Random
+from types import FunctionType
 from typing import Any
 
 import hypothesis
@@ -15,26 +19,36 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import RewritePattern
 
+from ...dialects.core.errors import PasswrightError
 from ...dialects.core.ops import OpDef
 from ...dialects.core.progress import long_work
 from ...dialects.core.registry import REGISTRY, RegisteredDialect
 from ...dialects.core.structure import walk
 from ...dialects.core.types import Array
 from ...passes.engine.driver import RuleSet, name_of, present_rules
-from ...passes.engine.pipeline import RulesPass
+from ...passes.engine.pipeline import RulesPass, run_passes
 from ..draw.catalog import dialect_name, dialect_named, is_plumbing
-from ..draw.drawing import Aim, Drawn, Focus, draw_program
+from ..draw.choices import Choices
+from ..draw.drawing import Aim, Drawn, Focus, redraw
 from ..draw.literals import mentioned
 from ..draw.strategies import Example
+from ..draw.trials import trials_of
 from ..judge.observer import Observer, authors_of
 from ..judge.outlines import Change
 from ..judge.trial import NeedsLibrary
 from ..judge.verdict import Failure, Judge, Verdict
 from ..testing import testing_of
 from . import hints, tuning
+from .long_axes import is_affordable, is_only_rounding
+from .misses import Misses
+from .odds import Made, Odds
+from .probes import Probe
 from .report import Report
-from .shrinker import shrink
-from .variation import Lead, Parents, chooser
+from .shrinker import is_valid, shrink
+from .solving import solutions
+from .variation import Lead, Parent, Parents, longest, loosened, raised, renumbered, stretched, varied
+
+_MOVES = {"stretch": stretched, "raise": raised, "renumber": renumbered, "loosen": loosened}
 
 
 @dataclass(eq=False)
@@ -49,10 +63,14 @@ class _Source:
     tested: int = 0
     blind: int = 0
     """Of those drawn, how many had nothing independent to be compared with."""
-    fresh: int = 0
-    """Of those drawn, how many had no parent."""
-    fresh_matches: int = 0
+    new_matches: float = tuning.NEW_IF_COMMON
+    """Of the latest programs that had no parent, the share that were tested."""
+    smallest: int = 1 << 16
+    """The fewest ops of a tested program."""
     parents: Parents = field(default_factory=Parents)
+    odds: Odds = field(default_factory=Odds)
+    waiting: list[tuple[Choices, Lead | None]] = field(default_factory=list)
+    """Programs that may turn a comparison, with the lead that each comes from."""
 
 
 class Search:
@@ -64,17 +82,25 @@ class Search:
         """Programs that nothing could judge, by the op and the rule that alone could run it."""
         self.users_rules: set[str] = set()
         self.failure: Failure | None = None
+        self.may_ask_libraries = True
+        self._misses = Misses()
         self._covered: set[Any] = set()
-        self._changes = Counter[Change]()
+        self._changes = Counter[tuple[Change, Any]]()
         self._known: set[RewritePattern] = set()
         self._sets: dict[int, Any] = {}
         self._follows_rules = strategy is None
         authors = [author for each in judge.passes for author in authors_of(each)]
         literals = mentioned(authors)
+        self._numbers = hints.Numbers(literals)
+        modules = {author.__module__ for author in authors}
+        self._functions = [x for x in literals if isinstance(x, FunctionType) and x.__module__ in modules]
         self._base = Focus(
+            is_wide=True,
+            is_for_library=judge.oracle is not None,
+            more_dtypes=hints.dtypes_in(literals) * tuning.WEIGHT_OF_MENTIONED_DTYPE,
             is_ranked=any(isinstance(author, type) for author in authors),
             named=[op for op in hints.ops_in(literals) if not is_plumbing(op)],
-            numbers=hints.numbers_in(literals),
+            numbers=self._numbers.constants,
             moderate=judge.contract == "fast-math" or judge.oracle is not None,
             extremes=judge.contract == "exact",
         )
@@ -161,41 +187,106 @@ class Search:
         record = "fruitful" if source.tested else "aimed" if source.rule or is_hinted else "blind"
         return (source.tested + source.drawn / tuning.DRAWS_LIKE_A_TEST[record]) / share
 
-    def _attempt(self, source: _Source) -> None:
+    def nearest_miss(self) -> str:
+        """Where the passes gave up on the program that got furthest."""
+        return self._misses.describe(self._probe.sites)
+
+    @cached_property
+    def _probe(self) -> Probe:
+        return Probe(self._functions)
+
+    def _next(self, source: _Source) -> tuple[Choices, Lead | None]:
+        """The choices to keep: none for a new program."""
+        random, parents = self.random, source.parents
+        if source.waiting:
+            return source.waiting.pop()
+        if random.random() < min(max(source.new_matches, tuning.NEW_IF_RARE), tuning.NEW_IF_COMMON):
+            return {}, None
+        parent, lead = parents.one(random)
+        if parent is None:
+            return {}, None
+        moves = tuning.MOVES if parents.changed else tuning.MOVES_OF_LEAD
+        match random.choices([*moves], [*moves.values()])[0]:
+            case "solve":
+                source.waiting += (
+                    (parent.choices | change, lead) for change in self._solutions(source, parent)
+                )
+                kept = source.waiting.pop()[0] if source.waiting else {}
+            case "pair":
+                kept = parents.paired(parent, random)
+            case "vary":
+                kept = {}
+            case move:
+                kept = _MOVES[move](parent, self._numbers, random)
+        return kept or varied(parent, lead, random, bool(parents.changed)), lead
+
+    def _solutions(self, source: _Source, parent: Parent) -> Iterable[Choices]:
         assert source.focus is not None
-        random = self.random
-        is_rare = tuning.RARE_MATCH * source.fresh_matches <= source.fresh
-        is_new = random.random() < (tuning.NEW_IF_RARE if is_rare else tuning.NEW_IF_COMMON)
-        kept, lead = ({}, None) if is_new else source.parents.variation(random)
-        drawn = draw_program(source.focus, chooser(kept, random))
-        source.drawn += 1
-        source.fresh += not kept
-        self.report.drawn += 1
+        drawn = redraw(source.focus, parent.choices) if self._probe else None
         if drawn is None:
-            return
+            return ()
+        with self._probe.active() as facts, Observer().active(), suppress(PasswrightError):
+            run_passes(drawn.module, self.judge.passes, verifies=False)
+        found = solutions(facts, drawn.picks, self._numbers.tolerances, self.random)
+        return islice(found, tuning.SOLUTIONS_PER_PROBE)
+
+    def _attempt(self, source: _Source) -> None:
+        (kept, lead), made = self._next(source), Made()
+        source.drawn += 1
+        self.report.drawn += 1
+        gain = self._gain(source, kept, lead, made)
+        source.odds.learn(made, not kept, gain)
+        if not kept:
+            source.new_matches += ((gain > 0) - source.new_matches) * (1 - tuning.MEMORY)
+        if self.report.drawn % tuning.DRAWS_PER_COLLECTION == 0 and gc.isenabled():
+            gc.collect(1)
+
+    def _gain(self, source: _Source, kept: Choices, lead: Lead | None, made: Made) -> float:
+        """Draws a program and judges it. 1 if that tested what the source aims at, with no op to spare."""
+        assert source.focus is not None
+        is_early = self.report.tested < tuning.TESTS_FOR_RULES
+        is_guided = self.random.random() < (tuning.GUIDED if is_early else tuning.GUIDED_LATER)
+        picker = source.odds.picker(self.random, made, is_guided)
+        drawn = redraw(source.focus, kept, picker)
+        if drawn is None or not is_affordable(self.judge, source.focus, drawn.choices):
+            return 0
         observer = Observer(covered=self._covered, awaited=lead and lead.place)
         try:
-            verdict = self._judged(source, drawn.module, _lazily(drawn), observer, drawn.focus.moderate)
+            verdict = self._judged_drawn(source, drawn, observer)
         except NeedsLibrary:
-            moderate = replace(source.focus, moderate=True, extremes=False)
+            moderate = replace(source.focus, moderate=True, extremes=False, is_for_library=True)
             if observer.fired[source.rule]:
                 source.focus = moderate
-            if (drawn := draw_program(moderate, chooser(drawn.choices, random))) is None:
-                return
-            verdict = self._judged(source, drawn.module, _lazily(drawn), observer := Observer(), True)
+            if not self.may_ask_libraries or (drawn := redraw(moderate, drawn.choices, picker)) is None:
+                return 0
+            verdict = self._judged_drawn(source, drawn, observer := Observer())
+        parent, size = Parent(drawn.choices, drawn.picks), longest(drawn.choices)
         if observer.reached is not None:
             locations = dict.fromkeys(id(op.location) for op in observer.held)
             paths = [drawn.paths[location] for location in locations if location in drawn.paths]
             if lead and observer.reached == lead.place:
-                lead.follow(drawn.choices, paths)
+                lead.follow(parent, paths)
             else:
-                source.parents.furthest.append(Lead(observer.reached, drawn.choices, paths))
-        if verdict.is_tested and (not source.rule or observer.fired[source.rule]):
-            source.fresh_matches += not kept
-            if self._changes[verdict.change] == 1:
-                source.parents.changed.setdefault(verdict.change._replace(detail=0), []).append(drawn.choices)
-        if verdict.failure and (not drawn.is_guessed or self.judge.runs(drawn.module, drawn.trials()[0])):
-            self.failure = shrink(self.judge, drawn, verdict.failure)
+                source.parents.furthest.append(Lead(observer.reached, parent, paths))
+        if not self.report.tested:
+            self._misses.note(observer.misses, drawn.module, len(drawn.choices))
+        failure = verdict.failure
+        if failure and is_valid(self.judge, drawn, failure):
+            is_excused = is_only_rounding(self.judge, failure, observer, size)
+            self.failure = None if is_excused else shrink(self.judge, drawn, failure)
+        if not verdict.is_tested or (source.rule and not observer.fired[source.rule]):
+            return 0
+        source.smallest = min(source.smallest, drawn.size)
+        # A pass with no pattern to read may have other matches, of more ops.
+        gain = tuning.WORTH_WITH_SPARE_OP ** (drawn.size - source.smallest) if source.rule else 1
+        is_first = size <= tuning.LONGEST_SHORT and self._changes[verdict.change, _sizes(drawn)] == 1
+        if is_first and (not source.parents.changed or self.random.random() < gain):
+            source.parents.add(verdict.change, parent)
+        return gain
+
+    def _judged_drawn(self, source: _Source, drawn: Drawn, observer: Observer) -> Verdict:
+        suits_libraries = drawn.focus.is_for_library and self.may_ask_libraries
+        return self._judged(source, drawn.module, trials_of(drawn), observer, suits_libraries, _sizes(drawn))
 
     def _judged(
         self,
@@ -204,10 +295,11 @@ class Search:
         trials: Iterable[Sequence[Array]],
         observer: Observer,
         suits_libraries: bool,
+        sizes: Any = None,
     ) -> Verdict:
         def is_stale(change: Change) -> bool:
-            self._changes[change] += 1
-            return source.focus is not None and self._changes[change] > tuning.MOST_REPEATS
+            self._changes[change, sizes] += 1
+            return source.focus is not None and self._changes[change, sizes] > tuning.MOST_REPEATS
 
         verdict, report = self.judge.verdict(module, trials, observer, is_stale, suits_libraries), self.report
         for key, patterns in observer.considered.items():
@@ -254,5 +346,6 @@ def _dialect_of_pass(each: ModulePass) -> RegisteredDialect | None:
     return next(owners, None) or REGISTRY.find(name.partition("-")[0])
 
 
-def _lazily(drawn: Drawn) -> Iterable[Sequence[Array]]:
-    yield from drawn.trials()
+def _sizes(drawn: Drawn) -> Any:
+    """What tells two programs apart whose types do not."""
+    return tuple(each.array.shape for each in drawn.inputs.values()) if drawn.dynamic else None

@@ -32,11 +32,9 @@ HYPOTHESIS_ROUND, SHORTEST_ROUND = 25, 5
 
 # New programs, or variations
 
-RARE_MATCH = 8
-"""A source whose new programs match less than once in so many mostly varies those that did."""
-NEW_IF_RARE, NEW_IF_COMMON = 0.15, 0.7
-"""Where new programs match often enough, they are the more varied."""
-CHANGED_PARENT = 0.85
+NEW_IF_RARE, NEW_IF_COMMON = 0.15, 0.5
+"""New programs are the more varied. Between these bounds, they are drawn as often as they match."""
+CHANGED_PARENT = 0.75
 """Otherwise a lead is followed, which may reach a branch of the pass that has not fired."""
 WEIGHT_BY_LONG_AXES = (1, 2, 6)
 """Most faults of shape need two axes longer than 1."""
@@ -47,8 +45,34 @@ ASPECT, CHOICE_OF_ASPECT = 0.3, 0.7
 PLAINNESS = (0, 0, 0.4, 0.7)
 """Many faults need one odd attribute among plain ones, so in some programs this share of them is plain."""
 
+PIN_STAYS = 0.7
+"""How often such a variation keeps a value that was put in by hand."""
+MOVES = {"vary": 44, "stretch": 14, "solve": 8, "renumber": 10, "loosen": 10, "pair": 10, "raise": 4}
+"""How often each is done to a parent. One `solve` gives several programs."""
+MOVES_OF_LEAD = {"vary": 76, "stretch": 3, "solve": 9, "renumber": 4, "loosen": 4, "pair": 2, "raise": 2}
+"""Until the pass has changed a program, what it lacks is mostly another op."""
+TRIES_FOR_PAIR, TRIES_FOR_NUMBER = 12, 4
+"""Then another move is made: most pairs have been tried, or the op has no place for such a number."""
+WAYS_TO_LOOSEN = (1, 2, 3, 4, 4)
+"""Counted from the last way to choose dynamic axes. With all of them dynamic, most types are equal."""
+
+# Learning which options lead to a test
+
+GUIDED, GUIDED_LATER = 0.9, 0.5
+"""The share of draws that use it. With time to spare, the options that seldom match get their turn too."""
+MOST_LEARNED = 64
+"""A choice with more options, such as a seed, would never get a record worth having."""
+PRIOR, CHOOSINESS, MOST_SECOND_THOUGHTS = 0.6, 2, 12
+"""Each option starts with so many tests. One with half of its due is taken 2 ** -2 times as often, yet none never."""
+WORTH_WITH_SPARE_OP = 0.4
+"""An op that a rule's pattern does not need costs as much time as one that it does, and seldom matters."""
+MEMORY = 0.98
+"""The rate of tests rises as the search learns, so an option is held to that of the last 50 draws."""
+
 # Following a lead
 
+ANY_LEAD, LEAD_AS_PARENT = 0.4, 0.5
+"""Once the pass fires, an old lead may be a rare branch that does too. So it is also varied as a parent is."""
 RECENT_LEAD, RECENT_OP = 1.5, 0.9
 """Rates of exponential draws from the newest back. A pattern usually stops at the last op that it took."""
 NEAR_HELD_OP = 0.75
@@ -60,14 +84,53 @@ CHOICES_CHANGED = (1, 1, 2)
 GROWTH_OF_LEAD, OPERANDS_PER_HELD_OP = 4, 2
 """A lead moves only to programs this little larger, or it would drift into large, slow ones."""
 
-# Constants from a pass's source
+# Turning a comparison
 
-NEAR_MISS = 4e-6
-"""Added to each: within the default of `np.isclose`, and still another float32."""
+SOLUTIONS_PER_PROBE, TRIES_PER_PROBE = 4, 16
+"""A probe costs a draw and a run of the pass, and many comparisons depend on no choice."""
+ONE_SIDED = 8
+"""The extra weight of one that has always come out the same way."""
+INDIRECT = 0.3
+"""Small integers are often equal by chance, so even then it may be a sum or product that was compared."""
+LONGEST_COMPARED = 16
+"""Of the items of a list. Shapes and permutations have fewer."""
+
+# Long axes
+
+LONG_SIZES = (5, 7, 9, 17, 33, 70, 130, 200, 200, 300, 300, 300, 600, 600, 4000, 100_000)
+"""Well past each width of index or mantissa, so that many positions lie beyond it. The largest are slow."""
+LONGEST_SHORT = 100
+"""A program with a longer axis is no parent, or the search would drift into slow ones."""
+LONGEST_UNTRIED, TRIED_SIZES = 700, (64, 128)
+"""A longer axis is first tried at these lengths, since the work may grow with its square."""
+MOST_WORK, WORK_OF_OP, WORK_OF_STEP = 6e6, 5000, 400
+"""In elements. That much takes about a tenth of a second."""
+TERMS_PER_ROUNDING = 64
+"""The judge's noise explains about 48 roundings. A longer sum gets that many for each so many terms."""
+
+# Numbers from a pass's source
+
+MENTIONED_NUMBER = 0.5
+"""How often a move takes one of them."""
+WEIGHT_OF_MENTIONED_DTYPE = 3
+"""Among about 30. It may be one that the pass declines."""
+WIDEST_FLOAT = 1e12
+"""A larger or smaller number stands for infinity or nothing, and no model has it as an attribute."""
+MULTIPLES, STEPS = (1, 1, 1, 1, 2, 3), (0, 0, 0, 1, 1, -1, 2, 3)
+"""An integer is a bound or a block's size. A fault lies at it, just past it, or a few blocks on."""
+EXACT_NUMBER = 0.35
+"""How often a float is taken as it is."""
+NEAR_MISSES = (4e-6, 1e-4, 9e-4, 4e-3, 3e-2)
+"""Otherwise it moves by one of these. The first is within the default of `np.isclose`, and still another float32."""
 SMALL_NUMBERS_AS_TOLERANCES = 2
 """Half of each of the smallest is added too, in case it is the pass's own tolerance."""
 EXACT_PER_NEAR = 2
 """Most rules fire only on the exact number."""
+
+# Speed
+
+DRAWS_PER_COLLECTION = 8
+"""IR is cyclic garbage. Between draws none of it is alive, and so soon it is still in the processor's cache."""
 
 # Shrinking
 

@@ -2,6 +2,7 @@
 
 from . import (  # noqa: F401
     classic,
+    computed,
     control,
     custom,
     elementwise,

@@ -1,11 +1,13 @@
 """How to draw If, Loop, Scan and the ops on optionals. Each body reads a value from around it."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from ....dialects import onnx
 from ....dialects.core.builder import Value
 from ....dialects.core.types import tensor
-from ...draw.draft import Draft, generates
+from ...draw.draft import NESTS, Draft, generates
 from .standard import WIDE, Results, signed_axis
 
 
@@ -15,6 +17,22 @@ def if_(d: Draft) -> Results:
     a, b, count = d.captured(), d.captured(), d.between(1, 2)
     branches = (lambda: [a + b, a - b][:count], lambda: [a * b, b - a][:count])
     return d.build(regions=[onnx.subgraph([], each) for each in branches])
+
+
+def _nest(d: Draft, inside: Callable[[], Value]) -> Value:
+    other = d.captured()
+    if d.flag():
+        trips, types = (
+            d.operand((), np.int64, within=(0, 3)),
+            [tensor((), np.int64), tensor((), bool), other.type],
+        )
+        body = onnx.subgraph(types, lambda _, going, __: [onnx.Identity(going), onnx.Identity(inside())])
+        return onnx.Loop(trips, np.True_, other, regions=[body])
+    condition, branches = d.operand((), bool), (inside, lambda: other)
+    return onnx.If(condition, regions=[onnx.subgraph([], lambda f=f: onnx.Identity(f())) for f in branches])
+
+
+NESTS[onnx.VOCABULARY] = _nest
 
 
 @generates(onnx.Loop, dtypes=WIDE, ranks=range(1, 4))

@@ -81,7 +81,8 @@ def divide(d: Draft) -> None:
         broadcast_pair(d)
     else:  # 0 is an error, and the lowest integer over -1 is undefined
         is_negative = d.kind == "i" and d.flag()
-        d.operand(d.broadcastable(d.lead().shape), within=(-5, -1) if is_negative else (1, 5))
+        most = d.pick((5, 20, min(1 << bit_width(d.dtype) - 1, 1 << 16))) if d.is_wide else 5
+        d.operand(d.broadcastable(d.lead().shape), within=(-most, -1) if is_negative else (1, most))
     if d.op is onnx.Mod:
         d.attribute("fmod", (1, 1, None) if d.kind == "f" else (None, 1))
 

@@ -64,9 +64,11 @@ def resize(d: Draft) -> None:
         ends = [d.pick((1, 0.625, 1.5)) if axis in resized else 1 for axis in axes]
         d.constant(starts + ends, np.float32)
         d.attribute("extrapolation_value", (None, 7.0))
+    elif d.is_wide and not d.moderate and d.has_operand():  # the other modes ignore it
+        d.constant([d.pick((0, 0.25))] * len(axes) + [1] * len(axes), np.float32)
     else:
         d.skip()
-    if is_exact or d.flag():
+    if is_exact or (d.has_operand() if d.is_wide else d.flag()):
         scales = (2, 1, 0.5) if is_exact else (2, 1, 1.5, 0.5, 3, 0.75, 1.25, 0.6, 1.7)
         usable = (_usable(d, scales, shape[axis], crops) if axis in resized else [1] for axis in axes)
         d.constant([d.pick(each) for each in usable], np.float32)

@@ -37,7 +37,10 @@ def eye_like(d: Draft) -> None:
 
 @generates(onnx.Shape, onnx.Size, dtypes=["int64"])
 def measure(d: Draft) -> None:
-    d.lead(d.any_dtype())
+    if d.is_wide and d.op is onnx.Shape and d.rank == 1 and d.shape[0] < 5 and d.pick((True, True, False)):
+        d.operand(d.sizes(d.shape[0]), d.any_dtype())  # so that the result has the wanted shape
+    else:
+        d.lead(d.any_dtype())
     for name in ("start", "end") if d.op is onnx.Shape and d.flag() else ():
         d.attribute(name, (None, 1, -1, 2, 0, -9, 9))
 
@@ -69,7 +72,7 @@ def reshape(d: Draft) -> Results | None:
         x = d.operand(d.pick([same_size(d, d.shape), *_regrouped(d)]))
     if 0 in target:
         d.set(allowzero=1)
-    elif target and d.pick((False,) * 7 + (True,)):  # computed, as exporters write it
+    elif target and not d.is_wide and d.pick((False,) * 7 + (True,)):  # computed, as exporters write it
         return onnx.Reshape.many(x, onnx.Shape(d.captured()))
     elif target:
         if not d.attribute("allowzero", (None, None, None, 1)) and d.flag():  # a 0 copies the operand's size
@@ -120,15 +123,15 @@ def tile(d: Draft) -> None:
 @generates(onnx.Concat, ranks=range(1, 5), fits=True)
 def concat(d: Draft) -> None:
     axis = any_axis(d, d.rank)
-    for size in parts(d, d.shape[axis]):
-        d.operand(replaced(d.shape, axis, size))
+    for size in parts(d, d.shape[axis], are_operands=True):
+        d.piece(replaced(d.shape, axis, size))
 
 
 @generates(onnx.Split, ranks=range(1, 5), fits=True)
 def split(d: Draft) -> None:
     axis, more = any_axis(d, d.rank), d.between(1, 2)
     first = d.shape[axis]
-    if first and d.flag():  # the last part may be shorter
+    if first and (not d.has_operand(1) if d.is_wide else d.flag()):  # the last part may be shorter
         d.operand(replaced(d.shape, axis, first * (more + 1) - d.between(0, min(more, first - 1))))
         d.set(num_outputs=more + 1)
     else:
@@ -140,7 +143,7 @@ def split(d: Draft) -> None:
 @generates(onnx.Slice, ranks=range(1, 5))
 def slice_(d: Draft) -> None:
     rank, dtype = d.lead().rank, index_dtype(d)
-    is_leading = d.pick((False, False, False, True))
+    is_leading = not d.has_operand(2) if d.is_wide else d.pick((False, False, False, True))
     axes = range(d.between(1, rank)) if is_leading else some_axes(d, rank)
     far = () if d.moderate else (np.iinfo(dtype).max, np.iinfo(dtype).min)
     d.constant([d.pick((0, 1, -1, 9, -2, -9, *far)) for _ in axes], dtype)
@@ -153,8 +156,10 @@ def slice_(d: Draft) -> None:
 @generates(onnx.Pad, kinds="biuf", ranks=range(1, 5))
 def pad(d: Draft) -> None:
     shape = d.lead().shape
-    mode = d.attribute("mode", (None, None, "edge", "reflect", "wrap") if min(shape) > 1 else [None])
-    axes = some_axes(d, len(shape)) if d.pick((False, False, True)) else None
+    is_roomy = min(shape) > (0 if d.is_wide else 1)
+    mode = d.attribute("mode", (None, None, "edge", "reflect", "wrap") if is_roomy else [None])
+    has_axes = d.has_operand(2) if d.is_wide else d.pick((False, False, True))
+    axes = some_axes(d, len(shape)) if has_axes else None
     pairs = []
     for size in shape if axes is None else [shape[axis] for axis in axes]:
         pair = [d.pick((0, 1, 1, 0, 2, 5)) for _ in range(2)]
@@ -162,7 +167,7 @@ def pad(d: Draft) -> None:
             pair[d.between(0, 1)], size = -1, size - 1
         pairs.append(np.minimum(pair, size - 1) if mode == "reflect" else pair)
     d.constant(np.transpose(pairs).ravel())
-    d.optional(()) if mode == "constant" else d.skip()
+    d.optional(()) if mode == "constant" or d.is_wide else d.skip()
     if axes is not None:
         d.constant(axes, index_dtype(d))
 

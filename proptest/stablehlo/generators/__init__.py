@@ -1,3 +1,3 @@
 """How to draw StableHLO and CHLO ops."""
 
-from . import elementwise, indexing, linear, regions, shaping  # noqa: F401
+from . import computed, elementwise, indexing, linear, regions, shaping  # noqa: F401

@@ -1,6 +1,6 @@
 """How to draw the ops that have regions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from xdsl.ir import Region
@@ -10,7 +10,7 @@ from ....dialects.core.builder import Value, constant, region
 from ....dialects.core.ops import OpDef
 from ....dialects.core.types import DType, kind_of, tensor
 from ....passes.stablehlo import arrays
-from ...draw.draft import Draft, generates
+from ...draw.draft import NESTS, Draft, generates
 from ...draw.shapes import before_reduction, replaced
 from .elementwise import orders
 from .linear import padding
@@ -146,6 +146,18 @@ def while_(d: Draft) -> Sequence[Value]:
     cond = region(types, lambda x, i, y: constant(False, bool) if is_dead else i < constant(trips, np.int32))
     body = region(types, lambda x, i, y: (step(x, d.pick((y, outer, x))), i + 1, d.pick((y, x))))
     return d.build(regions=[cond, body])
+
+
+def _nest(d: Draft, inside: Callable[[], Value]) -> Value:
+    other = d.captured()
+    if d.flag():
+        trips = d.operand((), np.int32, within=(0, 3))
+        cond = region(types := [other.type, trips.type], lambda _, left: left > 0)
+        return hlo.while_(other, trips, regions=[cond, region(types, lambda _, left: (inside(), left - 1))])
+    return hlo.if_(d.operand((), bool), regions=[region([], inside), region([], lambda: other)])
+
+
+NESTS[hlo.if_.vocabulary] = _nest
 
 
 @generates(hlo.chlo.scan, ranks=range(1, 4), fits=True)

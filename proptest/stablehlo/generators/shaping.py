@@ -24,7 +24,7 @@ def get_dimension_size(d: Draft) -> None:
     d.attribute("dimension", range(d.lead(d.any_dtype()).rank))
 
 
-@generates(hlo.broadcast_in_dim, fits=True)
+@generates(hlo.broadcast_in_dim, fits=True, is_static=True)
 def broadcast_in_dim(d: Draft) -> Sequence[Value]:
     axes = d.attribute(
         "broadcast_dimensions", [d.permutation(d.rank)[: d.between(0, d.rank)], d.axes(d.rank)]
@@ -38,7 +38,7 @@ def broadcast(d: Draft) -> None:
     d.operand(d.shape[len(d.attribute("broadcast_sizes", [d.shape[:1], d.shape[:2]])) :])
 
 
-@generates(hlo.reshape, fits=True)
+@generates(hlo.reshape, fits=True, is_static=True)
 def reshape(d: Draft) -> Sequence[Value]:
     d.operand(same_size(d, d.shape))
     return d.build(result=tensor(d.shape, d.dtype))
@@ -57,18 +57,27 @@ def reverse(d: Draft) -> None:
 @generates(hlo.concatenate, ranks=range(1, 5), fits=True)
 def concatenate(d: Draft) -> None:
     axis = d.attribute("dimension", range(d.rank))
-    for size in parts(d, d.shape[axis % d.rank]):
-        d.operand(replaced(d.shape, axis % d.rank, size))
+    for size in parts(d, d.shape[axis % d.rank], are_operands=True):
+        d.piece(replaced(d.shape, axis % d.rank, size))
 
 
 def _sliced(d: Draft) -> Sequence[list[int]]:
+    if (whole := d.bound) is not None and whole.rank == d.rank:
+        sizes = [*map(min, d.shape, d.operand(whole.shape).shape)]
+        starts = [d.between(0, most - size) for size, most in zip(sizes, whole.shape)]
+        rooms = zip(starts, sizes, whole.shape)
+        strides = [
+            d.pick((1, 1, 2)) if start + 2 * size - 1 <= most and size else 1 for start, size, most in rooms
+        ]
+        return starts, [start + (n - 1) * step + 1 for start, n, step in zip(starts, sizes, strides)], strides
     cut = d.pick(((), d.permutation(d.rank)[:1], d.permutation(d.rank)[:1], range(d.rank)))
     starts, strides = ([least + (axis in cut and d.flag()) for axis in range(d.rank)] for least in (0, 1))
     limits = [
         start + size * stride - (size > 0 and stride > 1 and d.flag())
         for start, size, stride in zip(starts, d.shape, strides)
     ]
-    d.operand([limit + (axis in cut and d.flag()) for axis, limit in enumerate(limits)])
+    beyond = (0, 1, 2, 3) if d.is_wide else (0, 1)  # with room for another slice
+    d.operand([limit + (axis in cut and d.pick(beyond)) for axis, limit in enumerate(limits)])
     return starts, limits, strides
 
 

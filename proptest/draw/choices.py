@@ -21,6 +21,8 @@ class Key(NamedTuple):
     """The operand numbers that lead here from the program's result."""
     label: str
     occurrence: int
+    scope: int | str = 0
+    """Within an op: an attribute's name, or how many operands came before."""
 
 
 @dataclass(frozen=True)

@@ -122,14 +122,14 @@ class Source(Protocol):
     wanted: Type | None
     """The type of the value that is being drawn, unless that is a plain tensor."""
 
-    def pick(self, options: Sequence[_T], label: str, default: Any = None) -> _T: ...
+    def pick(self, options: Sequence[_T], label: str, scope: int | str = 0, default: Any = None) -> _T: ...
     def size(self) -> int: ...
     def strays(self) -> bool: ...
     def dtype(self, kinds: str, pattern: Any) -> DType: ...
     def constant(self, array: Any, pattern: Any) -> Value: ...
     def bound(self, pattern: Any) -> Value | None: ...
     def measured(self, shape: Ints, pattern: Any) -> Value: ...
-    def is_present(self, pattern: Any) -> bool: ...
+    def is_present(self, pattern: Any, index: int) -> bool: ...
     def value(
         self,
         shape: Ints,
@@ -192,8 +192,11 @@ class Draft:
         """The next operand, if the program has settled on one. It then has its own shape, not the one asked for."""
         return self._source.bound(self._next_pattern())
 
-    def pick(self, options: Sequence[_T], default: Any = None) -> _T:
-        value = self._source.pick(options, "attribute", default)
+    def pick(self, options: Sequence[_T]) -> _T:
+        return self._pick(options, len(self._operands))
+
+    def _pick(self, options: Sequence[_T], scope: int | str, default: Any = None) -> _T:
+        value = self._source.pick(options, "attribute", scope, default)
         if type(value) is float and self.kind in "iu" and not value.is_integer() and value not in options:
             raise Rejected  # no spec says how such a factor of integers rounds
         return value
@@ -243,7 +246,7 @@ class Draft:
 
     def attribute(self, name: str, options: Sequence[_T]) -> _T:
         """Give the op one of these values; None leaves it out. A rule's pattern may overrule the choice."""
-        value, node = self.pick(options, self.op.defaults.get(name)), self._node
+        value, node = self._pick(options, name, self.op.defaults.get(name)), self._node
         if node is not None and (name in node.attributes or name in self.op.defaults):
             wanted = node.attributes[name] if name in node.attributes else self.op.defaults[name]
             if isinstance(wanted, Capture):
@@ -329,7 +332,7 @@ class Draft:
 
     def has_operand(self, later: int = 0) -> bool:
         """Whether to give an optional operand: the next, or one so many `later`."""
-        return self._source.is_present(self._next_pattern(later))
+        return self._source.is_present(self._next_pattern(later), len(self._operands) + later)
 
     def skip(self) -> None:
         """Leave the next operand empty."""
@@ -337,7 +340,9 @@ class Draft:
 
     def constant(self, value: ArrayLike, dtype: DTypeLike = np.int64) -> Value:
         """The next operand, where it must be this constant: a shape, or axes."""
-        self._operands.append(made := self._source.constant(np.asarray(value, dtype), self._next_pattern()))
+        with np.errstate(all="ignore"):
+            array = np.asarray(value, dtype)
+        self._operands.append(made := self._source.constant(array, self._next_pattern()))
         return made
 
     def computed(self, wanted: ArrayLike, dtype: DTypeLike | None = None) -> Array:

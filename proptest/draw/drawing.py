@@ -61,10 +61,11 @@ DYNAMIC = "dynamic"
 _HIGH_RANKS = (5, 5, HIGHEST_RANK)
 """Added to twice the usual ones."""
 _RARE_DTYPES = tuple(map(np.dtype, ("i2", "u2", "u4", "u8")))
-_DYNAMIC_AXES = ("none",) * 14 + ("all", "first", "by size", "any")
+DYNAMIC_AXES = ("none",) * 24 + ("all", "all", "first", "by size", "any")
 """Axes of one size are mostly tied to each other, so `by size` makes all of them dynamic, or none."""
-_SHAPE_FORMS = ("constant",) * 10 + ("input", "op")
+_SHAPE_FORMS = ("constant",) * 14 + ("input", "op")
 """Of an operand that is usually a constant, such as a shape."""
+_DYNAMIC_SHAPE_FORMS = ("constant", "constant", "input", "input", "op")
 _LONGEST_SHAPE, _DEEPEST_SHAPE = 12, 5
 """Entries of one that is computed, and ops on the way to them."""
 _KIN = ("first", "in order", "in order", "shuffled")
@@ -184,11 +185,11 @@ def draw_program(focus: Focus, chooser: Chooser) -> Drawn | None:
     return redraw(focus, {}, lambda key, options: chooser(key, len(options)))
 
 
-def redraw(focus: Focus, kept: Choices, picker: Picker = lambda *_: 0) -> Drawn | None:
-    """`picker` makes the choices that are not `kept`."""
+def redraw(focus: Focus, kept: Choices, picker: Picker = lambda *_: 0, loosens: bool = True) -> Drawn | None:
+    """`picker` makes the choices that are not `kept`. Unless it `loosens`, dynamic axes keep their drawn sizes."""
     program = _Program(focus, picker, kept)
     try:
-        return program.drawn()
+        return program.drawn(loosens)
     except (Rejected, PasswrightError):
         return None
     except (ArithmeticError, LookupError, TypeError, ValueError):
@@ -225,13 +226,14 @@ class _Program:
         """Whether a generator got more than it offers."""
         self.misfits = 0
         """How many operands may have another shape than was asked for."""
-        self.path, self._counts, self._shape_depth = "", dict[tuple[str, str], int](), 0
+        self.path, self._counts, self._shape_depth = "", dict[tuple[str, str, int | str], int](), 0
         self.square = _ONE_SIZE[self._chosen(Key("", "size", self._next("size")), _ONE_SIZE)]
         self.reuses = self.pick(_REUSES, "reuse")
         self.is_near_miss = self.pick(_IS_NEAR_MISS, "miss")
+        self.looseness = self.pick(DYNAMIC_AXES, DYNAMIC) if self.is_wide else "none"
 
-    def _next(self, label: str) -> int:
-        self._counts[place] = (count := self._counts.get(place := (self.path, label), 0)) + 1
+    def _next(self, label: str, scope: int | str = 0) -> int:
+        self._counts[place] = (count := self._counts.get(place := (self.path, label, scope), 0)) + 1
         return count
 
     def _chosen(self, key: Key, options: Sequence[Any]) -> int:
@@ -255,11 +257,11 @@ class _Program:
         self.choices[key], self.is_stretched = pin, True
         return pin
 
-    def pick(self, options: Sequence[_T], label: str, default: Any = None) -> _T:
+    def pick(self, options: Sequence[_T], label: str, scope: int | str = 0, default: Any = None) -> _T:
         """`default` is what an option of None stands for."""
         if not options:
             raise Rejected
-        key = Key(self.path, label, self._next(label))
+        key = Key(self.path, label, self._next(label, scope), scope)
         if label not in PINNED:
             return options[self._chosen(key, options)]
         pin = self._pinned(key, options if default is None else [*options, default])
@@ -292,15 +294,15 @@ class _Program:
                 options = [dtype for dtype in options if maker.gives(dtype)] or options
         return self.pick(options, "dtype")
 
-    def is_present(self, pattern: Any) -> bool:
+    def is_present(self, pattern: Any, index: int) -> bool:
         if pattern is FREE or (isinstance(pattern, Capture) and pattern.optional):
-            return self.pick((False, True, True), "optional")
+            return self.pick((False, True, True), "optional", index)
         return (pattern is not None) != self.strays()
 
     def bound(self, pattern: Any) -> Value | None:
         if isinstance(pattern, Capture) and pattern.name:
             return self.captured.get(pattern.name)
-        return self.settled.get(f"{self.path}{self._counts.get((self.path, 'operand'), 0)}/")
+        return self.settled.get(f"{self.path}{self._counts.get((self.path, 'operand', 0), 0)}/")
 
     def _capture(self, pattern: Any, made: Value) -> Value:
         is_named = isinstance(pattern, Capture) and pattern.name
@@ -336,6 +338,8 @@ class _Program:
         liked = self.palette.liked_computers
         more = ("op",) * (len(_SHAPE_FORMS) if liked and self._shape_depth < _DEEPEST_SHAPE else 0)
         form = self.pick(_SHAPE_FORMS + more, FORM)
+        if form == "constant" and self.looseness != "none" and not self._shape_depth:
+            form = self.pick(_DYNAMIC_SHAPE_FORMS, DYNAMIC)
         if form == "input":
             self.known[made := self._argument(Input(array, None, is_fixed=True))] = array
             return made
@@ -668,7 +672,7 @@ class _Program:
 
     def _dynamic_axes(self) -> list[dynamic.Axes]:
         self.path = ""
-        if not self.is_wide or not self.inputs or (how := self.pick(_DYNAMIC_AXES, DYNAMIC)) == "none":
+        if (how := self.looseness) == "none" or not self.inputs:
             return []
         is_named = bool(self.palette.axis_names) and self.choose(2, DYNAMIC)
         shapes = [() if is_fixed else array.shape for array, _, is_fixed in self.inputs.values()]
@@ -678,17 +682,17 @@ class _Program:
                 size for size in sorted({n for shape in shapes for n in shape}) if self.choose(2, DYNAMIC)
             }
         found: list[dynamic.Axes] = []
-        for self.path, shape in zip(self.inputs, shapes):
-            axes = range(min(len(shape), 1) if how == "first" else len(shape))
+        for path, shape in zip(self.inputs, shapes):
+            self.path, axes = path, range(min(len(shape), 1) if how == "first" else len(shape))
             if how != "all":
                 axes = [a for a in axes if (self.choose(2, DYNAMIC) if how == "any" else shape[a] in sizes)]
             found.append({axis: f"n{shape[axis]}" if is_named else "" for axis in axes})
         return found
 
-    def drawn(self) -> Drawn:
+    def drawn(self, loosens: bool) -> Drawn:
         with Builder(self.block, self.vocabulary).active():
             results = self._results()
-        if axes := self._dynamic_axes():
+        if axes := self._dynamic_axes() if loosens else []:
             dynamic.loosen(self.block, axes, self.late, self.focus.is_ranked)
         module, self.path = module_of(self.block, results), ""
         if any(name for own in axes for name in own.values()):

@@ -12,7 +12,7 @@ from ...dialects.core.structure import functions_of, walk
 from ...dialects.core.types import Array, view
 from . import values
 from .choices import Choices, Pin
-from .drawing import DYNAMIC, Drawn, redraw
+from .drawing import Drawn, redraw
 
 _LARGE = 4000
 """With more elements in its inputs, a program gets fewer sets of them: each is slow, and has many values."""
@@ -69,10 +69,9 @@ def _resized(drawn: Drawn, rng: np.random.Generator) -> Iterator[Drawn]:
     one, seen = [*sizes][rng.integers(len(sizes))], [shapes]
     alike = [key for key, size in sizes.items() if size == sizes[one]]
     changes = [([*sizes], 2), ([one], max(free) + 1), (alike, 1), *[(alike, 0)] * (not drawn.focus.moderate)]
-    static = {key: 0 if key.label == DYNAMIC else choice for key, choice in drawn.choices.items()}
     for keys, size in (changes[n] for n in rng.permutation(len(changes))):
-        kept: Choices = {**static, **dict.fromkeys(keys, Pin(size))}
-        if (other := redraw(drawn.focus, kept)) is None:
+        kept: Choices = {**drawn.choices, **dict.fromkeys(keys, Pin(size))}
+        if (other := redraw(drawn.focus, kept, loosens=False)) is None:
             continue
         if (own := [each.array.shape for each in other.inputs.values()]) not in seen and _suits(other, drawn):
             seen.append(own)

@@ -5,7 +5,7 @@ it if it never would, and shows which programs get further into it than others.
 """
 
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
@@ -27,6 +27,8 @@ from ...passes.engine.rules import Rule
 from ...passes.engine.session import Session
 
 _REWRITES_PER_OP, _SPARE_REWRITES = 20, 500
+PAST_THE_GUARDS = 1 << 30
+"""The line of a miss whose rule wrote a replacement, which the engine then refused."""
 _STEPS_PER_OP, _SPARE_STEPS = 20_000, 3_000_000
 
 
@@ -85,7 +87,7 @@ class Observer(Session):
 
     def used(self, function: Callable[..., Any]) -> None:
         self.functions.add(function)
-        self._exit = None, 0
+        self._exit = None, PAST_THE_GUARDS
 
     def missed(self, rule: str, op: Operation, reason: str, progress: int) -> None:
         miss, self._exit = Miss(op_name(op), reason, progress, *self._exit), (None, 0)
@@ -101,6 +103,9 @@ class Observer(Session):
             return function(*operands, **attributes)
         finally:
             sys.settrace(outer)
+
+    def matched(self, names: Callable[[], Mapping[str, Any]]) -> None:
+        self._exit = None, 0
 
     def considers(self, rules: Iterable[RewritePattern]) -> None:
         self.considered[id(rules)] = rules

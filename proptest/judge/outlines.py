@@ -51,7 +51,7 @@ class Change(NamedTuple):
     """Equal for two rewrites that differ only in parts of the program that they left alone."""
 
     form: int
-    """Which ops came and went, with their ranks and which sizes are 0 or 1."""
+    """Which ops came and went, with their ranks and whether a size is dynamic, 0 or 1."""
     detail: int
     long_axes: int
     """The most axes of size 2 or more in one of their types. Most faults of shape need two."""
@@ -66,7 +66,7 @@ def _neighbourhoods(module: ModuleOp) -> set[Change]:
         form = (
             op.name,
             uses,
-            *((len(t.dims or ()), min((2, *(size or 0 for size in t.dims or ())))) for t in types),
+            *((len(t.dims or ()), min((2, *(-1 if n is None else n for n in t.dims or ())))) for t in types),
         )
         long_axes = max((sum(size not in (0, 1) for size in t.dims or ()) for t in types), default=0)
         own[op] = Change(

@@ -27,13 +27,14 @@ from ...dialects.core.structure import walk
 from ...dialects.core.types import Array
 from ...passes.engine.driver import RuleSet, name_of, present_rules
 from ...passes.engine.pipeline import RulesPass, run_passes
+from ...passes.engine.rules import Rule
 from ..draw.catalog import dialect_name, dialect_named, is_plumbing
 from ..draw.choices import Choices
 from ..draw.drawing import Aim, Drawn, Focus, redraw
 from ..draw.literals import mentioned
 from ..draw.strategies import Example
 from ..draw.trials import trials_of
-from ..judge.observer import Observer, authors_of
+from ..judge.observer import PAST_THE_GUARDS, Observer, authors_of
 from ..judge.outlines import Change
 from ..judge.trial import NeedsLibrary
 from ..judge.verdict import Failure, Judge, Verdict
@@ -117,6 +118,7 @@ class Search:
         # The target's library runs any dialect, through our lowering.
         implied = (by_name or native) if native == [REGISTRY.target.name] else (native or by_name)
         dialects = dialects or implied or [each.name for each in REGISTRY]
+        is_all_aimed = bool(self._sources) and all(map(_has_only_rules, self.judge.passes))
         for dialect in dict.fromkeys(dialects):
             own = [op for op in ops if dialect_name(op) == dialect and not is_plumbing(op)]
             # An IRDL dialect is made to be mixed with others.
@@ -124,7 +126,7 @@ class Search:
             focus = replace(self._base, dialect=dialect, ops=mixed)
             # With no passes, each op that was asked for is itself on trial.
             aimed = [] if self.judge.passes else [replace(focus, aim=Aim(op)) for op in own]
-            self._sources += map(_Source, aimed or [focus])
+            self._sources += map(_Source, aimed or [focus] * (bool(ops) or not is_all_aimed))
         whole = (testing_of(dialect_named(dialect)).whole_programs() for dialect in dict.fromkeys(dialects))
         self._sources += (_Source(strategy=strategy) for strategy in whole if strategy is not None)
 
@@ -268,6 +270,9 @@ class Search:
                 lead.follow(parent, paths)
             else:
                 source.parents.furthest.append(Lead(observer.reached, parent, paths))
+        is_refused = any(miss.line == PAST_THE_GUARDS for miss in observer.misses.values())
+        if is_refused and not observer.fired and size <= tuning.LONGEST_SHORT:
+            source.parents.refused.append(parent)
         if not self.report.tested:
             self._misses.note(observer.misses, drawn.module, len(drawn.choices))
         failure = verdict.failure
@@ -338,6 +343,10 @@ class Search:
             examples = source.strategy.map(lambda pair: Example(*pair))
             hypothesis.find(examples, fails, settings=settings, random=self.random)
         self.report.drawn += source.drawn == drawn
+
+
+def _has_only_rules(each: ModulePass) -> bool:
+    return isinstance(each, RulesPass) and all(isinstance(x, Rule) for x in present_rules(each.rules))
 
 
 def _dialect_of_pass(each: ModulePass) -> RegisteredDialect | None:

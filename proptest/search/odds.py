@@ -31,11 +31,12 @@ class Odds:
             if (count := len(options)) > tuning.MOST_LEARNED:
                 return 0 if random() < plain else int(random() * count)
             own, thoughts = records[key], tuning.MOST_SECOND_THOUGHTS * is_guided
+            leniency = tuning.LENIENCY.get(key.label, 1)
             while True:
                 option = options[index := 0 if plain and random() < plain else int(random() * count)]
                 tests, expected = record = own[option if isinstance(option, _NAMES) else (index, count)]
                 thoughts -= 1
-                if thoughts < 0 or tests >= expected or random() < (tests / expected) ** tuning.CHOOSINESS:
+                if thoughts < 0 or random() < (leniency * tests / expected) ** tuning.CHOOSINESS:
                     made.append(record)
                     return index
 

@@ -10,7 +10,7 @@ from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -78,8 +78,9 @@ class Probe:
         site.latest, site.sides = site.sides, []
         if len(self._facts) < _MOST_FACTS:
             self._facts += (Fact(site, *pair) for pair in zip(site.latest, site.latest[1:]))
-        if getattr(value, "dtype", type(value)) in (bool, np.bool_):
-            site.outcomes.add(bool(np.all(cast(Any, value))))
+        truth: Any = value
+        if type(truth) in (bool, np.bool_) or (type(truth) is np.ndarray and truth.dtype == bool):
+            site.outcomes.add(bool(np.all(truth)))
         return value
 
     def _compiled(self, file: str) -> dict[Any, CodeType]:

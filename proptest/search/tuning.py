@@ -36,6 +36,8 @@ NEW_IF_RARE, NEW_IF_COMMON = 0.15, 0.5
 """New programs are the more varied. Between these bounds, they are drawn as often as they match."""
 CHANGED_PARENT = 0.75
 """Otherwise a lead is followed, which may reach a branch of the pass that has not fired."""
+REFUSED_PARENT = 0.15
+"""A rule that is wrong about a shape is mostly stopped by the engine. Some sound ones rely on that."""
 WEIGHT_BY_LONG_AXES = (1, 2, 6)
 """Most faults of shape need two axes longer than 1."""
 ONE_CHANGE, NEW_SHAPES = 0.4, 0.4
@@ -53,8 +55,6 @@ MOVES_OF_LEAD = {"vary": 76, "stretch": 3, "solve": 9, "renumber": 4, "loosen": 
 """Until the pass has changed a program, what it lacks is mostly another op."""
 TRIES_FOR_PAIR, TRIES_FOR_NUMBER = 12, 4
 """Then another move is made: most pairs have been tried, or the op has no place for such a number."""
-WAYS_TO_LOOSEN = (1, 2, 3, 4, 4)
-"""Counted from the last way to choose dynamic axes. With all of them dynamic, most types are equal."""
 
 # Learning which options lead to a test
 
@@ -64,6 +64,8 @@ MOST_LEARNED = 64
 """A choice with more options, such as a seed, would never get a record worth having."""
 PRIOR, CHOOSINESS, MOST_SECOND_THOUGHTS = 0.6, 2, 12
 """Each option starts with so many tests. One with half of its due is taken 2 ** -2 times as often, yet none never."""
+LENIENCY = {"attribute": 3, "optional": 3, "dynamic": 2}
+"""An option of these is held back only if it falls this many times short: the odd ones that match are the prize."""
 WORTH_WITH_SPARE_OP = 0.4
 """An op that a rule's pattern does not need costs as much time as one that it does, and seldom matters."""
 MEMORY = 0.98

@@ -6,13 +6,14 @@ from random import Random
 from typing import Any, NamedTuple, TypeVar
 
 from ..draw.choices import FORM, HIGHEST_RANK, Choices, Key, Pick, Pin, admitted
-from ..draw.drawing import DYNAMIC
+from ..draw.drawing import DYNAMIC, DYNAMIC_AXES
 from ..judge.outlines import Change
 from . import tuning
 from .hints import Numbers
 from .solving import neighbour
 
 _SHAPES = ("size", "rank", "attribute", "seed")
+_LOOSE = [index for index, how in enumerate(DYNAMIC_AXES) if how != "none"]
 _T = TypeVar("_T")
 _ASPECTS = ("size", "rank", "dtype", "number", "style", "extra", "escape", "optional", "attribute", "miss")
 
@@ -57,6 +58,8 @@ class Parents:
     furthest: list[Lead] = field(default_factory=list)
     changed: dict[Change, list[Parent]] = field(default_factory=dict)
     """By the form of the change, so that an easy, degenerate match does not crowd out the others."""
+    refused: list[Parent] = field(default_factory=list)
+    """The rule wrote a replacement of another type. With other sizes, it may have the right one and be wrong."""
     _weighted: list[list[Parent]] = field(default_factory=list)
     _pairs: set[Any] = field(default_factory=set)
 
@@ -67,6 +70,8 @@ class Parents:
         self.changed[form].append(parent)
 
     def one(self, random: Random) -> tuple[Parent | None, Lead | None]:
+        if self.refused and random.random() < (tuning.REFUSED_PARENT if self.changed else 1 / 2):
+            return random.choice(self.refused), None
         if self.changed and (not self.furthest or random.random() < tuning.CHANGED_PARENT):
             return random.choice(random.choice(self._weighted)), None
         if not self.furthest:
@@ -160,9 +165,10 @@ def _is_number(pick: Pick) -> bool:
 
 
 def loosened(parent: Parent, numbers: Numbers, random: Random) -> Choices:
-    """Other axes are dynamic."""
-    others = {key: x for key, x in parent.choices.items() if key.label != DYNAMIC}
-    return others | {Key("", DYNAMIC, 0): -random.choice(tuning.WAYS_TO_LOOSEN)}
+    """Other axes are dynamic. That hides sizes from the pass, so it may now take shapes that it declined."""
+    dropped = (DYNAMIC, *_SHAPES[2:]) if random.random() < tuning.NEW_SHAPES else (DYNAMIC,)
+    others = {key: x for key, x in parent.choices.items() if key.label not in dropped}
+    return others | {Key("", DYNAMIC, 0): random.choice(_LOOSE)}
 
 
 def _recent(items: list[_T], random: Random, rate: float) -> _T:

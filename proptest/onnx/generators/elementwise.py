@@ -48,7 +48,7 @@ for table, function in ((_UNARY, unary), (_BINARY, broadcast_pair)):
 def variadic(d: Draft) -> None:
     count = d.pick((2, 2, 2, 3, 1))
     broadcast_pair(d) if count > 1 else d.lead()
-    if count > 2:
+    for _ in range(count - 2):
         d.operand(d.broadcastable(d.shape))
 
 

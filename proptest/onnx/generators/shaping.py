@@ -146,6 +146,13 @@ def slice_(d: Draft) -> None:
     is_leading = not d.has_operand(2) if d.is_wide else d.pick((False, False, False, True))
     axes = range(d.between(1, rank)) if is_leading else some_axes(d, rank)
     far = () if d.moderate else (np.iinfo(dtype).max, np.iinfo(dtype).min)
+    if d.is_wide and d.pick((False, False, True)):  # from one end of the axes to the other, or nearly
+        steps = [d.pick((1, -1, -1, 2, -2)) for _ in axes]
+        d.constant([d.pick((0, 0, 1) if step > 0 else (-1, -1, -2)) for step in steps], dtype)
+        d.constant([d.pick((9, *far[:1], -1) if step > 0 else (-9, *far[1:], 0)) for step in steps], dtype)
+        d.skip() if is_leading else d.constant(axes, dtype)
+        d.constant(steps, dtype)
+        return
     d.constant([d.pick((0, 1, -1, 9, -2, -9, *far)) for _ in axes], dtype)
     d.constant([d.pick((9, 2, -1, -9, 0, *far)) for _ in axes], dtype)
     d.skip() if is_leading else d.constant(axes, dtype)

@@ -65,9 +65,11 @@ DYNAMIC_AXES = ("none",) * 24 + ("all", "all", "first", "by size", "any")
 """Axes of one size are mostly tied to each other, so `by size` makes all of them dynamic, or none."""
 _SHAPE_FORMS = ("constant",) * 14 + ("input", "op")
 """Of an operand that is usually a constant, such as a shape."""
-_DYNAMIC_SHAPE_FORMS = ("constant", "constant", "input", "input", "op")
+_DYNAMIC_SHAPE_FORMS = ("constant",) * 3 + ("input",) * 3 + ("op",)
 _LONGEST_SHAPE, _DEEPEST_SHAPE = 12, 5
 """Entries of one that is computed, and ops on the way to them."""
+_MEASURES_PER_REUSE = (2, 4)
+"""Where no pattern names the value, and where one gives it a name of its own."""
 _KIN = ("first", "in order", "in order", "shuffled")
 """Which results of an op that has several its user takes."""
 _PROGRAMS_PER_NEST, _OPERANDS_PER_COUSIN, _OPS_PER_MISFIT = 16, 3, 3
@@ -122,8 +124,11 @@ class _Palette:
         self.favoured = [generator_for(op) for op in focus.ops]
         self.named = [generator_for(op) for op in focus.named if op.vocabulary is self.vocabulary]
         self.liked = self.favoured + [maker for maker in self.named if maker not in self.favoured]
-        self.computers = [maker for maker in self.everything if maker.definition in COMPUTERS]
-        self.liked_computers = [maker for maker in self.computers if maker in self.liked]
+        computers = [maker for maker in self.everything if maker.definition in COMPUTERS]
+        measurers = [maker for maker in computers if maker.dtypes]  # the others only move or combine sizes
+        self.is_about_shapes = any(maker in self.liked for maker in measurers)
+        liked = [maker for maker in computers if maker in self.liked] if self.is_about_shapes else measurers
+        self.computers = computers + liked * len(computers)
         self.is_bold = focus.is_wide and not focus.is_for_library
         self.dtypes = focus.dtypes or self.testing.dtypes
         if self.is_bold and not dialect.is_stock:
@@ -335,17 +340,15 @@ class _Program:
             return self._result(pattern, array.shape, array.dtype, True)
         if not is_shape or self._wants_constant(pattern):
             return None
-        liked = self.palette.liked_computers
-        more = ("op",) * (len(_SHAPE_FORMS) if liked and self._shape_depth < _DEEPEST_SHAPE else 0)
-        form = self.pick(_SHAPE_FORMS + more, FORM)
+        form = self.pick(_SHAPE_FORMS + ("op",) * len(_SHAPE_FORMS) * self.palette.is_about_shapes, FORM)
         if form == "constant" and self.looseness != "none" and not self._shape_depth:
-            form = self.pick(_DYNAMIC_SHAPE_FORMS, DYNAMIC)
+            form = self.pick(_DYNAMIC_SHAPE_FORMS[2 * (self.looseness == "all") :], DYNAMIC)
         if form == "input":
             self.known[made := self._argument(Input(array, None, is_fixed=True))] = array
             return made
         if form == "constant" or not self.palette.computers or self._shape_depth >= _DEEPEST_SHAPE:
             return None
-        self.is_stretched, options = True, [*self.palette.computers, *liked * len(self.palette.computers)]
+        self.is_stretched, options = True, self.palette.computers
         return self._computed(
             self._named_maker(options, lambda: self.pick(options, "op")).definition, array, None
         )
@@ -360,10 +363,10 @@ class _Program:
         return made
 
     def measured(self, shape: Ints, pattern: Any) -> Value:
-        """Exporters mostly measure a value that the program has."""
+        """Exporters often measure a value that the program has."""
         is_free = not isinstance(pattern, Result) and self.bound(pattern) is None
         others = [x for x in self.pool if x.dims and x.constant is None] if is_free else []
-        if others and self.choose(3, "again"):
+        if others and self._one_in(_MEASURES_PER_REUSE[pattern is not FREE], "again"):
             alike = [x for x in others if x.dims == shape]
             return self._capture(pattern, self.pick(others + alike * len(others), "again"))
         pattern = FREE if pattern is None else pattern
@@ -615,7 +618,8 @@ class _Program:
             favoured = self.palette.favoured
             first = generator_for(root) if root else self.pick(favoured or self.palette.everything, "op")
             makers = [first, *favoured]
-        dtype = self._dtype_for(self.dtypes, makers[: self.pick((None, None, 1), "dtype")])
+        counts = (None, 1, 1) if self.is_wide and self.palette.is_about_shapes else (None, None, 1)
+        dtype = self._dtype_for(self.dtypes, makers[: self.pick(counts, "dtype")])
         self.main_dtype = dtype
         ranks = [rank for rank in makers[0].ranks if all(rank in maker.ranks for maker in makers)]
         shape = self._shape(makers[0], ranks or makers[0].ranks)

@@ -27,7 +27,7 @@ from ...passes.engine.rules import Rule
 from ...passes.engine.session import Session
 
 _REWRITES_PER_OP, _SPARE_REWRITES = 20, 500
-PAST_THE_GUARDS = 1 << 30
+_PAST_THE_GUARDS = 1 << 30
 """The line of a miss whose rule wrote a replacement, which the engine then refused."""
 _STEPS_PER_OP, _SPARE_STEPS = 20_000, 3_000_000
 
@@ -87,7 +87,7 @@ class Observer(Session):
 
     def used(self, function: Callable[..., Any]) -> None:
         self.functions.add(function)
-        self._exit = None, PAST_THE_GUARDS
+        self._exit = None, _PAST_THE_GUARDS
 
     def missed(self, rule: str, op: Operation, reason: str, progress: int) -> None:
         miss, self._exit = Miss(op_name(op), reason, progress, *self._exit), (None, 0)

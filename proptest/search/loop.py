@@ -34,7 +34,7 @@ from ..draw.drawing import Aim, Drawn, Focus, redraw
 from ..draw.literals import mentioned
 from ..draw.strategies import Example
 from ..draw.trials import trials_of
-from ..judge.observer import PAST_THE_GUARDS, Observer, authors_of
+from ..judge.observer import Observer, authors_of
 from ..judge.outlines import Change
 from ..judge.trial import NeedsLibrary
 from ..judge.verdict import Failure, Judge, Verdict
@@ -204,10 +204,12 @@ class Search:
             return source.waiting.pop()
         if random.random() < min(max(source.new_matches, tuning.NEW_IF_RARE), tuning.NEW_IF_COMMON):
             return {}, None
-        parent, lead = parents.one(random)
+        if parents.declined and random.random() < tuning.DECLINED_PARENT:
+            parent, lead, moves = parents.near_miss(random), None, tuning.MOVES_OF_DECLINED
+        else:
+            (parent, lead), moves = parents.one(random), tuning.MOVES if parents.changed else tuning.MOVES_OF_LEAD
         if parent is None:
             return {}, None
-        moves = tuning.MOVES if parents.changed else tuning.MOVES_OF_LEAD
         match random.choices([*moves], [*moves.values()])[0]:
             case "solve":
                 source.waiting += (
@@ -270,9 +272,9 @@ class Search:
                 lead.follow(parent, paths)
             else:
                 source.parents.furthest.append(Lead(observer.reached, parent, paths))
-        is_refused = any(miss.line == PAST_THE_GUARDS for miss in observer.misses.values())
-        if is_refused and not observer.fired and size <= tuning.LONGEST_SHORT:
-            source.parents.refused.append(parent)
+        misses = [miss for rule, miss in observer.misses.items() if miss.line and source.rule in ("", rule)]
+        if misses and not observer.fired and size <= tuning.LONGEST_SHORT and not any(drawn.dynamic):
+            source.parents.decline(max(misses, key=lambda miss: (miss.progress, miss.line)), parent)
         if not self.report.tested:
             self._misses.note(observer.misses, drawn.module, len(drawn.choices))
         failure = verdict.failure

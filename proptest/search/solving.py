@@ -34,6 +34,8 @@ def solutions(
         weights = [(1 + tuning.ONE_SIDED * (len(s.outcomes) < 2)) / (1 + s.tries) for s in sites]
         [(site, *sides)] = random.choices(facts, weights)
         site.tries += 1
+        if len(site.outcomes) > 1 and random.random() * site.tries > tuning.PATIENCE_WITH_SITE:
+            continue
         left, right = map(_plain, sides)
         ways = [(left, right), (right, left)]
         ways = [way for way in ways if _holders(way[0], picks)] or ways[: random.choice((1, 1, 2))]
@@ -77,7 +79,7 @@ def _turned(had: Any, wanted: Any, picks: Picks, tolerances: Sequence[float], ra
             return _turned_list(cast(tuple[Any, ...], had), items, picks, random)
         wanted = random.choice(items)  # it is `had in wanted`, or a splat
     holders = _holders(had, picks)
-    if isinstance(wanted, str):
+    if isinstance(wanted, str) and wanted != had:
         holders = [key for key in holders if admitted(wanted, key.label, picks[key].options)]
         return {random.choice(holders): Pin(wanted)} if holders else {}
     if not _is_number(had) or not _is_number(wanted):
@@ -87,7 +89,7 @@ def _turned(had: Any, wanted: Any, picks: Picks, tolerances: Sequence[float], ra
     if not pins or (type(had) is int and random.random() < tuning.INDIRECT):
         pins = _indirectly(had, goal, picks, random)
     pins = {key: round(x) if key.label in ("size", "rank") else x for key, x in pins.items() if _is_number(x)}
-    keys = [key for key, x in pins.items() if admitted(x, key.label, picks[key].options)]
+    keys = [key for key, x in pins.items() if x != picks[key].value and admitted(x, key.label, picks[key].options)]
     return {key: Pin(pins[key]) for key in random.sample(keys, min(len(keys), 1))}
 
 
@@ -103,7 +105,7 @@ def _indirectly(had: float, goal: float, picks: Picks, random: Random) -> dict[K
 
 def _turned_list(had: tuple[Any, ...], wanted: tuple[Any, ...], picks: Picks, random: Random) -> Choices:
     holders, change = _holders(had, picks), Choices()
-    if is_ints(wanted) and holders:
+    if is_ints(wanted) and holders and had != wanted:
         change[random.choice(holders)] = Pin(tuple(wanted))
     if len(had) != len(wanted):
         return change | _turned(len(had), len(wanted), picks, (), random)

@@ -36,8 +36,8 @@ NEW_IF_RARE, NEW_IF_COMMON = 0.15, 0.5
 """New programs are the more varied. Between these bounds, they are drawn as often as they match."""
 CHANGED_PARENT = 0.75
 """Otherwise a lead is followed, which may reach a branch of the pass that has not fired."""
-REFUSED_PARENT = 0.15
-"""A rule that is wrong about a shape is mostly stopped by the engine. Some sound ones rely on that."""
+DECLINED_PARENT, MOST_DECLINED = 0.2, 30
+"""A guard is mostly right. What it stops shows the fault, if other sizes or dynamic ones slip past it."""
 WEIGHT_BY_LONG_AXES = (1, 2, 6)
 """Most faults of shape need two axes longer than 1."""
 ONE_CHANGE, NEW_SHAPES = 0.4, 0.4
@@ -53,6 +53,8 @@ MOVES = {"vary": 44, "stretch": 14, "solve": 8, "renumber": 10, "loosen": 10, "p
 """How often each is done to a parent. One `solve` gives several programs."""
 MOVES_OF_LEAD = {"vary": 76, "stretch": 3, "solve": 9, "renumber": 4, "loosen": 4, "pair": 2, "raise": 2}
 """Until the pass has changed a program, what it lacks is mostly another op."""
+MOVES_OF_DECLINED = {"vary": 40, "stretch": 3, "solve": 7, "renumber": 5, "loosen": 45}
+"""Two shapes that a guard tells apart may look alike when they are dynamic."""
 TRIES_FOR_PAIR, TRIES_FOR_NUMBER = 12, 4
 """Then another move is made: most pairs have been tried, or the op has no place for such a number."""
 
@@ -90,6 +92,8 @@ GROWTH_OF_LEAD, OPERANDS_PER_HELD_OP = 4, 2
 
 SOLUTIONS_PER_PROBE, TRIES_PER_PROBE = 4, 16
 """A probe costs a draw and a run of the pass, and many comparisons depend on no choice."""
+PATIENCE_WITH_SITE = 30
+"""After about so many tries, one that has come out both ways gets ever fewer."""
 ONE_SIDED = 8
 """The extra weight of one that has always come out the same way."""
 INDIRECT = 0.3

@@ -1,5 +1,6 @@
 """Varies the choices of programs that did well: those that a pass changed, or that got furthest into its code."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from random import Random
@@ -7,13 +8,14 @@ from typing import Any, NamedTuple, TypeVar
 
 from ..draw.choices import FORM, HIGHEST_RANK, Choices, Key, Pick, Pin, admitted
 from ..draw.drawing import DYNAMIC, DYNAMIC_AXES
+from ..judge.observer import Miss
 from ..judge.outlines import Change
 from . import tuning
 from .hints import Numbers
 from .solving import neighbour
 
 _SHAPES = ("size", "rank", "attribute", "seed")
-_LOOSE = [index for index, how in enumerate(DYNAMIC_AXES) if how != "none"]
+_LOOSE = [index for index, how in enumerate(DYNAMIC_AXES) if how != "none"] + [DYNAMIC_AXES.index("all")] * 2
 _T = TypeVar("_T")
 _ASPECTS = ("size", "rank", "dtype", "number", "style", "extra", "escape", "optional", "attribute", "miss")
 
@@ -58,8 +60,8 @@ class Parents:
     furthest: list[Lead] = field(default_factory=list)
     changed: dict[Change, list[Parent]] = field(default_factory=dict)
     """By the form of the change, so that an easy, degenerate match does not crowd out the others."""
-    refused: list[Parent] = field(default_factory=list)
-    """The rule wrote a replacement of another type. With other sizes, it may have the right one and be wrong."""
+    declined: dict[tuple[int, int], deque[Parent]] = field(default_factory=dict)
+    """The latest that got so far into a pattern, and to that line of the pass."""
     _weighted: list[list[Parent]] = field(default_factory=list)
     _pairs: set[Any] = field(default_factory=set)
 
@@ -69,9 +71,13 @@ class Parents:
             self._weighted += [self.changed.setdefault(form, [])] * weight
         self.changed[form].append(parent)
 
+    def decline(self, miss: Miss, parent: Parent) -> None:
+        self.declined.setdefault((miss.progress, miss.line), deque(maxlen=tuning.MOST_DECLINED)).append(parent)
+
+    def near_miss(self, random: Random) -> Parent:
+        return random.choice(self.declined[_recent(sorted(self.declined), random, tuning.RECENT_LEAD)])
+
     def one(self, random: Random) -> tuple[Parent | None, Lead | None]:
-        if self.refused and random.random() < (tuning.REFUSED_PARENT if self.changed else 1 / 2):
-            return random.choice(self.refused), None
         if self.changed and (not self.furthest or random.random() < tuning.CHANGED_PARENT):
             return random.choice(random.choice(self._weighted)), None
         if not self.furthest:

@@ -1,6 +1,8 @@
 """A tracer under which `Value.shape` holds a `Dim` for each dynamic axis."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Generator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -9,35 +11,59 @@ from xdsl.dialects.builtin import ModuleOp, StringAttr
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ....dialects import stablehlo as hlo
-from ....dialects.core.builder import Operand, Results, Value, as_values
+from ....dialects.core.builder import Builder, Operand, Results, Value, as_values
 from ....dialects.core.dim import Size, Undecided, bounds, key_of, symbol
 from ....dialects.core.errors import Declined, PassError, check
 from ....dialects.core.labels import is_symbol
 from ....dialects.core.ops import Op, OpDef, attributes_of
 from ....dialects.core.progress import long_work
-from ....dialects.core.structure import erase_dead, walk
-from ....dialects.core.types import Array, Type, tensor, view
+from ....dialects.core.size_arithmetic import SizeArithmetic
+from ....dialects.core.structure import erase_dead
+from ....dialects.core.types import Array, Type, view
 from ....dialects.core.xdsl_private import new_op, set_type
 from ...engine.constants import Constants
-from ...engine.lowering import Lowered, Lowering, Tracer
+from ...engine.lowering import Lowered, Lowering, Tracer, forget_sizes
 from ...engine.session import current_session
-from .arithmetic import SizeArithmetic
+from ..arrays import assume_same
+from ..refinement import ASSERTION, STATIC_FORMS
 from .entries import entries_of
-from .forms import FORMS, SIZES, has_dim, like_first
+from .forms import FORMS, SIZES, elementwise, has_dim
+
+_TAKE_SIZES = {name for rule in STATIC_FORMS for name in rule.roots}
 
 
 class _SymbolicTracer(Tracer):
     def __init__(self, block: Block, rules: Lowering, module: ModuleOp) -> None:
         super().__init__(block, rules, module, Constants({}))
-        self.arithmetic = SizeArithmetic()
+        self.prologue = Builder(Block(), hlo.VOCABULARY)
+        """The ops that compute sizes stand first in the function, and read only its arguments' shapes."""
+        self.symbols: dict[str, Value] = {}
+        self._arithmetic = SizeArithmetic(hlo.VOCABULARY, lambda atom: self.symbols[atom.name])
         self._entries: dict[SSAValue, Array] = {}
         self._asserted: dict[object, Operation | None] = {}
+        self._is_final = False
+
+    @contextmanager
+    def _final(self) -> Generator[None]:
+        """The rules that make dynamic ops static must not take those that are written here."""
+        outer, self._is_final = self._is_final, True
+        try:
+            yield
+        finally:
+            self._is_final = outer
+
+    def _lower(self, op: Operation) -> tuple[list[Any] | None, str]:
+        return (None, "") if self._is_final else super()._lower(op)
 
     def demand(self, value: SSAValue) -> Array | None:
         return self._entries[value] if value in self._entries else super().demand(value)
 
+    def symbolic(self, value: Value) -> Array | None:
+        return self._entries.get(value.ssa)
+
     def sizes(self, sizes: Size | Sequence[Size]) -> Value:
-        made = self.arithmetic.vector(sizes) if isinstance(sizes, Sequence) else self.arithmetic.scalar(sizes)
+        with self.prologue.active():
+            made = self._arithmetic.of(sizes)
         if has_dim(sizes):
             self._entries[made.ssa] = np.array(sizes, object)
         return made
@@ -48,14 +74,16 @@ class _SymbolicTracer(Tracer):
             check(high >= 0, message)
             earlier = self._asserted.get(key_of(margin))
             if low < 0 and (earlier is None or earlier.parent is not self.block):
-                self.asserts(self.arithmetic.scalar(margin) >= 0, message)
+                with self.prologue.active():
+                    number = self._arithmetic.of(margin)
+                with self._final():
+                    self.asserts(number >= 0, message)
                 self._asserted[key_of(margin)] = self.block.last_op
 
     def asserts(self, holds: Value, message: str, *shown: Value) -> None:
         """`{0}` in the message stands for the first of `shown`."""
-        hlo.custom_call.many(
-            holds, *shown, call_target_name="shape_assertion", has_side_effect=True, result=()
-        )
+        with self._final():
+            hlo.custom_call.many(holds, *shown, call_target_name=ASSERTION, has_side_effect=True, result=())
         assert self.block.last_op is not None
         self.block.last_op.attributes["error_message"] = StringAttr(message)
 
@@ -73,7 +101,9 @@ class _SymbolicTracer(Tracer):
         if form and (any(type.sizes for type in types) or has_dim(*attributes.values())):
             given: dict[str, Any] = {"result": result, "regions": regions}
             given = {name: each for name, each in given.items() if each}
-            if (made := form(*definition.coerce(operands), **attributes, **given)) is not None:
+            with self._final():
+                made = form(*definition.coerce(operands), **attributes, **given)
+            if made is not None:
                 return as_values(made)
         return super().emit(definition, operands, attributes, result, regions)
 
@@ -84,13 +114,22 @@ class _SymbolicTracer(Tracer):
             except PassError as error:  # NumPy refuses a `Dim` in ways of its own
                 if not isinstance(error.__cause__, TypeError | ValueError):
                     raise
-                raise Undecided("cannot be lowered for all sizes: it needs numbers for them", op) from error
+                raise Undecided("it needs numbers for its sizes", op) from error
+        if not self._is_final and self.rules.candidates(op.name):
+            lowered, reason = self._lower(op)
+            if lowered is not None:
+                op.drop_all_references()
+                return lowered
+            if op.name in _TAKE_SIZES:
+                op.drop_all_references()
+                raise Undecided(reason)
         try:
             _give_sizes(op)
         except Declined:
             op.drop_all_references()
             raise
-        results = super().insert(op)
+        with self._final():
+            results = super().insert(op)
         if len(results) != 1 or not any(operand in self._entries for operand in op.operands):
             return results
         operands = [array for operand in op.operands if (array := self.demand(operand)) is not None]
@@ -110,15 +149,13 @@ def _give_sizes(op: Op) -> None:
         t.is_static for t in types
     ):
         return
-    if (rule := SIZES.get(op.definition, like_first if op.definition.is_elementwise else None)) is None:
-        raise Undecided(f"cannot be lowered for all sizes: those that {op.name} gives are not known")
+    if (rule := SIZES.get(op.definition, elementwise if op.definition.is_elementwise else None)) is None:
+        raise Undecided(f"the sizes that {op.name} gives are not known")
     found = rule(op, *map(Value, op.operands), **attributes_of(op))
-    for result, type, sizes in zip(
-        op.results, types, found if isinstance(found, list) else [found] * len(types)
-    ):
-        best = [
-            size if static is None else static for static, size in zip(type.dims or (), sizes, strict=True)
-        ]
+    for result, type, sizes in zip(op.results, types, found if isinstance(found, list) else repeat(found)):
+        fixed = (None,) * len(sizes) if type.dims is None else type.dims
+        best = [size if static is None else static for static, size in zip(fixed, sizes, strict=True)]
+        assume_same(sizes, best, f"{op.name} does not give a {type}")
         set_type(result, type.with_shape(best).attribute)
 
 
@@ -129,6 +166,7 @@ def lower_for_all_sizes(
     region: Region,
     types: Sequence[Type],
     names: Sequence[tuple[str, Mapping[int, str]]],
+    keeps_sizes: bool = False,
 ) -> Lowered:
     """As `rules.lower_region`, on ranked types. `names` has each input's own, and those of its axes."""
     current_session().considers(rules)
@@ -154,7 +192,9 @@ def lower_for_all_sizes(
         first: dict[str, tuple[str, Value]] = {}
         for x, (name, _), own in zip(arguments, names, symbols):
             for axis, label in own.items():
-                size = tracer.arithmetic.of_axis(x, axis, label)
+                with tracer.prologue.active():
+                    size = hlo.VOCABULARY.axis_size(x, axis)
+                tracer.symbols.setdefault(label, size)
                 other, wanted = first.setdefault(label, (name, size))
                 if wanted != size:
                     # A model's names must not be taken for placeholders.
@@ -165,20 +205,17 @@ def lower_for_all_sizes(
                     tracer.asserts(
                         hlo.compare(wanted, size, comparison_direction="EQ"), message, wanted, size
                     )
-        results = tracer.trace(region, arguments, isolated=True)
+        try:
+            results = tracer.trace(region, arguments, isolated=True)
+        except Undecided as error:
+            error.message = f"cannot be lowered for all sizes: {error.message}"
+            raise
     block.add_op(last := new_op(func.ReturnOp, [result.ssa for result in results]))
     start = block.first_op or last
-    for op in list(tracer.arithmetic.block.ops):
+    for op in list(tracer.prologue.block.ops):
         op.detach()
         block.insert_op_before(op, start)
     erase_dead(body := Region(block))
-    _forget_sizes(body)
+    if not keeps_sizes:
+        forget_sizes(body)
     return Lowered(body, [], {op: reason for op, reason in tracer.kept.items() if op.parent is not None})
-
-
-def _forget_sizes(body: Region) -> None:
-    ops = list(walk(body))
-    blocks = [body.block, *(block for op in ops for region in op.regions for block in region.blocks)]
-    for value in (*(x for block in blocks for x in block.args), *(x for op in ops for x in op.results)):
-        if (type := view(value.type)).sizes and type.element is not None:
-            set_type(value, tensor(type.dims, type.element).attribute)

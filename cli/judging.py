@@ -25,6 +25,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--oracle", choices=ORACLES, help="also compare with what this library computes")
 
 
+def add_search(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--seconds", type=float, default=30, help="the time budget (default: %(default)s)")
+    add("--max-examples", type=int, metavar="N", help="stop after this many changed programs")
+    add("--ops", default="", metavar="OP,...", help="ops to favour, such as stablehlo.pad,onnx.Conv")
+    add("--seed", type=int)
+
+
 def judge_of(args: argparse.Namespace, entry: str | None = None, assets: Path | None = None) -> Judge:
     options.load_plugins(args)
     return Judge(passes_of(args.passes), args.contract, args.oracle, entry, assets)

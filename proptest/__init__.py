@@ -4,6 +4,7 @@ from .counterexamples import Counterexample, NothingTested, check_pass
 from .draw.draft import Draft, generates
 from .draw.strategies import Example, programs
 from .model_runs import CheckFailed, Harness, check
+from .prove.proof import prove
 from .tf.call_graphs import tf_programs
 
 __all__ = [
@@ -17,5 +18,6 @@ __all__ = [
     "check_pass",
     "generates",
     "programs",
+    "prove",
     "tf_programs",
 ]

@@ -1,8 +1,8 @@
 """What the search and the judge ask of a dialect, besides its generators and its oracle."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from enum import Enum, auto
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from hypothesis.strategies import SearchStrategy
@@ -75,6 +75,22 @@ class Testing:
     def is_left_to_us(self, op: Operation) -> bool:
         """Whether the dialect's oracle runs this op, of any dialect, on our own kernels or lowering."""
         return False
+
+    def encoding(self, op: Operation) -> Callable[..., Any] | None:
+        """A kernel for arrays of the solver's terms. An op that is lowered needs none."""
+        return None
+
+    def every_value(self, op: OpDef, name: str) -> Sequence[Any] | None:
+        """Of an elementwise op's attribute, if they are few."""
+        return None
+
+    def is_cast(self, op: OpDef) -> bool:
+        """Whether only an elementwise op's result says which type it has."""
+        return False
+
+    def broadcasts(self, op: OpDef) -> bool:
+        """Whether an elementwise op's result may be larger than an operand of the same dynamic type."""
+        return True
 
 
 DEFAULT = Testing()

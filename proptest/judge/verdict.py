@@ -1,11 +1,12 @@
 """Decides whether a pipeline treats one module rightly."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
@@ -62,6 +63,17 @@ class Verdict:
         return bool(self.references)
 
 
+class Solver(Protocol):
+    def suspects(
+        self, old: Side, new: Side, passed: Sequence[Sequence[Array]], rules: Collection[str]
+    ) -> Iterable[Sequence[Array]]:
+        """Inputs that may tell apart two sides which these rules made, and which agreed on those `passed`."""
+        ...
+
+    def stop(self) -> None:
+        """There is a failure, and it shrinks on inputs of its own."""
+
+
 @dataclass(frozen=True)
 class Judge:
     passes: Sequence[ModulePass] = field(default_factory=list)
@@ -70,6 +82,7 @@ class Judge:
     entry: str | None = None
     assets: Path | None = None
     checks_text: bool = True
+    solver: Solver | None = None
     _read_back: set[Any] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -144,12 +157,22 @@ class Judge:
         new = old.of(after) if self.passes else old
         on_trial = frozenset(observer.functions)
         both = Trials(old, new, on_trial, self.contract, self.oracle, suits_libraries)
-        verdict = Verdict(change=change)
-        for inputs in trials:
+        verdict, passed = Verdict(change=change), list[Sequence[Array]]()
+
+        def suspects() -> Iterable[Sequence[Array]]:
+            if self.solver and self.passes and passed:
+                # `both.old` may by now have the rules on trial back.
+                without = Side(module, self.entry, self.assets, on_trial)
+                yield from self.solver.suspects(without, new, passed[:], observer.fired)
+
+        for inputs in chain(trials, suspects()):
             finding = both.judge(inputs)
+            passed += [inputs] * bool(finding.references)
             verdict.references.update(finding.references)
             if finding.problem:
                 verdict.failure = Failure(finding.kind, finding.problem, module, after, list(inputs))
+                if self.solver:
+                    self.solver.stop()
                 break
             verdict.excuse = finding.excuse or verdict.excuse
             if finding.is_blind:

@@ -1,5 +1,8 @@
 """What the search and the judge may know of StableHLO."""
 
+from collections.abc import Callable, Sequence
+from typing import Any
+
 import ml_dtypes
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -7,9 +10,11 @@ from xdsl.ir import Operation
 
 from ...dialects import stablehlo as hlo
 from ...dialects.core.builder import Value
+from ...dialects.core.ops import OpDef
 from ...dialects.core.registry import load
 from ...dialects.core.structure import walk
 from ...dialects.core.types import Array, tensor, view
+from ...dialects.stablehlo.attributes import COMPARISON_DIRECTION
 from ...interp import Executable, Runner
 from ...interp.execution import current_execution
 from ..judge.noise import rounding_of
@@ -27,6 +32,8 @@ _ROUNDINGS = {
     for name in names.split()
 }
 _FOLDS = {op.name for op in (hlo.reduce, hlo.reduce_window, hlo.scatter, hlo.select_and_scatter)}
+_ENUMERATIONS = {"comparison_direction": COMPARISON_DIRECTION.cases, "compare_type": (None, "TOTALORDER")}
+"""The other types of comparison read as None."""
 
 
 class _Testing(Testing):
@@ -48,6 +55,18 @@ class _Testing(Testing):
     def is_left_to_us(self, op: Operation) -> bool:
         is_xla_op = load("passwright.interp.xla.program:is_xla_op")  # it needs JAX
         return op.dialect_name() not in ("func", "builtin") and not is_xla_op(op, with_collectives=False)
+
+    def encoding(self, op: Operation) -> Callable[..., Any] | None:
+        return load("passwright.proptest.stablehlo.encodings:encoding_of")(op)
+
+    def every_value(self, op: OpDef, name: str) -> Sequence[Any] | None:
+        return _ENUMERATIONS.get(name) if op is hlo.compare else None
+
+    def is_cast(self, op: OpDef) -> bool:
+        return op is hlo.convert
+
+    def broadcasts(self, op: OpDef) -> bool:
+        return not op.name.startswith("stablehlo.")
 
 
 TESTING = _Testing()

@@ -1,0 +1,190 @@
+"""All that an elementwise rule can do, as a list of rewrites of single numbers.
+
+An elementwise op does the same to each element, so a tree of them is one function of numbers. A rule that sees only element
+types writes one such function for each choice of types and attributes. If the two are equal for every choice, the rule is
+right for every shape, and for whatever ops or constants give it its operands.
+"""
+
+import itertools
+from collections.abc import Iterator, Sequence
+from copy import copy
+from inspect import Parameter
+from typing import Any, NamedTuple
+
+import numpy as np
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Block, Operation
+from xdsl.pattern_rewriter import PatternRewriter
+
+from ...dialects.core.builder import Builder, Value, module_of
+from ...dialects.core.errors import PasswrightError
+from ...dialects.core.ops import OpDef
+from ...dialects.core.registry import REGISTRY
+from ...dialects.core.structure import walk
+from ...dialects.core.types import DType, tensor, view
+from ...dialects.core.xdsl_private import clone
+from ...passes.engine.patterns import Capture, Match, Matcher, Node, Result
+from ...passes.engine.rules import Rule
+from ..judge.outlines import outline
+from ..testing import Testing, testing_of
+from .blindfold import Peeked, blindfolded
+from .terms import DTYPES
+
+_MOST_CHOICES = 3000
+
+
+class NotGeneral(Exception):
+    """Says why a rule may depend on more than can be listed."""
+
+
+class Instance(NamedTuple):
+    before: ModuleOp
+    after: ModuleOp
+    dtypes: frozenset[DType]
+
+
+def _testing(op: OpDef) -> Testing:
+    return testing_of(REGISTRY.of(op.name))
+
+
+def _tree(rule: Rule, op: OpDef) -> Node:
+    """What the pattern of a bare op matches."""
+    operands = [p for p in rule.parameters if p.kind is not Parameter.KEYWORD_ONLY]
+    if any(p.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD) for p in operands):
+        raise NotGeneral("it takes any operands or attributes")
+    named = {p.name: ... for p in rule.parameters if p.kind is Parameter.KEYWORD_ONLY}
+    return Node(op, tuple(Capture(p.name, p.default is not Parameter.empty) for p in operands), named)
+
+
+def _nodes(root: Node) -> list[Node]:
+    """Each after its operands."""
+    inner = (node for x in root.operands if isinstance(x, Result) for node in _nodes(x.node))
+    return list(dict.fromkeys([*inner, root]))
+
+
+def _open(node: Node) -> dict[str, Any]:
+    """Each attribute as the pattern has it. One that must be given, and is not named, may be anything."""
+    required = (name for name in node.definition.attribute_names if name not in node.definition.defaults)
+    return dict.fromkeys(sorted(required), ...) | dict(node.attributes)
+
+
+def _key(node: Node, place: int | str, wanted: Any) -> Any:
+    return wanted.name if isinstance(wanted, Capture) else (node, place)
+
+
+def _options(node: Node) -> dict[Any, Sequence[Any]]:
+    """What is open in one op: the types of its leaves, its attributes and its result."""
+    op, testing = node.definition, _testing(node.definition)
+    if not op.is_elementwise:
+        raise NotGeneral(f"{op.name} is not elementwise")
+    if node.result is not None:
+        raise NotGeneral("its pattern names a result's type")
+    found: dict[Any, Sequence[Any]] = {(node, "result"): DTYPES} if testing.is_cast(op) else {}
+    for place, x in enumerate(node.operands):
+        if isinstance(x, Result):
+            continue
+        if x is None or (x.optional if isinstance(x, Capture) else np.ndim(x) > 0):
+            raise NotGeneral("its pattern has an optional operand, or an array")
+        found[_key(node, place, x)] = DTYPES
+    for name, wanted in _open(node).items():
+        if wanted is ... or isinstance(wanted, Capture):
+            if (values := testing.every_value(op, name)) is None:
+                raise NotGeneral(f"it takes any {name}")
+            found[_key(node, name, wanted)] = values
+    return found
+
+
+def _built(root: Node, chosen: dict[Any, Any]) -> ModuleOp | None:
+    """None if no program that the pattern matches is like that."""
+    block, made, vocabulary = Block(), dict[Any, Value](), root.definition.vocabulary
+
+    def operand(node: Node, place: int) -> Value:
+        if isinstance(x := node.operands[place], Result):
+            return made[x.node]
+        if not isinstance(x, Capture):
+            return vocabulary.constant(np.asarray(x).astype(chosen[node, place]))
+        if x.name not in made:
+            made[x.name] = Value(block.insert_arg(tensor((), chosen[x.name]).attribute, len(block.args)))
+        return made[x.name]
+
+    try:
+        with Builder(block, vocabulary).active(), np.errstate(all="ignore"):
+            for node in _nodes(root):
+                attributes = {name: chosen.get(_key(node, name, x), x) for name, x in _open(node).items()}
+                result = tensor((), chosen[node, "result"]) if (node, "result") in chosen else None
+                operands = [operand(node, place) for place in range(len(node.operands))]
+                made[node] = node.definition(*operands, result=result, **attributes)
+        assert (op := made[root].op) is not None
+        op.verify_()
+    except PasswrightError:
+        return None
+    return module_of(block, [made[root]]) if any(Matcher().node(root, op, Match())) else None
+
+
+def programs_of(root: Node) -> Iterator[ModuleOp]:
+    """The pattern on single numbers, with each choice that it leaves."""
+    choices: list[dict[Any, Any]] = [{}]
+    for node, options in [(node, _options(node)) for node in _nodes(root)]:
+        fresh = {key: values for key, values in options.items() if key not in choices[0]}
+        if (
+            len(choices) * np.prod([len(values) for values in fresh.values()], dtype=float)
+            > 20 * _MOST_CHOICES
+        ):
+            raise NotGeneral("it has too many cases")
+        more = (
+            chosen | dict(zip(fresh, row)) for chosen in choices for row in itertools.product(*fresh.values())
+        )
+        choices = []
+        for chosen in more:
+            if (module := _built(node, chosen)) is not None:
+                choices.append(chosen)
+                yield from [module] * (node is root)
+        if not 0 < len(choices) <= _MOST_CHOICES:
+            raise NotGeneral("it has too many cases" if choices else "it matches none of the usual types")
+
+
+def _root(module: ModuleOp) -> Operation:
+    *_, root, _ = walk(module)
+    return root
+
+
+def _rewritten(rule: Rule, before: ModuleOp) -> ModuleOp | None:
+    """One rewrite, of the last op."""
+    rewriter = PatternRewriter(root := _root(after := clone(before)))
+    rule.match_and_rewrite(root, rewriter)
+    return after if rewriter.has_done_action else None
+
+
+def _keeps_its_shape(root: Node, after: ModuleOp) -> bool:
+    """Where an axis is dynamic, the types do not show that an operand which is dropped had broadcast the result."""
+    nodes = _nodes(root)
+    if not any(_testing(node.definition).broadcasts(node.definition) for node in nodes):
+        return True
+    leaves = [x for node in nodes for x in node.operands if not isinstance(x, Result)]
+    arguments = (x for op in walk(after) for region in op.regions for x in region.block.args)
+    return all(isinstance(x, Capture) for x in leaves) and all(x.first_use for x in arguments)
+
+
+def instances_of(rule: Rule) -> Iterator[Instance]:
+    """Raises `NotGeneral`, perhaps after some."""
+    if type(rule) is not Rule or any(p.wants_array or p.wants_op for p in rule.parameters):
+        raise NotGeneral("it takes a constant, or the op itself")
+    doubt = ""
+    for pattern in rule.patterns:
+        (alone := copy(rule)).patterns = [pattern]
+        root, blind = _tree(rule, pattern) if isinstance(pattern, OpDef) else pattern, blindfolded(alone)
+        for before in programs_of(root):
+            after = None
+            try:
+                after, twin = _rewritten(alone, before), _rewritten(blind, before)
+                if (after and outline(after)) != (twin and outline(twin)):
+                    doubt = doubt or "it does not do the same twice"
+                elif after and not _keeps_its_shape(root, after):
+                    doubt = doubt or "an operand that it drops may have broadcast the result"
+            except (Peeked, PasswrightError) as error:
+                doubt = doubt or str(error)
+            if after is not None:
+                types = (view(type) for op in walk(before) for type in (*op.operand_types, *op.result_types))
+                yield Instance(before, after, frozenset(type.dtype for type in types))
+    if doubt:
+        raise NotGeneral(doubt)

@@ -1,0 +1,104 @@
+"""What was shown, and for what, in words."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ...dialects.core.types import DType, Ints
+from ..judge.contract import Contract
+from .equality import Decision, How
+from .terms import DTYPES
+
+_LEAST_DECIDED = 0.75
+"""With a smaller share of its programs decided, too little is known of a rule to call it bounded."""
+
+
+@dataclass(frozen=True)
+class Proof:
+    """False if nothing is known."""
+
+    status: Literal["proved", "bounded", "unknown"]
+    scope: str
+
+    def __bool__(self) -> bool:
+        return self.status != "unknown"
+
+    def __str__(self) -> str:
+        return f"{self.status}: {self.scope}"
+
+
+class Tried(NamedTuple):
+    """One program, at one set of shapes."""
+
+    decision: Decision
+    shapes: Sequence[Ints]
+    dtypes: Collection[DType]
+    rules: Collection[str] = ()
+
+
+def type_names(dtypes: Iterable[DType]) -> str:
+    kinds = {dtype: "biufc".index(dtype.kind.replace("V", "f")) for dtype in DTYPES}
+    return ", ".join(
+        map(str, sorted({*dtypes}, key=lambda x: (kinds.get(x, len(kinds)), x.itemsize, str(x))))
+    )
+
+
+def _numbers(numbers: Iterable[int]) -> str:
+    found = sorted({*numbers})
+    is_run = len(found) > 2 and found[-1] - found[0] == len(found) - 1
+    return f"{found[0]} to {found[-1]}" if is_run else ", ".join(map(str, found)) or "none"
+
+
+def ranks_and_sizes(shapes: Collection[Ints]) -> str:
+    return f"ranks {_numbers(map(len, shapes))}; sizes {_numbers(size for shape in shapes for size in shape)}"
+
+
+def _programs(count: int) -> str:
+    return f"{count} program" + "s" * (count != 1)
+
+
+def over_the_reals(contract: Contract) -> str:
+    left = (
+        "overflow and underflow" if contract == "fast-math" else "NaN, infinities, signed zeros and overflow"
+    )
+    return f"an identity over the reals, up to the rounding of constants: {left} were only sampled"
+
+
+def _doubts(tried: Iterable[Tried]) -> str:
+    groups: dict[str, list[Tried]] = {}
+    for each in tried:
+        groups.setdefault(each.decision.doubt, []).append(each)
+    return "; ".join(
+        f"{_programs(len(group))} ({type_names(t for each in group for t in each.dtypes) or 'no inputs'}): {doubt}"
+        for doubt, group in sorted(groups.items(), key=lambda item: -len(item[1]))
+    )
+
+
+def bounded(tried: Sequence[Tried], contract: Contract, rules: Iterable[str] = (), limit: str = "") -> Proof:
+    """`rules` are those that were to be tried, and `limit` says why no more is claimed."""
+    # A program whose results need no input says little of a rule that also takes others.
+    counted = [each for each in tried if each.decision.is_telling] or tried
+    decided = [each for each in counted if each.decision.how]
+    undecided = _doubts(each for each in tried if not each.decision.how)
+    if not decided or len(decided) < _LEAST_DECIDED * len(counted):
+        return Proof(
+            "unknown",
+            f"sampling found no fault, but the solver decided only {len(decided)} of {_programs(len(counted))}. "
+            f"Not decided: {undecided or 'there was no time'}.",
+        )
+    shapes = {shape for each in decided for shape in each.shapes}
+    types = type_names(dtype for each in decided for dtype in each.dtypes)
+    parts = [f"all inputs of {_programs(len(decided))}, with their own constants and attributes"]
+    parts[0] += f" ({ranks_and_sizes(shapes)}; types {types})" if shapes else ""
+    if not any(each.decision.is_telling for each in decided):
+        parts.append("No result of theirs depends on an input")
+    if reals := Counter(each.decision.how for each in decided)[How.OVER_THE_REALS]:
+        parts.append(f"For {reals} of them it is {over_the_reals(contract)}")
+    if undecided:
+        parts.append(f"Not decided: {undecided}")
+    if unseen := sorted({*rules} - {rule for each in tried if each.decision.how for rule in each.rules}):
+        parts.append(f"Nothing is shown of {', '.join(unseen)}")
+    if limit:
+        parts.append(f"Not for every shape and value, since {limit}")
+    return Proof("bounded", ". ".join(parts) + ".")

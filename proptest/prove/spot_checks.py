@@ -1,0 +1,55 @@
+"""The solver's share of `check_pass`: small, and the same in every run with one seed."""
+
+from collections.abc import Collection, Hashable, Iterable, Sequence
+
+from ...dialects.core.structure import walk
+from ...dialects.core.types import Array
+from ..judge.contract import Contract
+from ..judge.sides import Side
+from .equality import Effort, How, decide, has_solver
+
+# All in z3's units of work, of which a million take about a fifth of a second.
+_AT_FIRST, _FOR_EACH_PROGRAM = 400_000, 1_500
+"""The budget grows with the search."""
+_MOST_FOR_A_QUERY = 250_000
+_FOR_EACH_OP = 1_500
+"""What it costs to encode one."""
+_MOST_GATES, _MOST_TERMS, _MOST_ELEMENTS = 8_000, 600, 64
+"""Enough to divide 32-bit integers. Larger questions would only use up the budget."""
+
+
+class SpotChecks:
+    def __init__(self, contract: Contract) -> None:
+        self.contract: Contract = contract
+        self._effort = Effort(_MOST_TERMS, _MOST_GATES, _MOST_FOR_A_QUERY, _AT_FIRST, seeks_proof=False)
+        self._is_on = has_solver()
+        self._kinds: set[Hashable] = set()
+        self._asked = self._decided = 0
+
+    def suspects(
+        self, old: Side, new: Side, passed: Sequence[Sequence[Array]], rules: Collection[str]
+    ) -> Iterable[Sequence[Array]]:
+        effort, inputs = self._effort, passed[0]
+        effort.work_left += _FOR_EACH_PROGRAM
+        if not self._is_on or not 0 < sum(getattr(x, "size", 0) for x in inputs) <= _MOST_ELEMENTS:
+            return []
+        # Much is held back for a rule and a type that have not met: a fault often needs one type.
+        kind = frozenset(rules), frozenset(getattr(x, "dtype", None) for x in inputs)
+        if effort.work_left < (_MOST_FOR_A_QUERY if kind in self._kinds else 0):
+            return []
+        self._kinds.add(kind)
+        effort.work_left -= _FOR_EACH_OP * sum(1 for side in (old, new) for _ in walk(side.module))
+        found = decide(old, new, inputs, self.contract, effort)
+        self._asked += 1
+        self._decided += found.how is How.EXACTLY
+        return [] if found.suspect is None else [found.suspect]
+
+    def stop(self) -> None:
+        self._is_on = False
+
+    def __str__(self) -> str:
+        if not has_solver():
+            return "solver: none; with passwright[smt], one looks for rare inputs too"
+        return (
+            f"solver: looked at {self._asked} programs, and showed {self._decided} to be right for all inputs"
+        )

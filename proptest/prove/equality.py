@@ -96,7 +96,7 @@ class Effort:
                 return answer
             seconds = None if self.deadline is None else self.deadline - time.monotonic()
             answer = self._solver.solve(query.nodes, allowed, seconds)
-            self.answers[query.nodes] = answer, 0 if self.is_late else allowed
+            self.answers[query.nodes] = answer, allowed
             self.work_left -= answer.work + query.gates
         return answer
 
@@ -122,6 +122,8 @@ def decide(old: Side, new: Side, inputs: Sequence[Array], contract: Contract, ef
             found = _Elements(old, before.guards, inputs, contract, effort).decide(pairs)
         except Unencodable as error:
             return Decision(None, str(error))
+        except RecursionError:
+            return Decision(None, "too large")
     return found._replace(is_telling=is_telling)
 
 

@@ -49,10 +49,11 @@ def _testing(op: OpDef) -> Testing:
 
 def _tree(rule: Rule, op: OpDef) -> Node:
     """What the pattern of a bare op matches."""
-    operands = [p for p in rule.parameters if p.kind is not Parameter.KEYWORD_ONLY]
+    given = [p for p in rule.parameters if not p.wants_op]
+    operands = [p for p in given if p.kind is not Parameter.KEYWORD_ONLY]
     if any(p.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD) for p in operands):
         raise NotGeneral("it takes any operands or attributes")
-    named = {p.name: ... for p in rule.parameters if p.kind is Parameter.KEYWORD_ONLY}
+    named = {p.name: ... for p in given if p.kind is Parameter.KEYWORD_ONLY}
     return Node(op, tuple(Capture(p.name, p.default is not Parameter.empty) for p in operands), named)
 
 
@@ -167,9 +168,9 @@ def _keeps_its_shape(root: Node, after: ModuleOp) -> bool:
 
 def instances_of(rule: Rule) -> Iterator[Instance]:
     """Raises `NotGeneral`, perhaps after some."""
-    if type(rule) is not Rule or any(p.wants_array or p.wants_op for p in rule.parameters):
-        raise NotGeneral("it takes a constant, or the op itself")
-    doubt = ""
+    if type(rule) is not Rule or any(p.wants_array for p in rule.parameters):
+        raise NotGeneral("it takes a constant" if type(rule) is Rule else "it matches in a way of its own")
+    doubt = "it takes the op itself" if any(p.wants_op for p in rule.parameters) else ""
     for pattern in rule.patterns:
         (alone := copy(rule)).patterns = [pattern]
         root, blind = _tree(rule, pattern) if isinstance(pattern, OpDef) else pattern, blindfolded(alone)

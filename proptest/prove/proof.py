@@ -32,11 +32,11 @@ from .scope import Proof, Tried, bounded, over_the_reals, type_names
 _MOST_TERMS = 20_000
 _QUICK, _PATIENT = (30_000, 500_000), (2_000_000, 1 << 30)
 """Gates and work for one query. Every program gets the first, and what timed out then shares the time that is left."""
-_FOR_INSTANCES, _FOR_THE_SEARCH = 0.6, 0.7
+_FOR_INSTANCES, _FOR_THE_SEARCH = 0.8, 0.6
 """Shares of the time that is left."""
 _PROGRAMS, _PROGRAMS_IF_PROVED = 500, 60
 """A proof is sampled too, since it may be over the reals, and says nothing of crashes."""
-_MOST_SHAPES = 3
+_MOST_SHAPES, _LEAST_SLICE = 3, 2.0
 
 
 def require_solver(seconds: float) -> None:
@@ -91,21 +91,24 @@ class _Attempt:
             search(self.judge, None, 1, self.seed, st.just((module, failure.inputs or [])))
 
     def again(self, share: float, is_done_over_the_reals: bool) -> None:
-        """More time for what timed out: twice as much in each round, so that a hard query starves no other."""
-        effort, end = self.effort, time.monotonic() + self.seconds(share)
-        effort.most_gates, effort.deadline = _PATIENT[0], end
-        while self._timed_out and not effort.is_late and effort.most_work < _PATIENT[1]:
-            effort.most_work *= 4
-            pending, self._timed_out = self._timed_out, []
-            for number, old, new, inputs in pending:
-                if effort.is_late or (is_done_over_the_reals and self.tried[number].decision.how):
-                    continue
-                found = decide(old, new, inputs, self.judge.contract, effort)
-                if found.suspect is not None:
+        """More time for what timed out. Each has a slice of it, so that a hard query starves no other."""
+        effort, end, count = self.effort, time.monotonic() + self.seconds(share), np.inf
+        pending = [
+            x for x in self._timed_out if not (is_done_over_the_reals and self.tried[x[0]].decision.how)
+        ]
+        effort.most_gates, effort.most_work = _PATIENT
+        while 0 < len(pending) < count:
+            count, turns, pending = len(pending), pending, []
+            effort.most_work += 1  # so that what timed out in the last round is asked again
+            for turn, (number, old, new, inputs) in enumerate(turns):
+                left = end - time.monotonic()
+                effort.deadline = min(end, time.monotonic() + max(left / (count - turn), _LEAST_SLICE))
+                found = decide(old, new, inputs, self.judge.contract, effort) if left > 0 else None
+                if found and found.suspect is not None:
                     self.replay(old.module, [found.suspect])
-                if found.doubt == TIMED_OUT:
-                    self._timed_out.append((number, old, new, inputs))
-                else:
+                if found and found.doubt == TIMED_OUT:
+                    pending.append(turns[turn])
+                elif found:
                     self.tried[number] = self.tried[number]._replace(decision=found)
         self._timed_out = []
         effort.most_gates, effort.most_work, effort.deadline = *_QUICK, self.end
@@ -193,7 +196,7 @@ def prove(
     limit = attempt.in_general()
     rules: Iterable[str] = ()
     # Instances are programs too, though of types that may never be drawn.
-    with suppress(*[NothingTested] * (programs is None and any(x.decision.how for x in attempt.tried))):
+    with suppress(*[NothingTested] * (programs is None and bool(attempt.tried))):
         count = (_PROGRAMS if limit else _PROGRAMS_IF_PROVED) if max_examples is None else max_examples
         searcher = replace(judge, solver=attempt if limit else None)
         rules = search(searcher, ops, count, seed, programs, attempt.seconds(_FOR_THE_SEARCH)).fired

@@ -12,6 +12,8 @@ from .terms import UNINTERPRETED
 
 z3: Any = import_module("z3")  # it has no type hints
 _MOST_MEGABYTES = 2000
+_TACTICS = ("simplify", "fpa2bv", "simplify", "ackermannize_bv", "bit-blast", "sat")
+"""On floats these are many times quicker than z3's own choice."""
 
 
 def _rounded(function: Any) -> Callable[..., Any]:
@@ -97,6 +99,7 @@ class Translation:
         self.variables: dict[int, Any] = {}
         """A float is made from bits, so that a NaN has some."""
         self.values: list[Any] = []
+        self._patterns: dict[int, Any] = {}
         for node in nodes:
             self.values.append(self._value(node, [self.values[arg] for arg in node.args]))
 
@@ -115,9 +118,18 @@ class Translation:
         return z3.Extract(0, 0, bits) == 1 if kind_of(dtype) == "b" else bits
 
     def _to_bits(self, at: int) -> Any:
-        x, dtype = self.values[at], self.nodes[at].dtype
+        if at not in self._patterns:
+            self._patterns[at] = self._pattern(at)
+        return self._patterns[at]
+
+    def _pattern(self, at: int) -> Any:
+        x, (op, dtype, args, detail) = self.values[at], self.nodes[at]
         if at in self.variables or kind_of(dtype) != "f":
             return self.variables.get(at, x)
+        if op == "constant":
+            return z3.BitVecVal(detail, self._bits(dtype))
+        if op == "select":
+            return z3.If(self.values[args[0]], *map(self._to_bits, args[1:]))
         free, infinity = z3.BitVec(f"nan{at}", self._bits(dtype)), z3.fpPlusInfinity(x.sort())
         is_nan = z3.fpIsNaN(self._from_bits(free, dtype), self.context)
         nan = z3.If(is_nan, free, z3.fpToIEEEBV(infinity, self.context) | 1)
@@ -170,7 +182,7 @@ class Solver:
     def solve(self, nodes: Sequence[Node], most_work: int, seconds: float | None) -> Answer:
         """Whether the last node can be true."""
         translation = Translation(nodes, self._context)
-        solver = z3.Solver(ctx=self._context)
+        solver = z3.Then(*_TACTICS, ctx=self._context).solver()
         solver.set(rlimit=min(most_work, 2**31 - 1), max_memory=_MOST_MEGABYTES)
         if seconds is not None:
             solver.set(timeout=int(min(max(1000 * seconds, 1), 2**31 - 1)))

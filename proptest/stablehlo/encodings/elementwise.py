@@ -127,9 +127,8 @@ _FUNCTIONS = """atan2 cbrt cosine exp2 exponential exponential_minus_one log log
 def scalar(name: str, dtype: DType, result: DType | None = None, settings: str = "") -> Scalar:
     """The term of an op for operands of `dtype`."""
     known = (function for kinds, function in _SCALARS.get(name, {}).items() if kind_of(dtype) in kinds)
-    return next(known, None) or partial(
-        leaf, "function", dtype if result is None else result, detail=name + settings
-    )
+    label = "complex " * (kind_of(dtype) == "c") + name + settings
+    return next(known, None) or partial(leaf, "function", dtype if result is None else result, detail=label)
 
 
 @binds(*_SCALARS, *_FUNCTIONS.split())
@@ -160,7 +159,7 @@ def compared(direction: str, a: Term, b: Term) -> Term:
     if a.kind != "c":
         return compare(direction.lower(), a, b)
     if direction != "EQ":
-        return leaf("function", terms.BOOL, a, b, detail=f"compare {direction}")
+        return leaf("function", terms.BOOL, a, b, detail=f"complex compare comparison_direction={direction}")
     return compare("eq", a.args[0], b.args[0]) & compare("eq", a.args[1], b.args[1])
 
 

@@ -16,10 +16,10 @@ from ....interp.stablehlo.kernels.control import results_for
 from ....interp.stablehlo.kernels.numerics import inverse, working_dtype
 from ....interp.stablehlo.kernels.shapes import placed
 from ....interp.stablehlo.kernels.windows import Window
-from ...prove.terms import Term, compare, constant, each, filled, make, select
+from ...prove.terms import Term, compare, constant, each, filled, leaf, make, select
 from .elementwise import cast, cast_all, total_order
 from .movement import cases, index_vectors
-from .table import binds, encodes
+from .table import binds, encodes, opaque
 
 _UNORDERED: dict[Any, str] = {np.add: "sum", np.multiply: "product"}
 _INDEX = np.dtype(np.int32)
@@ -183,6 +183,16 @@ def scatter(op: Operation, body: Body, *operands: Array) -> Any:
                 for result, *values in zip(results, new, old):
                     result[place] = select(when, *values)
     return results_for(op, results)
+
+
+@encodes("select_and_scatter")
+def select_and_scatter(op: Operation, keeps: Body, combine: Body, *operands: Array) -> Array:
+    """Some function of its operands, and of what its bodies make of any two numbers."""
+    samples = [
+        _called(body, *(leaf("opaque", view(x.type).dtype, detail=x.index) for x in region.block.args))[0]
+        for body, region in zip((keeps, combine), op.regions)
+    ]
+    return opaque(op, *operands, np.array(samples, object))
 
 
 def _sorted(comes_first: Callable[..., Term], operands: Sequence[Array], axis: int) -> list[Array]:

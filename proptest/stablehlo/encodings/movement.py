@@ -16,16 +16,10 @@ from .table import binds, encodes
 
 
 @binds("broadcast_in_dim", "concatenate", "pad", "reshape", "reverse", "slice", "transpose")
-@binds("get_tuple_element", "optimization_barrier", "tuple", "sdy.sharding_constraint")
+@binds("get_tuple_element", "optimization_barrier", "tuple")
 def bind_own_kernel(op: Operation) -> Kernel | None:
-    if (kernel := own_kernel(op)) is None:
-        return None
-
-    def run(*operands: Any) -> Any:
-        result = kernel(*operands)
-        return np.asarray(result, object) if isinstance(result, Term) else result
-
-    return run
+    is_lone = op.name == "stablehlo.reverse" and view(op.result_types[0]).rank == 0
+    return np.asarray if is_lone else own_kernel(op)  # NumPy would take the term out of its array
 
 
 def is_at(index: Term, start: int, last: int | None = None) -> Term:

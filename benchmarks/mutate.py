@@ -1,4 +1,4 @@
-"""Spoils each kernel, lowering, decomposition and rule in turn, and runs the tests that guard it.
+"""Spoils each kernel, encoding, lowering, decomposition and rule in turn, and runs the tests that guard it.
 
 Exits 1 if a mutant survives that `mutants/survivors.py` does not explain.
 """
@@ -19,6 +19,7 @@ os.environ.update(TF_ENABLE_ONEDNN_OPTS="0", ORT_USE_MLAS_Q4_GEMM_MOE="0")  # as
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 import pytest
 from _pytest.runner import runtestprotocol
+from mutants import encodings
 from mutants.guards import guards
 from mutants.spoiling import mutants_of
 from mutants.survivors import EQUIVALENT
@@ -57,14 +58,16 @@ class Mutation:
     def pytest_runtestloop(self, session):
         assert not session.testsfailed, "the tests cannot be collected"
         for target in self.chosen:
-            name, kind, outcome = self.outcome(target, guards(target, session.items))
+            tests = (encodings.guards if target.is_encoding else guards)(target, session.items)
+            name, kind, outcome = self.outcome(target, tests)
             self.tally.update((key, outcome) for key in ("all", target.role, kind, target.family))
             print(f"{outcome}: {name}", flush=True)
         return True
 
     def outcome(self, target, tests):
         """Of the first mutant whose kind suits the target."""
-        mutants = mutants_of(target, Random(f"{target.name} {self.seed}"))
+        spoil = encodings.mutants_of if target.is_encoding else mutants_of
+        mutants = spoil(target, Random(f"{target.name} {self.seed}"))
         tests.sort(key=lambda test: test is not self.last_objector)  # it often guards a whole family
         while mutants:
             with (mutant := mutants.pop(0)).active():

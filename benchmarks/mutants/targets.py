@@ -1,4 +1,4 @@
-"""Every kernel, lowering, decomposition and rule, found by discovery."""
+"""Every kernel, encoding, lowering, decomposition and rule, found by discovery."""
 
 import importlib
 import pkgutil
@@ -10,15 +10,21 @@ from passwright.dialects.core.registry import REGISTRY, load
 from passwright.interp import registry
 from passwright.passes import Rule, RuleSet
 from passwright.proptest.draw.catalog import find_op
+from passwright.proptest.stablehlo import encodings
+from passwright.proptest.stablehlo.encodings.table import ENCODINGS
 
 
 @dataclass(frozen=True)
 class Target:
-    """The kernel of an op, or what one rule does with one op."""
+    """The kernel or the encoding of an op, or what one rule does with one op."""
 
     op: OpDef
     module: str
     rule: Rule | None = None
+
+    @property
+    def is_encoding(self):
+        return ".encodings" in self.module
 
     @property
     def is_for_any_op(self):
@@ -32,13 +38,13 @@ class Target:
         return (
             self.rule.name
             if self.is_for_any_op
-            else f"{self.rule.name if self.rule else 'kernel'}({self.op.name})"
+            else f"{self.rule.name if self.rule else self.role}({self.op.name})"
         )
 
     @property
     def role(self):
         if self.rule is None:
-            return "kernel"
+            return "encoding" if self.is_encoding else "kernel"
         if ".decompose" in self.module:
             return "decomposition"
         return "lowering" if self.rule in _LOWERING_RULES else "rule"
@@ -60,6 +66,12 @@ def _kernels():
             yield Target(op, getattr(function, "func", function).__module__)
 
 
+def _encodings():
+    # A guard has no result to spoil, and of select_and_scatter the solver knows only that it is a function.
+    for name in ENCODINGS.keys() - {"stablehlo.custom_call", "stablehlo.select_and_scatter"}:
+        yield Target(find_op(name), encodings.__name__)
+
+
 def _rules():
     for found in pkgutil.walk_packages(passwright.passes.__path__, "passwright.passes."):
         for value in vars(importlib.import_module(found.name)).values():
@@ -69,5 +81,5 @@ def _rules():
 
 
 def targets():
-    found = {(each.family, each.name): each for each in reversed([*_kernels(), *_rules()])}
+    found = {(each.family, each.name): each for each in reversed([*_kernels(), *_encodings(), *_rules()])}
     return sorted(found.values(), key=lambda target: (target.family, target.name))

@@ -70,9 +70,6 @@ class Solver(Protocol):
         """Inputs that may tell apart two sides which these rules made, and which agreed on those `passed`."""
         ...
 
-    def stop(self) -> None:
-        """There is a failure, and it shrinks on inputs of its own."""
-
 
 @dataclass(frozen=True)
 class Judge:
@@ -123,7 +120,8 @@ class Judge:
         is_stale: Callable[[Change], bool] | None = None,
         suits_libraries: bool = True,
     ) -> Verdict:
-        """`is_stale` may spare the runs of a change that it has seen before.
+        """`is_stale` may spare the runs of a change that it has seen before. Only a search gives one, and only then is the
+        solver asked: a failure shrinks on inputs of its own.
 
         Raises `NeedsLibrary` if a library must run the original, unless the module `suits_libraries`.
         """
@@ -160,7 +158,7 @@ class Judge:
         verdict, passed = Verdict(change=change), list[Sequence[Array]]()
 
         def suspects() -> Iterable[Sequence[Array]]:
-            if self.solver and self.passes and passed:
+            if self.solver and is_stale and self.passes and passed:
                 # `both.old` may by now have the rules on trial back.
                 without = Side(module, self.entry, self.assets, on_trial)
                 yield from self.solver.suspects(without, new, passed[:], observer.fired)
@@ -171,8 +169,6 @@ class Judge:
             verdict.references.update(finding.references)
             if finding.problem:
                 verdict.failure = Failure(finding.kind, finding.problem, module, after, list(inputs))
-                if self.solver:
-                    self.solver.stop()
                 break
             verdict.excuse = finding.excuse or verdict.excuse
             if finding.is_blind:

@@ -77,6 +77,8 @@ class Effort:
     deadline: float | None = None
     seeks_proof: bool = True
     """Otherwise it asks only what may give a counterexample that sampling would miss."""
+    trusts_reals: bool = False
+    """Whether an identity over the reals ends the inquiry."""
     answers: dict[tuple[Node, ...], tuple[Answer, int]] = field(default_factory=dict[Any, Any])
     """Each with the work that it was allowed."""
 
@@ -141,23 +143,24 @@ class _Elements:
         return Algebra(Reals(self.old.least_eps, narrow, self.contract == "fast-math"))
 
     def decide(self, pairs: Sequence[tuple[Term, Term]]) -> Decision:
-        """A suspect comes with `how` only if all elements have one."""
         whole = Decision(How.EXACTLY)
         for a, b in dict.fromkeys(pairs):
             if a is b:
                 continue
-            found = Decision(None, TIMED_OUT) if self.effort.is_late else self._element(a, b)
+            found = Decision(None, TIMED_OUT) if self.effort.is_late else self._element(a, b, whole.how)
             if found.how is None:
                 return found if found.suspect else found._replace(suspect=whole.suspect)
-            if found.how is How.OVER_THE_REALS and not whole.suspect:
+            if found.how is How.OVER_THE_REALS and whole.how is How.EXACTLY:
                 whole = found
         return whole
 
-    def _element(self, a: Term, b: Term) -> Decision:
+    def _element(self, a: Term, b: Term, so_far: How | None) -> Decision:
         if self._ring.equal(a, b):
             return Decision(How.EXACTLY)
         is_real = self.contract != "exact" and self._reals(a.dtype).equal(a, b)
-        if is_real and (self.contract == "fast-math" or not self.effort.seeks_proof):
+        if is_real and (
+            so_far is How.OVER_THE_REALS or self.contract == "fast-math" or self.effort.trusts_reals
+        ):
             return Decision(How.OVER_THE_REALS)
         if self.effort.seeks_proof and self._holds_in_part(a, b):
             return Decision(How.EXACTLY)
@@ -171,12 +174,12 @@ class _Elements:
             if (answer := self.effort.ask(query)).outcome is Outcome.NEVER:
                 return Decision(How.EXACTLY)
         doubt = TIMED_OUT if answer.outcome is Outcome.UNDECIDED else "the results may differ"
-        if answer.outcome is Outcome.POSSIBLE and query.is_loose:
-            doubt = "it rests on a function that the solver does not know"
-        elif answer.outcome is Outcome.POSSIBLE and rounds:
+        if answer.outcome is Outcome.POSSIBLE and rounds:
             doubt = "the results differ, and it is not shown that rounding explains all of that"
             query = Query(reduce(Term.__and__, map(_is_tame, floats), query.goal & _are_far(a, b)))
             answer = self.effort.ask(query)
+        if doubt != TIMED_OUT and query.is_loose:
+            doubt = "it rests on a function that the solver does not know"
         suspect = self._inputs(query, answer) if answer.outcome is Outcome.POSSIBLE else None
         return Decision(How.OVER_THE_REALS if is_real else None, doubt, suspect)
 

@@ -6,7 +6,8 @@ right for every shape, and for whatever ops or constants give it its operands.
 """
 
 import itertools
-from collections.abc import Iterator, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from inspect import Parameter
 from typing import Any, NamedTuple
@@ -31,6 +32,8 @@ from .blindfold import Peeked, blindfolded
 from .terms import DTYPES
 
 _MOST_CHOICES = 3000
+_IF_IN_VAIN = 0.15
+"""Of the time, once there can be no proof. Instances are still programs, of types that are seldom drawn."""
 
 
 class NotGeneral(Exception):
@@ -122,7 +125,7 @@ def _built(root: Node, chosen: dict[Any, Any]) -> ModuleOp | None:
     return module_of(block, [made[root]]) if any(Matcher().node(root, op, Match())) else None
 
 
-def programs_of(root: Node) -> Iterator[ModuleOp]:
+def _programs(root: Node, check_time: Callable[[], None]) -> Iterator[ModuleOp]:
     """The pattern on single numbers, with each choice that it leaves."""
     choices: list[dict[Any, Any]] = [{}]
     for node, options in [(node, _options(node)) for node in _nodes(root)]:
@@ -137,6 +140,7 @@ def programs_of(root: Node) -> Iterator[ModuleOp]:
         )
         choices = []
         for chosen in more:
+            check_time()
             if (module := _built(node, chosen)) is not None:
                 choices.append(chosen)
                 yield from [module] * (node is root)
@@ -156,31 +160,40 @@ def _rewritten(rule: Rule, before: ModuleOp) -> ModuleOp | None:
     return after if rewriter.has_done_action else None
 
 
-def _keeps_its_shape(root: Node, after: ModuleOp) -> bool:
-    """Where an axis is dynamic, the types do not show that an operand which is dropped had broadcast the result."""
-    nodes = _nodes(root)
-    if not any(_testing(node.definition).broadcasts(node.definition) for node in nodes):
-        return True
-    leaves = [x for node in nodes for x in node.operands if not isinstance(x, Result)]
-    arguments = (x for op in walk(after) for region in op.regions for x in region.block.args)
-    return all(isinstance(x, Capture) for x in leaves) and all(x.first_use for x in arguments)
+def _broadcasts(root: Node) -> bool:
+    """If so, and an axis is dynamic, the types do not show that an operand which is dropped had widened the result."""
+    return any(_testing(node.definition).broadcasts(node.definition) for node in _nodes(root))
 
 
-def instances_of(rule: Rule) -> Iterator[Instance]:
+def _uses_all(module: ModuleOp) -> bool:
+    return all(x.first_use for op in walk(module) for region in op.regions for x in region.block.args)
+
+
+def instances_of(rule: Rule, seconds: float = np.inf) -> Iterator[Instance]:
     """Raises `NotGeneral`, perhaps after some."""
     if type(rule) is not Rule or any(p.wants_array for p in rule.parameters):
         raise NotGeneral("it takes a constant" if type(rule) is Rule else "it matches in a way of its own")
     doubt = "it takes the op itself" if any(p.wants_op for p in rule.parameters) else ""
+    start = time.monotonic()
+
+    def check_time() -> None:
+        if time.monotonic() - start > seconds * (_IF_IN_VAIN if doubt else 1):
+            raise NotGeneral(doubt or "there was no time for all its cases")
+
     for pattern in rule.patterns:
         (alone := copy(rule)).patterns = [pattern]
         root, blind = _tree(rule, pattern) if isinstance(pattern, OpDef) else pattern, blindfolded(alone)
-        for before in programs_of(root):
+        if _broadcasts(root) and not all(
+            isinstance(x, Capture | Result) for node in _nodes(root) for x in node.operands
+        ):
+            doubt = doubt or "a constant in its pattern may broadcast the result"
+        for before in _programs(root, check_time):
             after = None
             try:
                 after, twin = _rewritten(alone, before), _rewritten(blind, before)
                 if (after and outline(after)) != (twin and outline(twin)):
                     doubt = doubt or "it does not do the same twice"
-                elif after and not _keeps_its_shape(root, after):
+                elif after and _broadcasts(root) and not _uses_all(after):
                     doubt = doubt or "an operand that it drops may have broadcast the result"
             except (Peeked, PasswrightError) as error:
                 doubt = doubt or str(error)

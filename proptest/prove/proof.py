@@ -30,12 +30,14 @@ from .instances import Instance, NotGeneral, instances_of
 from .scope import Proof, Tried, bounded, over_the_reals, type_names
 
 _MOST_TERMS = 20_000
-_QUICK, _PATIENT = (30_000, 500_000), (2_000_000, 1 << 30)
+_QUICK, _PATIENT = (12_000, 500_000), (2_000_000, 1 << 30)
 """Gates and work for one query. Every program gets the first, and what timed out then shares the time that is left."""
 _FOR_INSTANCES, _FOR_THE_SEARCH = 0.8, 0.6
 """Shares of the time that is left."""
 _PROGRAMS, _PROGRAMS_IF_PROVED = 500, 60
 """A proof is sampled too, since it may be over the reals, and says nothing of crashes."""
+_MOST_DOUBTED = 6
+"""After so many identities over the reals that the solver could not make exact, it is spared the others."""
 _MOST_SHAPES, _LEAST_SLICE = 3, 2.0
 
 
@@ -62,7 +64,7 @@ class _Attempt:
         self.judge, self.seed, self.end = judge, seed, time.monotonic() + seconds
         self.effort, self.tried = Effort(_MOST_TERMS, *_QUICK, deadline=self.end), list[Tried]()
         self._timed_out: list[tuple[int, Side, Side, Sequence[Array]]] = []
-        self._is_on = True
+        self._over_the_reals = 0
 
     def seconds(self, share: float) -> float:
         return max(self.end - time.monotonic(), 0.01) * share
@@ -71,18 +73,17 @@ class _Attempt:
         self, old: Side, new: Side, passed: Sequence[Sequence[Array]], rules: Collection[str]
     ) -> Iterable[Sequence[Array]]:
         by_shapes = {tuple(getattr(x, "shape", None) for x in inputs): inputs for inputs in passed[::-1]}
-        for inputs in list(by_shapes.values())[-_MOST_SHAPES:] if self._is_on else ():
+        for inputs in list(by_shapes.values())[-_MOST_SHAPES:]:
             if (suspect := self._decided(old, new, inputs, rules).suspect) is not None:
                 yield suspect
-
-    def stop(self) -> None:
-        self._is_on = False
 
     def _decided(self, old: Side, new: Side, inputs: Sequence[Array], rules: Collection[str]) -> Decision:
         found = decide(old, new, inputs, self.judge.contract, self.effort)
         if found.doubt == TIMED_OUT:
             self._timed_out.append((len(self.tried), old, new, inputs))
         self.tried.append(tried(found, inputs, rules))
+        self._over_the_reals += found.how is How.OVER_THE_REALS and bool(found.doubt)
+        self.effort.trusts_reals = self._over_the_reals >= _MOST_DOUBTED
         return found
 
     def replay(self, module: ModuleOp, trials: Iterable[Sequence[Array]]) -> None:
@@ -133,11 +134,10 @@ class _Attempt:
             return "only a `@rule` shows all that it can match"
         for rule in rules:
             try:
-                for each in instances_of(rule):
-                    if time.monotonic() > end:
-                        return "there was no time for all its cases"
+                for each in instances_of(rule, end - time.monotonic()):
                     self.instance(rule, each)
             except NotGeneral as reason:
+                end = min(end, time.monotonic() + self.seconds(_FOR_INSTANCES) / len(rules))
                 reasons.append(f"in {rule.name} {reason}" if len(rules) > 1 else str(reason))
         if not reasons:
             self.again(_FOR_INSTANCES, is_done_over_the_reals=False)

@@ -12,6 +12,8 @@ from .terms import DTYPES
 
 _LEAST_DECIDED = 0.75
 """With a smaller share of its programs decided, too little is known of a rule to call it bounded."""
+_LEAST_IDLE = 10
+"""So many programs whose results need no input, and no other, show that a rule only folds."""
 
 
 @dataclass(frozen=True)
@@ -81,17 +83,18 @@ def bounded(tried: Sequence[Tried], contract: Contract, rules: Iterable[str] = (
     counted = [each for each in tried if each.decision.is_telling] or tried
     decided = [each for each in counted if each.decision.how]
     undecided = _doubts(each for each in tried if not each.decision.how)
-    if not decided or len(decided) < _LEAST_DECIDED * len(counted):
+    is_idle = not any(each.decision.is_telling for each in counted)
+    if len(decided) < max(_LEAST_IDLE if is_idle else 1, _LEAST_DECIDED * len(counted)):
         return Proof(
             "unknown",
             f"sampling found no fault, but the solver decided only {len(decided)} of {_programs(len(counted))}. "
-            f"Not decided: {undecided or 'there was no time'}.",
+            f"Not decided: {undecided or 'any whose results depend on an input'}.",
         )
     shapes = {shape for each in decided for shape in each.shapes}
     types = type_names(dtype for each in decided for dtype in each.dtypes)
     parts = [f"all inputs of {_programs(len(decided))}, with their own constants and attributes"]
     parts[0] += f" ({ranks_and_sizes(shapes)}; types {types})" if shapes else ""
-    if not any(each.decision.is_telling for each in decided):
+    if is_idle:
         parts.append("No result of theirs depends on an input")
     if reals := Counter(each.decision.how for each in decided)[How.OVER_THE_REALS]:
         parts.append(f"For {reals} of them it is {over_the_reals(contract)}")

@@ -12,8 +12,8 @@ from .terms import UNINTERPRETED
 
 z3: Any = import_module("z3")  # it has no type hints
 _MOST_MEGABYTES = 2000
-_TACTICS = ("simplify", "fpa2bv", "simplify", "ackermannize_bv", "bit-blast", "sat")
-"""On floats these are many times quicker than z3's own choice."""
+_TO_BITS = ("simplify", "fpa2bv", "simplify", "bit-blast")
+"""On floats this way is many times quicker than z3's own choice."""
 
 
 def _rounded(function: Any) -> Callable[..., Any]:
@@ -178,11 +178,14 @@ class Solver:
 
     def __init__(self) -> None:
         self._context, self._work = z3.Context(), 0
+        on_bits, on_functions = (z3.Tactic(name, self._context) for name in ("sat", "smt"))
+        last = z3.Cond(z3.Probe("is-propositional", self._context), on_bits, on_functions, self._context)
+        self._tactic = z3.Then(*_TO_BITS, last, ctx=self._context)
 
     def solve(self, nodes: Sequence[Node], most_work: int, seconds: float | None) -> Answer:
         """Whether the last node can be true."""
         translation = Translation(nodes, self._context)
-        solver = z3.Then(*_TACTICS, ctx=self._context).solver()
+        solver = self._tactic.solver()
         solver.set(rlimit=min(most_work, 2**31 - 1), max_memory=_MOST_MEGABYTES)
         if seconds is not None:
             solver.set(timeout=int(min(max(1000 * seconds, 1), 2**31 - 1)))

@@ -21,7 +21,9 @@ _MOST_GATES, _MOST_TERMS, _MOST_ELEMENTS = 8_000, 600, 64
 class SpotChecks:
     def __init__(self, contract: Contract) -> None:
         self.contract: Contract = contract
-        self._effort = Effort(_MOST_TERMS, _MOST_GATES, _MOST_FOR_A_QUERY, _AT_FIRST, seeks_proof=False)
+        self._effort = Effort(
+            _MOST_TERMS, _MOST_GATES, _MOST_FOR_A_QUERY, _AT_FIRST, seeks_proof=False, trusts_reals=True
+        )
         self._is_on = has_solver()
         self._kinds: set[Hashable] = set()
         self._asked = self._decided = 0
@@ -44,11 +46,8 @@ class SpotChecks:
         self._decided += found.how is How.EXACTLY
         return [] if found.suspect is None else [found.suspect]
 
-    def stop(self) -> None:
-        self._is_on = False
-
     def __str__(self) -> str:
-        if not has_solver():
+        if not self._is_on:
             return "solver: none; with passwright[smt], one looks for rare inputs too"
         return (
             f"solver: looked at {self._asked} programs, and showed {self._decided} to be right for all inputs"

@@ -16,7 +16,7 @@ from ....interp.stablehlo.kernels.control import results_for
 from ....interp.stablehlo.kernels.numerics import inverse, working_dtype
 from ....interp.stablehlo.kernels.shapes import placed
 from ....interp.stablehlo.kernels.windows import Window
-from ...prove.terms import Term, compare, constant, each, filled, leaf, make, select
+from ...prove.terms import Term, compare, constant, each, filled, leaf, make, pair, parts, select
 from .elementwise import cast, cast_all, total_order
 from .movement import cases, index_vectors
 from .table import binds, encodes, opaque
@@ -37,32 +37,38 @@ def _rows(x: Array, inner: Sequence[int]) -> Array:
     )
 
 
-def _inner_product(op: Operation) -> Callable[[Array, Array], Term] | None:
+def _products(x: Term, y: Term) -> list[list[Term]]:
+    """The addends of each part of a product."""
+    if x.kind != "c":
+        return [[x * y]]
+    (a, b), (c, d) = x.args, y.args
+    return [[a * c, -(b * d)], [a * d, b * c]]
+
+
+def _inner_product(op: Operation) -> Callable[[Array, Array], Term]:
     """Of two vectors. The kernels sum in the widest of the three types."""
     dtypes = [view(type).dtype for type in (*op.operand_types, *op.result_types)]
     kinds = [kind_of(dtype) for dtype in dtypes]
-    if "c" in kinds:
-        return None
-    wide: DType = dtypes[2] if kinds[2] in "iu" else np.dtype(np.int64)
-    if "f" in kinds[:2]:
+    wide: DType = working_dtype(dtypes[2]) if kinds[2] != "b" else np.dtype(np.int64)
+    if {"f", "c"} & {*kinds[:2]}:
         wide = np.result_type(*map(working_dtype, dtypes), np.float32)
-    elif kinds[2] == "f":
-        wide = working_dtype(dtypes[2])
 
     def product(a: Array, b: Array) -> Term:
-        products = [cast(x, wide) * cast(y, wide) for x, y in zip(a.flat, b.flat)]
-        if products and kind_of(wide) == "f":
-            return cast(make("sum", wide, constant(0, wide), *products), dtypes[2])
-        return cast(reduce(Term.__add__, products, constant(0, wide)), dtypes[2])
+        products = [_products(cast(x, wide), cast(y, wide)) for x, y in zip(a.flat, b.flat)]
+        totals: list[Term] = []
+        for part, zero in enumerate(parts(constant(0, wide))):
+            addends = [zero, *(x for each in products for x in each[part])]
+            is_open = products and zero.kind == "f"
+            totals.append(make("sum", zero.dtype, *addends) if is_open else reduce(Term.__add__, addends))
+        return cast(pair(*totals) if len(totals) == 2 else totals[0], dtypes[2])
 
     return product
 
 
 @binds("dot_general")
-def bind_dot_general(op: Operation) -> Kernel | None:
+def bind_dot_general(op: Operation) -> Kernel:
     attributes, shape = attributes_of(op), view(op.result_types[0]).shape
-    if (product := _inner_product(op)) is None:
-        return None
+    product = _inner_product(op)
 
     def arranged(x: Array, side: str) -> Array:
         batch, inner = (
@@ -81,11 +87,10 @@ def bind_dot_general(op: Operation) -> Kernel | None:
 
 
 @binds("convolution")
-def bind_convolution(op: Operation) -> Kernel | None:
+def bind_convolution(op: Operation) -> Kernel:
     get: Any = attributes_of(op).get
     result = view(op.result_types[0])
-    if (product := _inner_product(op)) is None:
-        return None
+    product = _inner_product(op)
 
     def order(side: str, first: str, second: str) -> list[int]:
         leading = [get(f"{side}_{role}_dimension") for role in (first, second)]

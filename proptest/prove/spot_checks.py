@@ -48,7 +48,7 @@ class SpotChecks:
 
     def __str__(self) -> str:
         if not self._is_on:
-            return "solver: none; with passwright[smt], one looks for rare inputs too"
+            return "none; with passwright[smt], one looks for rare inputs too"
         return (
-            f"solver: looked at {self._asked} programs, and showed {self._decided} to be right for all inputs"
+            f"looked at {self._asked} programs, and showed {self._decided} to be right for all inputs"
         )

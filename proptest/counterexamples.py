@@ -29,6 +29,7 @@ from .draw.drawing import Aim, Focus, draw_program
 from .judge.contract import Contract
 from .judge.observer import authors_of
 from .judge.verdict import Failure, Judge
+from .prove.spot_checks import SpotChecks
 from .reduce.bisection import Culprit, find_culprit
 from .reduce.reducer import reduce_module
 from .search.loop import Search
@@ -150,6 +151,7 @@ def search(
     else:  # they need not be ops that we can draw
         names = [ops] if isinstance(ops, str) else ops or ()
         favoured = [found for op in names if (found := known_op(op))]
+    judge = replace(judge, solver=judge.solver or SpotChecks(judge.contract))
     hunt = Search(judge, favoured, secrets.randbelow(1 << 32) if seed is None else seed, programs)
     hunt.run(max_examples, seconds, watch)
     if hunt.failure is not None:
@@ -161,6 +163,7 @@ def search(
         )
         raise error
     _insist_on_tests(hunt)
+    hunt.report.solver = str(judge.solver)
     return hunt.report
 
 

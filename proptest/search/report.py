@@ -22,6 +22,8 @@ class Report:
     """The rules that fired only where nothing could judge them, each with the reason."""
     skipped: str = ""
     """Why the check did not run at all."""
+    solver: str = ""
+    """A line on its part in the check."""
 
     @property
     def never_fired(self) -> list[str]:
@@ -42,6 +44,7 @@ class Report:
             [
                 f"no counterexample in {self.tested} changed programs of {self.drawn} drawn",
                 f"compared with: {references}",
+                f"solver: {self.solver}",
                 *(f"{count:8} {rule}" for rule, count in (+self.fired).most_common()),
                 *(f"{label}: {', '.join(names)}" for label, names in gaps.items() if names),
                 *(f"not judged: {reason}" for reason in dict.fromkeys(self.unjudged.values())),

@@ -8,27 +8,33 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from fractions import Fraction
 from functools import cached_property, reduce
 from itertools import count, product
 from numbers import Integral
 from operator import attrgetter
+from textwrap import shorten
 from typing import ClassVar, Literal, NoReturn, TypeAlias
 from weakref import WeakValueDictionary
+
+from xdsl.ir import SSAValue
 
 from .errors import Unsupported
 
 Kind: TypeAlias = Literal["symbol", "floordiv", "min", "max", "broadcast", "if_zero"]
 Monomial: TypeAlias = "tuple[Atom, ...]"
+Origin: TypeAlias = tuple[SSAValue, int]
+"""The value and the axis from which a symbol can be read."""
 LARGEST = 2**31 - 1
 """Of a named size. StableHLO gives it in 32 bits."""
+_DEEPEST = 64
 _MOST_CASES = 3
 """Atoms that a bound looks into. Each may double the work."""
 
 
 class Undecided(Unsupported):
-    """The answer depends on a size that only a run knows. No other rule is tried: it may be for other cases."""
+    """The answer depends on a size that only a run knows. A rewrite is then not made, and a lowering fails."""
 
 
 class Atom:
@@ -37,14 +43,19 @@ class Atom:
     _made: ClassVar[WeakValueDictionary[object, Atom]] = WeakValueDictionary()
     _numbers = count()
 
-    def __init__(self, kind: Kind, parts: tuple[Size, ...], name: str) -> None:
+    def __init__(self, kind: Kind, parts: tuple[Size, ...], name: str, origin: Origin | None) -> None:
+        self.origin = origin
         self.kind, self.parts, self.name, self.number = kind, parts, name, next(self._numbers)
+        inner = (atom.depth for part in parts for atoms in _terms(part) for atom in atoms)
+        self.depth: int = 1 + max(inner, default=0)
+        if self.depth > _DEEPEST:
+            raise Undecided("its sizes follow from each other in too many steps")
 
     @classmethod
-    def of(cls, kind: Kind, *parts: Size, name: str = "") -> Dim:
+    def of(cls, kind: Kind, *parts: Size, name: str = "", origin: Origin | None = None) -> Dim:
         keys = tuple(map(key_of, parts))
-        key = kind, frozenset(keys) if kind in ("min", "max", "broadcast") else keys, name
-        return Dim({(cls._made.setdefault(key, cls(kind, parts, name)),): 1})
+        key = kind, frozenset(keys) if kind in ("min", "max", "broadcast") else keys, name, origin
+        return Dim({(cls._made.setdefault(key, cls(kind, parts, name, origin)),): 1})
 
     @cached_property
     def bounds(self) -> tuple[int, int]:
@@ -58,8 +69,13 @@ class Atom:
             highs
         )
 
+    @cached_property
+    def _text(self) -> str:
+        """Shortened, since parts are shared: the whole may double with each step."""
+        return self.name or f"{self.kind}({shorten(', '.join(map(str, self.parts)), 100)})"
+
     def __repr__(self) -> str:
-        return self.name or f"{self.kind}({', '.join(map(str, self.parts))})"
+        return self._text
 
 
 class Dim:
@@ -140,10 +156,10 @@ class Dim:
         return self != 0
 
     def _open(self, claim: str) -> NoReturn:
-        raise Undecided(f"cannot be lowered for all sizes: it depends on whether the size {self} {claim}")
+        raise Undecided(f"it depends on whether the size {self} {claim}")
 
     def _as_number(self) -> NoReturn:
-        raise Undecided(f"cannot be lowered for all sizes: it needs a number for the size {self}")
+        raise Undecided(f"it needs a number for the size {self}")
 
     __index__ = __int__ = __float__ = _as_number
 
@@ -217,19 +233,29 @@ def _quotient(whole: Size, part: Size) -> Size:
         left = _sum((atoms, left) for atoms, (_, left) in shares)
         rest = Atom.of("floordiv", left, int(part)) if isinstance(left, Dim) else 0
         return _sum((atoms, share) for atoms, (share, _) in shares) + rest
-    for lead, divisor in part.terms.items():
+    exact = _exact_quotient(whole, part)
+    return Atom.of("floordiv", whole, part) if exact is None else exact
+
+
+def _exact_quotient(whole: Size, part: Size) -> Size | None:
+    for lead, divisor in _terms(part).items():
         fitting = ((atoms, n) for atoms, n in _terms(whole).items() if Counter(lead) <= Counter(atoms))
         guess = _sum(
             (tuple((Counter(atoms) - Counter(lead)).elements()), n // divisor) for atoms, n in fitting
         )
         if is_same(guess * part, whole):
             return guess
-    return Atom.of("floordiv", whole, part)
+    return None
 
 
-def symbol(name: str) -> Dim:
+def is_multiple(whole: Size, part: Size) -> bool:
+    """Whether it is one in every run, and so is 0 if `part` is. False does not say that it is not."""
+    return is_same(whole, 0) or (not is_same(part, 0) and _exact_quotient(whole, part) is not None)
+
+
+def symbol(name: str, origin: Origin | None = None) -> Dim:
     """A size of 0 or more."""
-    return Atom.of("symbol", name=name)
+    return Atom.of("symbol", name=name, origin=origin)
 
 
 def is_same(a: Size, b: Size) -> bool:
@@ -263,6 +289,8 @@ def if_zero(test: Size, then: Size, otherwise: Size) -> Size:
         return otherwise
     if low == high:
         return then
+    if is_multiple((then - otherwise) * math.gcd(*_terms(test).values()), test):
+        return otherwise
     atom = test.atom if isinstance(test, Dim) else None
     if atom and atom.kind == "if_zero" and {*map(key_of, atom.parts[1:])} == {0, 1}:  # a truth value
         return if_zero(atom.parts[0], *((then, otherwise) if atom.parts[1] == 0 else (otherwise, then)))
@@ -301,3 +329,29 @@ def _broadcast_pair(a: Size, b: Size) -> Size:
 def broadcast(sizes: Iterable[Size]) -> Size:
     """The one that is not 1. That the others are 1 or the same is for the op to check."""
     return reduce(_broadcast_pair, sizes, 1)
+
+
+_VALUE_OF: dict[Kind, Callable[..., int]] = {
+    "floordiv": lambda whole, part: whole // max(part, 1),
+    "min": min,
+    "max": max,
+    "broadcast": lambda *sizes: next((size for size in sizes if size != 1), 1),
+    "if_zero": lambda test, then, otherwise: otherwise if test else then,
+}
+
+
+def evaluate(sizes: Iterable[Size], symbols: Mapping[str, int]) -> list[int]:
+    """Their values in a run that gives each named size this value."""
+    known: dict[Atom, int] = {}
+
+    def of_atom(atom: Atom) -> int:
+        if atom not in known:
+            known[atom] = (
+                _VALUE_OF[atom.kind](*map(of_size, atom.parts)) if atom.parts else symbols[atom.name]
+            )
+        return known[atom]
+
+    def of_size(size: Size) -> int:
+        return sum(factor * math.prod(map(of_atom, atoms)) for atoms, factor in _terms(size).items())
+
+    return list(map(of_size, sizes))

@@ -6,6 +6,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from random import Random
 from typing import Any
@@ -31,7 +32,9 @@ from .judge.observer import authors_of
 from .judge.verdict import Failure, Judge
 from .prove.spot_checks import SpotChecks
 from .reduce.bisection import Culprit, find_culprit
+from .reduce.naming import named
 from .reduce.reducer import reduce_module
+from .search.jobs import run_jobs
 from .search.loop import Search
 from .search.report import Report
 
@@ -141,30 +144,35 @@ def search(
     programs: SearchStrategy[Any] | None = None,
     seconds: float | None = None,
     watch: Callable[[Report], Any] = id,
+    jobs: int = 1,
 ) -> Report:
     __tracebackhide__ = True
     if not judge.passes and not judge.oracle:
         raise InvalidInput("there is nothing to check: give a pass, or an oracle to hold the interpreter to")
     if (max_examples is not None and max_examples < 1) or (seconds is not None and not seconds > 0):
         raise InvalidInput("the number of examples and the time must be positive")
+    if not isinstance(jobs, int) or jobs < 1:
+        raise InvalidInput(f"jobs must be a whole number of at least 1, not {jobs!r}")
     if programs is None:
         favoured = _drawable(ops or ())
     else:  # they need not be ops that we can draw
         names = [ops] if isinstance(ops, str) else ops or ()
         favoured = [found for op in names if (found := known_op(op))]
     judge = replace(judge, solver=judge.solver or SpotChecks(judge.contract))
-    hunt = Search(judge, favoured, secrets.randbelow(1 << 32) if seed is None else seed, programs)
-    hunt.run(max_examples, seconds, watch)
+    start = partial(Search, judge, favoured, strategy=programs)
+    seed = secrets.randbelow(1 << 32) if seed is None else seed
+    hunt = run_jobs(start, seed, jobs, max_examples, seconds, watch)
     if hunt.failure is not None:
         failure = reduced(judge, hunt.failure)
-        path = judge.reproducer(failure).save()
-        error = Counterexample(failure, find_culprit(judge, failure.before, failure.inputs), path)
+        culprit = find_culprit(judge, failure.before, failure.inputs)
+        failure = named(judge, failure, culprit.rewrite.rule if culprit and culprit.rewrite else None)
+        error = Counterexample(failure, culprit, path := judge.reproducer(failure).save())
         error.message += (
             f"\n\nfound with seed {hunt.report.seed}; replay it with: {replay_command(judge, path)}"
         )
         raise error
     _insist_on_tests(hunt)
-    hunt.report.solver = str(judge.solver)
+    hunt.report.solver = str(judge.solver) + " (in the first job)" * (jobs > 1)
     return hunt.report
 
 
@@ -178,11 +186,12 @@ def check_pass(
     oracle: str | None = None,
     programs: SearchStrategy[Any] | None = None,
     seconds: float | None = None,
+    jobs: int = 1,
 ) -> Report:
     """Raise `Counterexample` if the pass crashes, never ends, leaves bad IR or changes a program's results.
 
     `ops` names ops to favour. `max_examples` counts the programs that the pass changes. `programs`
-    is a Hypothesis strategy of (module, inputs) to use in place of drawn ones.
+    is a Hypothesis strategy of (module, inputs) to use in place of drawn ones. `jobs` processes share the work.
     """
     __tracebackhide__ = True
     if LOADING.get():  # `--load` wants a script's rules, and may be replaying this very check
@@ -190,4 +199,4 @@ def check_pass(
         warnings.warn(str(report), stacklevel=2)
         return report
     judge = Judge(passes_of(pipeline_or_pass), contract, oracle)
-    return search(judge, ops, max_examples, seed, programs, seconds)
+    return search(judge, ops, max_examples, seed, programs, seconds, jobs=jobs)

@@ -117,7 +117,7 @@ class Rule(RewritePattern):
                 try:
                     results = self._replacement(op, match, builder)
                     _check_results(op, results, keep_types, builder.block)
-                    current_session().matched(partial(self._names, op, match))
+                    current_session().matched(self.name, partial(self._names, op, match))
                     return results
                 except (Declined, Withheld, *builder.also_declines) as declined:
                     while (built := builder.block.last_op) is not last and built is not None:

@@ -39,7 +39,7 @@ class Session:
         """Runs a rule's function."""
         return function(*operands, **attributes)
 
-    def matched(self, names: Callable[[], Mapping[str, Any]]) -> None:
+    def matched(self, rule: str, names: Callable[[], Mapping[str, Any]]) -> None:
         """A rule is about to replace an op. `names` gives what it calls the values."""
 
     def used(self, function: Callable[..., Any]) -> None:

@@ -104,7 +104,7 @@ class Observer(Session):
         finally:
             sys.settrace(outer)
 
-    def matched(self, names: Callable[[], Mapping[str, Any]]) -> None:
+    def matched(self, rule: str, names: Callable[[], Mapping[str, Any]]) -> None:
         self._exit = None, 0
 
     def considers(self, rules: Iterable[RewritePattern]) -> None:

@@ -1,6 +1,7 @@
 """Looks for a program that the passes treat wrongly."""
 
 import gc
+import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
@@ -47,9 +48,7 @@ from .probes import Probe
 from .report import Report
 from .shrinker import is_valid, shrink
 from .solving import solutions
-from .variation import Lead, Parent, Parents, longest, loosened, raised, renumbered, stretched, varied
-
-_MOVES = {"stretch": stretched, "raise": raised, "renumber": renumbered, "loosen": loosened}
+from .variation import MOVES, Lead, Parent, Parents, longest, tightened, varied
 
 
 @dataclass(eq=False)
@@ -72,6 +71,14 @@ class _Source:
     odds: Odds = field(default_factory=Odds)
     waiting: list[tuple[Choices, Lead | None]] = field(default_factory=list)
     """Programs that may turn a comparison, with the lead that each comes from."""
+    dynamic: int = 0
+    """Of those tested, how many had dynamic axes."""
+
+    @property
+    def stays_dynamic(self) -> float:
+        """How often a variation keeps its parent's dynamic axes. The pass may take no other programs."""
+        is_needed = self.tested and self.dynamic == self.tested
+        return tuning.STAYS_DYNAMIC_IF_NEEDED if is_needed else tuning.STAYS_DYNAMIC
 
 
 class Search:
@@ -83,7 +90,6 @@ class Search:
         """Programs that nothing could judge, by the op and the rule that alone could run it."""
         self.users_rules: set[str] = set()
         self.failure: Failure | None = None
-        self.may_ask_libraries = True
         self._misses = Misses()
         self._covered: set[Any] = set()
         self._changes = Counter[tuple[Change, Any]]()
@@ -144,11 +150,20 @@ class Search:
                 self._sources.append(_Source(focus, rule=name, share=len(aims) ** tuning.SHARE_BY_PATTERNS))
 
     @long_work("searching")
-    def run(self, max_examples: int | None, seconds: float | None, watch: Callable[[Report], Any]) -> None:
-        """Until there is a failure, or enough programs have been tested, or the time is up."""
+    def run(
+        self,
+        max_examples: int | None,
+        seconds: float | None,
+        watch: Callable[[Report], Any],
+        share: float = 1,
+    ) -> None:
+        """Until there is a failure, or enough programs have been tested, or the time is up.
+
+        `share` is this search's part of the usual number of programs.
+        """
         deadline, report = time.monotonic() + (seconds or float("inf")), self.report
         while self.failure is None and time.monotonic() < deadline:
-            wanted = max_examples or self._usual_count()
+            wanted = max_examples or math.ceil(self._usual_count() * share)
             effort = sum(
                 source.drawn * (1 if source.focus else tuning.COST_OF_WHOLE_PROGRAM)
                 for source in self._sources
@@ -207,9 +222,14 @@ class Search:
         if parents.declined and random.random() < tuning.DECLINED_PARENT:
             parent, lead, moves = parents.near_miss(random), None, tuning.MOVES_OF_DECLINED
         else:
-            (parent, lead), moves = parents.one(random), tuning.MOVES if parents.changed else tuning.MOVES_OF_LEAD
+            (parent, lead), moves = (
+                parents.one(random),
+                tuning.MOVES if parents.changed else tuning.MOVES_OF_LEAD,
+            )
         if parent is None:
             return {}, None
+        if random.random() > source.stays_dynamic:
+            parent = parent._replace(choices=tightened(parent.choices))
         match random.choices([*moves], [*moves.values()])[0]:
             case "solve":
                 source.waiting += (
@@ -221,7 +241,7 @@ class Search:
             case "vary":
                 kept = {}
             case move:
-                kept = _MOVES[move](parent, self._numbers, random)
+                kept = MOVES[move](parent, self._numbers, random)
         return kept or varied(parent, lead, random, bool(parents.changed)), lead
 
     def _solutions(self, source: _Source, parent: Parent) -> Iterable[Choices]:
@@ -261,10 +281,10 @@ class Search:
             moderate = replace(source.focus, moderate=True, extremes=False, is_for_library=True)
             if observer.fired[source.rule]:
                 source.focus = moderate
-            if not self.may_ask_libraries or (drawn := redraw(moderate, drawn.choices, picker)) is None:
+            if (drawn := redraw(moderate, drawn.choices, picker)) is None:
                 return 0
             verdict = self._judged_drawn(source, drawn, observer := Observer())
-        parent, size = Parent(drawn.choices, drawn.picks), longest(drawn.choices)
+        parent, size = Parent(drawn.choices, drawn.picks, [*drawn.paths.values()]), longest(drawn.choices)
         if observer.reached is not None:
             locations = dict.fromkeys(id(op.location) for op in observer.held)
             paths = [drawn.paths[location] for location in locations if location in drawn.paths]
@@ -281,19 +301,22 @@ class Search:
         if failure and is_valid(self.judge, drawn, failure):
             is_excused = is_only_rounding(self.judge, failure, observer, size)
             self.failure = None if is_excused else shrink(self.judge, drawn, failure)
+        source.dynamic += verdict.is_tested and any(drawn.dynamic)
         if not verdict.is_tested or (source.rule and not observer.fired[source.rule]):
             return 0
         source.smallest = min(source.smallest, drawn.size)
-        # A pass with no pattern to read may have other matches, of more ops.
-        gain = tuning.WORTH_WITH_SPARE_OP ** (drawn.size - source.smallest) if source.rule else 1
+        worth = tuning.WORTH_WITH_SPARE_OP if source.rule else tuning.WORTH_WITH_FURTHER_OP
+        is_new_branch = not source.rule and observer.reached not in (None, lead and lead.place)
+        gain = 1 if is_new_branch else worth ** (drawn.size - source.smallest)
+        gain *= 1 if drawn.inputs else tuning.WORTH_WITHOUT_INPUTS
         is_first = size <= tuning.LONGEST_SHORT and self._changes[verdict.change, _sizes(drawn)] == 1
         if is_first and (not source.parents.changed or self.random.random() < gain):
             source.parents.add(verdict.change, parent)
         return gain
 
     def _judged_drawn(self, source: _Source, drawn: Drawn, observer: Observer) -> Verdict:
-        suits_libraries = drawn.focus.is_for_library and self.may_ask_libraries
-        return self._judged(source, drawn.module, trials_of(drawn), observer, suits_libraries, _sizes(drawn))
+        trials, suits_libraries = trials_of(drawn), drawn.focus.is_for_library
+        return self._judged(source, drawn.module, trials, observer, suits_libraries, _sizes(drawn))
 
     def _judged(
         self,

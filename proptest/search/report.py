@@ -29,6 +29,16 @@ class Report:
     def never_fired(self) -> list[str]:
         return sorted(rule for rule, count in self.fired.items() if not count and rule not in self.unjudged)
 
+    def add(self, other: "Report") -> None:
+        """Count another search of the same passes too."""
+        self.drawn += other.drawn
+        self.tested += other.tested
+        self.fired.update(other.fired)
+        self.compared_with.update(other.compared_with)
+        self.ops.update(other.ops)
+        unjudged = other.unjudged | self.unjudged
+        self.unjudged = {rule: why for rule, why in unjudged.items() if not self.fired[rule]}
+
     def __bool__(self) -> bool:
         return self.tested > 0
 

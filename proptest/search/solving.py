@@ -89,7 +89,9 @@ def _turned(had: Any, wanted: Any, picks: Picks, tolerances: Sequence[float], ra
     if not pins or (type(had) is int and random.random() < tuning.INDIRECT):
         pins = _indirectly(had, goal, picks, random)
     pins = {key: round(x) if key.label in ("size", "rank") else x for key, x in pins.items() if _is_number(x)}
-    keys = [key for key, x in pins.items() if x != picks[key].value and admitted(x, key.label, picks[key].options)]
+    keys = [
+        key for key, x in pins.items() if x != picks[key].value and admitted(x, key.label, picks[key].options)
+    ]
     return {key: Pin(pins[key]) for key in random.sample(keys, min(len(keys), 1))}
 
 

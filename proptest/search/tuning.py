@@ -49,9 +49,29 @@ PLAINNESS = (0, 0, 0.4, 0.7)
 
 PIN_STAYS = 0.7
 """How often such a variation keeps a value that was put in by hand."""
-MOVES = {"vary": 44, "stretch": 14, "solve": 8, "renumber": 10, "loosen": 10, "pair": 10, "raise": 4}
+STAYS_DYNAMIC, STAYS_DYNAMIC_IF_NEEDED = 0.3, 0.9
+"""A dynamic program is run at several sizes, and costs as much as three others. Most passes take both kinds."""
+MOVES = {
+    "vary": 44,
+    "stretch": 12,
+    "solve": 6,
+    "renumber": 10,
+    "loosen": 7,
+    "pair": 10,
+    "raise": 4,
+    "trim": 7,
+}
 """How often each is done to a parent. One `solve` gives several programs."""
-MOVES_OF_LEAD = {"vary": 76, "stretch": 3, "solve": 9, "renumber": 4, "loosen": 4, "pair": 2, "raise": 2}
+MOVES_OF_LEAD = {
+    "vary": 76,
+    "stretch": 3,
+    "solve": 9,
+    "renumber": 4,
+    "loosen": 4,
+    "pair": 2,
+    "raise": 2,
+    "trim": 5,
+}
 """Until the pass has changed a program, what it lacks is mostly another op."""
 MOVES_OF_DECLINED = {"vary": 40, "stretch": 3, "solve": 7, "renumber": 5, "loosen": 45}
 """Two shapes that a guard tells apart may look alike when they are dynamic."""
@@ -70,6 +90,10 @@ LENIENCY = {"attribute": 3, "optional": 3, "dynamic": 2}
 """An option of these is held back only if it falls this many times short: the odd ones that match are the prize."""
 WORTH_WITH_SPARE_OP = 0.4
 """An op that a rule's pattern does not need costs as much time as one that it does, and seldom matters."""
+WORTH_WITH_FURTHER_OP = 0.6
+"""The same for a pass with no pattern to read, which may have other matches, of more ops."""
+WORTH_WITHOUT_INPUTS = 0.5
+"""Such a program is run only once. Yet its constants make it look new, so the search would come to prefer it."""
 MEMORY = 0.98
 """The rate of tests rises as the search learns, so an option is held to that of the last 50 draws."""
 
@@ -137,6 +161,9 @@ EXACT_PER_NEAR = 2
 
 DRAWS_PER_COLLECTION = 8
 """IR is cyclic garbage. Between draws none of it is alive, and so soon it is still in the processor's cache."""
+
+PATIENCE_WITH_JOB, SECONDS_FOR_JOB = 3, 10
+"""A process gets so many times as long as the first search took, and these seconds. Then it is taken to hang."""
 
 # Shrinking
 

@@ -16,6 +16,7 @@ from .solving import neighbour
 
 _SHAPES = ("size", "rank", "attribute", "seed")
 _LOOSE = [index for index, how in enumerate(DYNAMIC_AXES) if how != "none"] + [DYNAMIC_AXES.index("all")] * 2
+_LOOSENESS = Key("", DYNAMIC, 0)
 _T = TypeVar("_T")
 _ASPECTS = ("size", "rank", "dtype", "number", "style", "extra", "escape", "optional", "attribute", "miss")
 
@@ -23,6 +24,8 @@ _ASPECTS = ("size", "rank", "dtype", "number", "style", "extra", "escape", "opti
 class Parent(NamedTuple):
     choices: Choices
     picks: dict[Key, Pick]
+    paths: Sequence[str] = ()
+    """Of its ops."""
 
     def keys(self, label: str) -> list[Key]:
         return [key for key in self.picks if key.label == label]
@@ -72,7 +75,9 @@ class Parents:
         self.changed[form].append(parent)
 
     def decline(self, miss: Miss, parent: Parent) -> None:
-        self.declined.setdefault((miss.progress, miss.line), deque(maxlen=tuning.MOST_DECLINED)).append(parent)
+        self.declined.setdefault((miss.progress, miss.line), deque(maxlen=tuning.MOST_DECLINED)).append(
+            parent
+        )
 
     def near_miss(self, random: Random) -> Parent:
         return random.choice(self.declined[_recent(sorted(self.declined), random, tuning.RECENT_LEAD)])
@@ -174,7 +179,19 @@ def loosened(parent: Parent, numbers: Numbers, random: Random) -> Choices:
     """Other axes are dynamic. That hides sizes from the pass, so it may now take shapes that it declined."""
     dropped = (DYNAMIC, *_SHAPES[2:]) if random.random() < tuning.NEW_SHAPES else (DYNAMIC,)
     others = {key: x for key, x in parent.choices.items() if key.label not in dropped}
-    return others | {Key("", DYNAMIC, 0): random.choice(_LOOSE)}
+    return others | {_LOOSENESS: random.choice(_LOOSE)}
+
+
+def trimmed(parent: Parent, numbers: Numbers, random: Random) -> Choices:
+    """An input takes the place of an op. The first match of a plain pattern mostly has ops to spare."""
+    keys = [key for key in parent.choices if key.label == FORM and key.path in parent.paths]
+    extras = {key: 0 for key in parent.choices if key.label == "extra"}
+    return parent.choices | extras | {random.choice(keys): 0} if keys else {}
+
+
+def tightened(choices: Choices) -> Choices:
+    """No axis is dynamic."""
+    return choices | {_LOOSENESS: 0}
 
 
 def _recent(items: list[_T], random: Random, rate: float) -> _T:
@@ -191,3 +208,6 @@ def _one_changed(parent: Choices, keys: list[Key], random: Random) -> Choices:
         [key for key in keys if key.label != "seed"] or keys, k=random.choice(tuning.CHOICES_CHANGED)
     )
     return parent | {key: random.randrange(1 << 16) for key in changed}
+
+
+MOVES = {"stretch": stretched, "raise": raised, "renumber": renumbered, "loosen": loosened, "trim": trimmed}

@@ -70,7 +70,11 @@ def _sliced(d: Draft) -> Sequence[list[int]]:
             d.pick((1, 1, 2)) if start + 2 * size - 1 <= most and size else 1 for start, size, most in rooms
         ]
         ends = zip(starts, sizes, strides, whole.shape)
-        return starts, [min(a + n * step - (step > 1 and d.flag()), most) for a, n, step, most in ends], strides
+        return (
+            starts,
+            [min(a + n * step - (step > 1 and d.flag()), most) for a, n, step, most in ends],
+            strides,
+        )
     cut = d.pick(((), d.permutation(d.rank)[:1], d.permutation(d.rank)[:1], range(d.rank)))
     starts, strides = ([least + (axis in cut and d.flag()) for axis in range(d.rank)] for least in (0, 1))
     limits = [

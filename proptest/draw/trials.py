@@ -11,7 +11,7 @@ from xdsl.ir import Operation
 from ...dialects.core.structure import functions_of, walk
 from ...dialects.core.types import Array, view
 from . import values
-from .choices import Choices, Pin
+from .choices import Choices, Key, Pin
 from .drawing import Drawn, redraw
 
 _LARGE = 4000
@@ -19,6 +19,7 @@ _LARGE = 4000
 _DECADES = 8
 _OTHER_SIZES = 2
 """For each program. It is lowered anew for each."""
+_TRIES_FOR_OTHER_SHAPE = 2
 _ALWAYS, _IN_TURN = ("normal", "special", "scaled", "near"), ("whole", "mixed", "tiny", "large", "splat")
 """Styles of input. A program gets one of the second: more programs find more than more inputs do."""
 
@@ -66,16 +67,34 @@ def _resized(drawn: Drawn, rng: np.random.Generator) -> Iterator[Drawn]:
     sizes = {key: x for key, (x, _) in drawn.picks.items() if key.label == "size" and x in free}
     if not sizes:
         return
-    one, seen = [*sizes][rng.integers(len(sizes))], [shapes]
-    alike = [key for key, size in sizes.items() if size == sizes[one]]
-    changes = [([*sizes], 2), ([one], max(free) + 1), (alike, 1), *[(alike, 0)] * (not drawn.focus.moderate)]
-    for keys, size in (changes[n] for n in rng.permutation(len(changes))):
-        kept: Choices = {**drawn.choices, **dict.fromkeys(keys, Pin(size))}
-        if (other := redraw(drawn.focus, kept, loosens=False)) is None:
-            continue
-        if (own := [each.array.shape for each in other.inputs.values()]) not in seen and _suits(other, drawn):
+    seen = [_sizes_and_shapes(drawn)]
+
+    def anew(_: Key, options: Sequence[Any]) -> int:
+        return int(rng.integers(len(options)))
+
+    for kept in _changes(drawn, sizes, rng):
+        other = redraw(drawn.focus, kept, anew, loosens=False)
+        if other is not None and (own := _sizes_and_shapes(other)) not in seen and _suits(other, drawn):
             seen.append(own)
             yield other
+
+
+def _changes(drawn: Drawn, sizes: dict[Key, int], rng: np.random.Generator) -> Iterator[Choices]:
+    # A shape that comes at run time may stand in another relation to the sizes, as 3x2 does to 2x3.
+    if any(each.is_fixed for each in drawn.inputs.values()):
+        kept = {k: x for k, x in drawn.choices.items() if k.label != "attribute" or isinstance(k.scope, str)}
+        for _ in range(_TRIES_FOR_OTHER_SHAPE):
+            yield kept | {key: Pin(int(rng.integers(2, 4))) for key in sizes}
+    one = [*sizes][rng.integers(len(sizes))]
+    alike = [key for key, size in sizes.items() if size == sizes[one]]
+    changes = [([*sizes], 2), ([one], max(sizes.values()) + 1), (alike, 1)]
+    changes += [(alike, 0)] * (not drawn.focus.moderate)
+    for keys, size in (changes[n] for n in rng.permutation(len(changes))):
+        yield {**drawn.choices, **dict.fromkeys(keys, Pin(size))}
+
+
+def _sizes_and_shapes(drawn: Drawn) -> list[Any]:
+    return [x.tolist() if is_fixed else x.shape for x, _, is_fixed in drawn.inputs.values()]
 
 
 def _suits(other: Drawn, drawn: Drawn) -> bool:

@@ -135,7 +135,7 @@ class Observer(Session):
 
     def _on_call(self, frame: FrameType, event: str, argument: Any) -> Any:
         is_users = _package(frame.f_globals.get("__name__", "")) in self._packages
-        if frame.f_code.co_name == "match_and_rewrite" and (match := _plain_match(frame)):
+        if frame.f_code.co_name == "match_and_rewrite" and _is_xdsls_call(frame) and (match := _match(frame)):
             if self.budget == 0:
                 raise _BudgetSpent
             self.considers([match[0]])
@@ -159,9 +159,9 @@ class Observer(Session):
         elif event == "return" and frame.f_code.co_name != "match_and_rewrite":
             self._exit = frame.f_code, frame.f_lineno
         elif event == "return":
-            if (match := _plain_match(frame)) and match[1].has_done_action:
+            if (match := _match(frame)) and match[1].has_done_action and _is_xdsls_call(frame):
                 self.rewrote(name_of(match[0]), op_on_turn(match[1]), [], [])
-            elif match and frame.f_trace_lines:
+            elif match and frame.f_trace_lines and not match[1].has_done_action:
                 self._exit = frame.f_code, frame.f_lineno
                 self.missed(name_of(match[0]), op_on_turn(match[1]), "", 0)
             if len(self.rewrites) > self._most_rewrites:
@@ -176,13 +176,16 @@ class Observer(Session):
             yield from (x for x in held if isinstance(x, Operation))
 
 
-def _plain_match(frame: FrameType) -> tuple[RewritePattern, PatternRewriter] | None:
-    """The pattern and rewriter of a `match_and_rewrite` that xDSL's driver called. Ours reports by itself."""
+def _is_xdsls_call(frame: FrameType) -> bool:
+    """Whether xDSL's driver called this `match_and_rewrite`. Ours reports its rewrites by itself."""
     caller = frame.f_back
     while caller is not None and caller.f_code.co_name == "impl":  # xDSL's decorators
         caller = caller.f_back
-    if caller is None or not caller.f_globals.get("__name__", "").startswith("xdsl."):
-        return None
+    return caller is not None and caller.f_globals.get("__name__", "").startswith("xdsl.")
+
+
+def _match(frame: FrameType) -> tuple[RewritePattern, PatternRewriter] | None:
+    """The pattern and rewriter of a `match_and_rewrite`."""
     pattern, *rest = (frame.f_locals.get(name) for name in frame.f_code.co_varnames[:3])
     is_leaf = isinstance(pattern, RewritePattern) and not hasattr(pattern, "rewrite_patterns")
     if is_leaf and not isinstance(pattern, RuleSet) and rest and isinstance(rest[-1], PatternRewriter):

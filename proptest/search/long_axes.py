@@ -3,10 +3,11 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 import ml_dtypes
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 
 from ...dialects.core.errors import PasswrightError
 from ...dialects.core.structure import walk
@@ -24,20 +25,29 @@ from . import tuning
 from .variation import longest
 
 
+class _Work(NamedTuple):
+    ops: int
+    elements: float
+
+
 def is_affordable(judge: Judge, focus: Focus, choices: Choices) -> bool:
     """Goes by how the work grows between two shorter lengths. A clock would make a seed unrepeatable."""
     if (size := longest(choices)) <= tuning.LONGEST_UNTRIED:
         return True
     short, long = (_work(judge, focus, choices, length) for length in tuning.TRIED_SIZES)
-    if not short or not long:
+    if short is None or long is None:
         return False
     first, second = tuning.TRIED_SIZES
-    power = max(math.log(long / short, second / first), 1)
-    return long * (size / second) ** power <= tuning.MOST_WORK
+
+    def grown(before: float, after: float, least_power: float) -> float:
+        return after * (size / second) ** max(math.log(after / before, second / first), least_power)
+
+    work = grown(short.ops, long.ops, 0) * tuning.WORK_OF_OP + grown(short.elements, long.elements, 1)
+    return work <= tuning.MOST_WORK
 
 
-def _work(judge: Judge, focus: Focus, choices: Choices, size: int) -> float:
-    """In elements, of the program before and after the passes. 0 if it does not run."""
+def _work(judge: Judge, focus: Focus, choices: Choices, size: int) -> _Work | None:
+    """Of the program before and after the passes. None if it does not run."""
     pins = (k for k, x in choices.items() if k.label == "size" and type(x) is Pin and x.value > size)
     drawn = redraw(focus, choices | dict.fromkeys(pins, Pin(size)))
     with suppress(PasswrightError):
@@ -45,19 +55,17 @@ def _work(judge: Judge, focus: Focus, choices: Choices, size: int) -> float:
             with Observer().active():
                 run_passes(after := clone(drawn.module), judge.passes)
             inputs = [each.array for each in drawn.inputs.values()]
-            return sum(_elements(Runner().compile(each).lower(*inputs)) for each in (drawn.module, after))
-    return 0
+            ops = [op for x in (drawn.module, after) for op in walk(Runner().compile(x).lower(*inputs))]
+            return _Work(len(ops), 1 + sum(map(_elements, ops)))
+    return None
 
 
-def _elements(module: ModuleOp) -> float:
-    total = 0.0
-    for op in walk(module):
-        types = [view(x.type) for x in (*op.operands, *op.results)]
-        sizes = [type.size for type in types if type.is_static] or [0]
-        # Unless it reduces, a body may run for each element, or for each pair as in a window.
-        is_stepped = op.regions and op.results and sizes[-1] * tuning.TRIED_SIZES[0] > max(sizes) * 2
-        total += tuning.WORK_OF_OP + max(sizes) * (tuning.WORK_OF_STEP if is_stepped else 1)
-    return total
+def _elements(op: Operation) -> float:
+    types = [view(x.type) for x in (*op.operands, *op.results)]
+    sizes = [type.size for type in types if type.is_static] or [0]
+    # Unless it reduces, a body may run for each element, or for each pair as in a window.
+    is_stepped = op.regions and op.results and sizes[-1] * tuning.TRIED_SIZES[0] > max(sizes) * 2
+    return max(sizes) * (tuning.WORK_OF_STEP if is_stepped else 1)
 
 
 def is_only_rounding(judge: Judge, failure: Failure, observer: Observer, size: int) -> bool:

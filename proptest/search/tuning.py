@@ -73,7 +73,7 @@ MOVES_OF_LEAD = {
     "trim": 5,
 }
 """Until the pass has changed a program, what it lacks is mostly another op."""
-MOVES_OF_DECLINED = {"vary": 40, "stretch": 3, "solve": 7, "renumber": 5, "loosen": 45}
+MOVES_OF_DECLINED = {"vary": 40, "stretch": 3, "solve": 7, "renumber": 5, "loosen": 35, "pair": 10}
 """Two shapes that a guard tells apart may look alike when they are dynamic."""
 TRIES_FOR_PAIR, TRIES_FOR_NUMBER = 12, 4
 """Then another move is made: most pairs have been tried, or the op has no place for such a number."""

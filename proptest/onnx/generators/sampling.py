@@ -75,7 +75,9 @@ def resize(d: Draft) -> None:
         return
     d.skip()
     others = ([n for n in range(1, 8) if n != size or not (d.moderate and crops)] for size in shape)
-    sizes = [d.pick(each) if axis in resized else shape[axis] for axis, each in enumerate(others)]
+    # Rewrites like to drop an op that keeps the shape, though it may still move pixels.
+    changed = () if d.is_wide and not d.moderate and d.pick((False, False, True)) else resized
+    sizes = [d.pick(each) if axis in changed else shape[axis] for axis, each in enumerate(others)]
     d.constant([sizes[axis] for axis in axes])
     if len(axes) == len(resized) and not (d.moderate and (crops or (is_named and min(named) < 0))):
         d.attribute("keep_aspect_ratio_policy", (None, "not_larger", "not_smaller"))

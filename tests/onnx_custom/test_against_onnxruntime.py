@@ -52,26 +52,26 @@ class Inputs:
     """Answers a `Draft`: each operand is an input or a constant, with moderate random values."""
 
     moderate = is_alone = True
-    wanted = None
+    is_wide, wanted = False, None
 
     def __init__(self, seed, is_dynamic):
         self.random, self.rng, self.is_dynamic = Random(seed), np.random.default_rng(seed), is_dynamic
         self.block, self.arrays, self.open_axes, self.captured = Block(), [], [], {}
         self.constants = self.random.choice((0, 0.5, 1))
 
-    def pick(self, options, label=""):
+    def pick(self, options, label="", scope=0, default=None):
         return self.random.choice(options)
 
     def size(self):
         return Varying(self.random.randint(1, 4))
 
-    def is_present(self, pattern):
+    def is_present(self, pattern, index):
         return self.random.random() < 0.6
 
     def constant(self, array, pattern):
         return VOCABULARY.constant(array)
 
-    def value(self, shape, dtype, exact, within, pattern, depth, type=None):
+    def value(self, shape, dtype, exact, within, pattern, depth, type=None, is_checked=False):
         plain = tuple(map(int, shape))
         array = (
             values.sample_within(plain, dtype, within, self.rng)

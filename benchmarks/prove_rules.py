@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from faults import CASES
+from faults import BATCHES
 
 from passwright.passes import Rule, RuleSet
 from passwright.passes.onnx import folding, fuse
@@ -22,6 +22,7 @@ from passwright.passes.stablehlo.simplify import EXACT, FAST_MATH
 from passwright.proptest import Counterexample, NothingTested, prove
 
 PAGE = Path(__file__).parents[1] / "docs/proofs.md"
+CASES = [*BATCHES["tuned"], *BATCHES["first"]]
 FAMILIES = ("activations", "attention", "layout", "linear", "microsoft", "microsoft_linear", "normalization")
 FAVOURED = {
     "absorb_transposes": ["dot_general", "transpose"],
@@ -34,8 +35,8 @@ FOLLOWS = {fuse.microsoft.reuse_normalized: [fuse.microsoft.skip_normalization_w
 HEAD = """# The shipped rules, by proof
 
 `benchmarks/prove_rules.py` writes this page. It calls [`prove`](proving.md) on each rule with `seconds={seconds:g}`,
-`max_examples={examples}` and `seed=0`. The contract is `fast-math` for a rule that needs such an option, and else `rounding`.
-A query that times out on one machine may be decided on another.
+`max_examples={examples}` and `seed=0`. The contract is `fast-math` for a rule that needs such an option, and else
+`rounding`. A query that times out on one machine may be decided on another.
 
 Of {count} rules, {proved} are `proved`, {bounded} `bounded` and {unknown} `unknown`: {share:.0%} are proved or bounded.
 """

@@ -151,7 +151,8 @@ def search(
     else:  # they need not be ops that we can draw
         names = [ops] if isinstance(ops, str) else ops or ()
         favoured = [found for op in names if (found := known_op(op))]
-    judge = replace(judge, solver=judge.solver or SpotChecks(judge.contract))
+    if judge.passes and judge.solver is None:
+        judge = replace(judge, solver=SpotChecks(judge.contract, max_examples))
     hunt = Search(judge, favoured, secrets.randbelow(1 << 32) if seed is None else seed, programs)
     hunt.run(max_examples, seconds, watch)
     if hunt.failure is not None:
@@ -163,7 +164,7 @@ def search(
         )
         raise error
     _insist_on_tests(hunt)
-    hunt.report.solver = str(judge.solver)
+    hunt.report.solver = str(judge.solver or "")
     return hunt.report
 
 

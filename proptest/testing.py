@@ -1,6 +1,6 @@
 """What the search and the judge ask of a dialect, besides its generators and its oracle."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from enum import Enum, auto
 from typing import Any, TypeAlias
 

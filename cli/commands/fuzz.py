@@ -18,11 +18,7 @@ SUMMARY = "look for a program that a pipeline treats wrongly, and shrink it"
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_pipeline(parser)
     judging.add_arguments(parser)
-    add = parser.add_argument
-    add("--seconds", type=float, default=30, help="the time budget (default: %(default)s)")
-    add("--max-examples", type=int, metavar="N", help="stop after this many changed programs")
-    add("--ops", default="", metavar="OP,...", help="ops to favour, such as stablehlo.pad,onnx.Conv")
-    add("--seed", type=int)
+    judging.add_search(parser)
 
 
 def run(args: argparse.Namespace) -> int:

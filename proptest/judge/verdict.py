@@ -64,6 +64,9 @@ class Verdict:
 
 
 class Solver(Protocol):
+    share: float
+    """Of the programs that a search tries by default, those whose time goes to the solver."""
+
     def suspects(
         self, old: Side, new: Side, passed: Sequence[Sequence[Array]], rules: Collection[str]
     ) -> Iterable[Sequence[Array]]:
@@ -120,8 +123,8 @@ class Judge:
         is_stale: Callable[[Change], bool] | None = None,
         suits_libraries: bool = True,
     ) -> Verdict:
-        """`is_stale` may spare the runs of a change that it has seen before. Only a search gives one, and only then is the
-        solver asked: a failure shrinks on inputs of its own.
+        """`is_stale` may spare the runs of a change that it has seen before. Only a search gives one, and only then
+        is the solver asked: a failure shrinks on inputs of its own.
 
         Raises `NeedsLibrary` if a library must run the original, unless the module `suits_libraries`.
         """

@@ -1,7 +1,7 @@
 """Terms as polynomials, whose unknowns are the terms that are no sum or product.
 
-A solver is slow to see that two long sums are one. For integers this is exact, since they are a ring. For floats it shows
-an identity over the reals, in which two constants count as one if rounding explains their difference.
+A solver is slow to see that two long sums are one. For integers this is exact, since they are a ring. For floats it
+shows an identity over the reals, in which two constants count as one if rounding explains their difference.
 """
 
 from collections import Counter

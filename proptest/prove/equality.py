@@ -41,7 +41,7 @@ from .terms import (
 TIMED_OUT = "the solver timed out"
 _ARITHMETIC = ("add", "sub", "mul", "div", "fma", "function", "opaque", "sum", "product")
 _TAME = 0.6
-"""As for drawn inputs: any reordering may move the edge of overflow, so a number is within this power of the largest."""
+"""Any reordering may move the edge of overflow, so a number is kept within this power of the largest."""
 _LEAST_FAR = 16
 """How many floats lie between two that are worth a replay, at least."""
 
@@ -63,6 +63,8 @@ class Decision(NamedTuple):
     """Inputs that may show a difference. Only a replay can tell."""
     is_telling: bool = True
     """False if no result depends on an input."""
+    is_encoded: bool = True
+    """False if the solver never saw the programs."""
 
 
 @dataclass
@@ -123,9 +125,9 @@ def decide(old: Side, new: Side, inputs: Sequence[Array], contract: Contract, ef
             table.most *= 8  # the questions need some too
             found = _Elements(old, before.guards, inputs, contract, effort).decide(pairs)
         except Unencodable as error:
-            return Decision(None, str(error))
+            return Decision(None, str(error), is_encoded=False)
         except RecursionError:
-            return Decision(None, "too large")
+            return Decision(None, "too large", is_encoded=False)
     return found._replace(is_telling=is_telling)
 
 
@@ -171,8 +173,9 @@ class _Elements:
         answer = Answer(Outcome.POSSIBLE, {})
         query = Query(reduce(Term.__and__, given, self._differ(a, b)))
         if self.effort.seeks_proof or not rounds:
-            if (answer := self.effort.ask(query)).outcome is Outcome.NEVER:
-                return Decision(How.EXACTLY)
+            answer = self.effort.ask(query)
+        if answer.outcome is Outcome.NEVER:
+            return Decision(How.EXACTLY)
         doubt = TIMED_OUT if answer.outcome is Outcome.UNDECIDED else "the results may differ"
         if answer.outcome is Outcome.POSSIBLE and rounds:
             doubt = "the results differ, and it is not shown that rounding explains all of that"

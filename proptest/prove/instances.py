@@ -1,8 +1,8 @@
 """All that an elementwise rule can do, as a list of rewrites of single numbers.
 
-An elementwise op does the same to each element, so a tree of them is one function of numbers. A rule that sees only element
-types writes one such function for each choice of types and attributes. If the two are equal for every choice, the rule is
-right for every shape, and for whatever ops or constants give it its operands.
+An elementwise op does the same to each element, so a tree of them is one function of numbers. A rule that sees only
+element types writes one such function for each choice of types and attributes. If the two are equal for every choice,
+the rule is right for every shape, and for whatever ops or constants give it its operands.
 """
 
 import itertools
@@ -21,7 +21,8 @@ from ...dialects.core.builder import Builder, Value, module_of
 from ...dialects.core.errors import PasswrightError
 from ...dialects.core.ops import OpDef
 from ...dialects.core.registry import REGISTRY
-from ...dialects.core.structure import walk
+from ...dialects.core.stock.definition import definition_of
+from ...dialects.core.structure import functions_of, walk
 from ...dialects.core.types import DType, tensor, view
 from ...dialects.core.xdsl_private import clone
 from ...passes.engine.patterns import Capture, Match, Matcher, Node, Result
@@ -118,7 +119,8 @@ def _built(root: Node, chosen: dict[Any, Any]) -> ModuleOp | None:
                 result = tensor((), chosen[node, "result"]) if (node, "result") in chosen else None
                 operands = [operand(node, place) for place in range(len(node.operands))]
                 made[node] = node.definition(*operands, result=result, **attributes)
-        assert (op := made[root].op) is not None
+        op = made[root].op
+        assert op is not None
         op.verify_()
     except PasswrightError:
         return None
@@ -165,8 +167,11 @@ def _broadcasts(root: Node) -> bool:
     return any(_testing(node.definition).broadcasts(node.definition) for node in _nodes(root))
 
 
-def _uses_all(module: ModuleOp) -> bool:
-    return all(x.first_use for op in walk(module) for region in op.regions for x in region.block.args)
+def _keeps_broadcasts(module: ModuleOp) -> bool:
+    """Whether each argument is used, and only by ops that broadcast."""
+    *ops, _ = (block := functions_of(module)["main"].body.block).ops
+    joins = (definition_of(type(op)) for op in ops if len(op.operands) > 1)
+    return all(x.first_use for x in block.args) and all(_testing(op).broadcasts(op) for op in joins)
 
 
 def instances_of(rule: Rule, seconds: float = np.inf) -> Iterator[Instance]:
@@ -193,8 +198,8 @@ def instances_of(rule: Rule, seconds: float = np.inf) -> Iterator[Instance]:
                 after, twin = _rewritten(alone, before), _rewritten(blind, before)
                 if (after and outline(after)) != (twin and outline(twin)):
                     doubt = doubt or "it does not do the same twice"
-                elif after and _broadcasts(root) and not _uses_all(after):
-                    doubt = doubt or "an operand that it drops may have broadcast the result"
+                elif after and _broadcasts(root) and not _keeps_broadcasts(after):
+                    doubt = doubt or "its replacement may not broadcast as its pattern does"
             except (Peeked, PasswrightError) as error:
                 doubt = doubt or str(error)
             if after is not None:

@@ -5,6 +5,7 @@ import warnings
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ from ..judge.sides import Side
 from ..judge.verdict import Judge
 from .equality import TIMED_OUT, Decision, Effort, How, decide, has_solver
 from .instances import Instance, NotGeneral, instances_of
-from .scope import Proof, Tried, bounded, over_the_reals, type_names
+from .scope import Proof, Tried, bounded, left_out, over_the_reals, type_names
 
 _MOST_TERMS = 20_000
 _QUICK, _PATIENT = (12_000, 500_000), (2_000_000, 1 << 30)
@@ -59,6 +60,8 @@ def tried(decision: Decision, inputs: Sequence[Any], rules: Collection[str] = ()
 
 class _Attempt:
     """The solver of a `Judge`, which puts every program to it."""
+
+    share = 0.0
 
     def __init__(self, judge: Judge, seconds: float, seed: int | None) -> None:
         self.judge, self.seed, self.end = judge, seed, time.monotonic() + seconds
@@ -122,8 +125,9 @@ class _Attempt:
         old = Side(each.before, withheld=frozenset([rule.function]))
         found = self._decided(old, Side(each.after), next(trials), [rule.name])
         self.tried[-1] = self.tried[-1]._replace(dtypes=each.dtypes)
-        if found.how is not How.EXACTLY:
-            self.replay(each.before, [*filter(None, [found.suspect]), *trials])
+        # Even a right rewrite is replayed, since rules that are each right may undo one another for ever.
+        count = 1 if found.how is How.EXACTLY else None
+        self.replay(each.before, [*filter(None, [found.suspect]), *islice(trials, count)])
 
     def in_general(self) -> str:
         """Decide all that the rules can do. Says why that is not all, if it is not."""
@@ -145,7 +149,7 @@ class _Attempt:
 
     def _gap(self, rules: set[str]) -> str:
         # Nearly every op on complex numbers is uninterpreted, so they are left out of the claim, not held against it.
-        real = [each for each in self.tried if all(kind_of(dtype) != "c" for dtype in each.dtypes)]
+        real = [each for each in self.tried if not each.is_complex]
         needed = real or self.tried
         if undecided := [each for each in needed if not each.decision.how]:
             return (
@@ -162,8 +166,7 @@ class _Attempt:
         left = {t for x in self.tried if x.decision.how not in good for t in x.dtypes if kind_of(t) == "c"}
         shown = [each for each in self.tried if left.isdisjoint(each.dtypes)]
         scope = f"every shape and value, for {type_names(dtype for each in shown for dtype in each.dtypes)}."
-        if self.judge.contract == "fast-math":
-            scope += " As fast-math allows, NaN, infinities and the signs of zeros are left out."
+        scope += left_out(self.judge.contract)
         if any(each.decision.how is How.OVER_THE_REALS for each in shown):
             scope += f" For floats it is {over_the_reals(self.judge.contract)}."
         return Proof("proved", scope + (f" Only sampled for {type_names(left)}." if left else ""))

@@ -5,13 +5,13 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from ...dialects.core.types import DType, Ints
+from ...dialects.core.types import DType, Ints, kind_of
 from ..judge.contract import Contract
 from .equality import Decision, How
 from .terms import DTYPES
 
-_LEAST_DECIDED = 0.75
-"""With a smaller share of its programs decided, too little is known of a rule to call it bounded."""
+_LEAST_DECIDED = 0.5
+"""If the solver cannot even read more of a rule's programs, too little is known to call the rule bounded."""
 _LEAST_IDLE = 10
 """So many programs whose results need no input, and no other, show that a rule only folds."""
 
@@ -37,6 +37,15 @@ class Tried(NamedTuple):
     shapes: Sequence[Ints]
     dtypes: Collection[DType]
     rules: Collection[str] = ()
+
+    @property
+    def is_complex(self) -> bool:
+        return any(kind_of(dtype) == "c" for dtype in self.dtypes)
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the solver was asked in vain. Nearly every op on complex numbers is unknown to it."""
+        return not self.decision.how and self.decision.is_encoded and not self.is_complex
 
 
 def type_names(dtypes: Iterable[DType]) -> str:
@@ -67,6 +76,13 @@ def over_the_reals(contract: Contract) -> str:
     return f"an identity over the reals, up to the rounding of constants: {left} were only sampled"
 
 
+def left_out(contract: Contract) -> str:
+    """A sentence to end a scope with."""
+    return " As fast-math allows, NaN, infinities and the signs of zeros are left out." * (
+        contract == "fast-math"
+    )
+
+
 def _doubts(tried: Iterable[Tried]) -> str:
     groups: dict[str, list[Tried]] = {}
     for each in tried:
@@ -84,10 +100,13 @@ def bounded(tried: Sequence[Tried], contract: Contract, rules: Iterable[str] = (
     decided = [each for each in counted if each.decision.how]
     undecided = _doubts(each for each in tried if not each.decision.how)
     is_idle = not any(each.decision.is_telling for each in counted)
-    if len(decided) < max(_LEAST_IDLE if is_idle else 1, _LEAST_DECIDED * len(counted)):
+    # One question left open may be the very one that shows a fault.
+    is_open = any(each.is_open for each in tried)
+    if is_open or len(decided) < max(_LEAST_IDLE if is_idle else 1, _LEAST_DECIDED * len(counted)):
+        count = sum(bool(each.decision.how) for each in tried)
         return Proof(
             "unknown",
-            f"sampling found no fault, but the solver decided only {len(decided)} of {_programs(len(counted))}. "
+            f"sampling found no fault, and the solver decided {count} of {_programs(len(tried))}. "
             f"Not decided: {undecided or 'any whose results depend on an input'}.",
         )
     shapes = {shape for each in decided for shape in each.shapes}
@@ -99,9 +118,9 @@ def bounded(tried: Sequence[Tried], contract: Contract, rules: Iterable[str] = (
     if reals := Counter(each.decision.how for each in decided)[How.OVER_THE_REALS]:
         parts.append(f"For {reals} of them it is {over_the_reals(contract)}")
     if undecided:
-        parts.append(f"Not decided: {undecided}")
+        parts.append(f"Only sampled: {undecided}")
     if unseen := sorted({*rules} - {rule for each in tried if each.decision.how for rule in each.rules}):
         parts.append(f"Nothing is shown of {', '.join(unseen)}")
     if limit:
         parts.append(f"Not for every shape and value, since {limit}")
-    return Proof("bounded", ". ".join(parts) + ".")
+    return Proof("bounded", ". ".join(parts) + "." + left_out(contract))

@@ -10,7 +10,9 @@ from .equality import Effort, How, decide, has_solver
 
 # All in z3's units of work, of which a million take about a fifth of a second.
 _AT_FIRST, _FOR_EACH_PROGRAM = 400_000, 1_500
-"""The budget grows with the search."""
+"""The budget grows with the search. A short one starts with less."""
+_SHARE = 0.1
+"""Of the time of a search, about."""
 _MOST_FOR_A_QUERY = 250_000
 _FOR_EACH_OP = 1_500
 """What it costs to encode one."""
@@ -19,12 +21,14 @@ _MOST_GATES, _MOST_TERMS, _MOST_ELEMENTS = 8_000, 600, 64
 
 
 class SpotChecks:
-    def __init__(self, contract: Contract) -> None:
+    def __init__(self, contract: Contract, programs: int | None) -> None:
         self.contract: Contract = contract
+        work = min(_FOR_EACH_PROGRAM * (programs or _AT_FIRST), _AT_FIRST)
         self._effort = Effort(
-            _MOST_TERMS, _MOST_GATES, _MOST_FOR_A_QUERY, _AT_FIRST, seeks_proof=False, trusts_reals=True
+            _MOST_TERMS, _MOST_GATES, _MOST_FOR_A_QUERY, work, seeks_proof=False, trusts_reals=True
         )
         self._is_on = has_solver()
+        self.share = _SHARE * self._is_on
         self._kinds: set[Hashable] = set()
         self._asked = self._decided = 0
 
@@ -49,6 +53,4 @@ class SpotChecks:
     def __str__(self) -> str:
         if not self._is_on:
             return "none; with passwright[smt], one looks for rare inputs too"
-        return (
-            f"looked at {self._asked} programs, and showed {self._decided} to be right for all inputs"
-        )
+        return f"looked at {self._asked} programs, and showed {self._decided} to be right for all inputs"

@@ -18,7 +18,7 @@ from ..judge.trial import Trials
 from ..judge.verdict import Failure
 from .equality import How, decide
 from .proof import patient_effort, require_solver, tried
-from .scope import Proof, Tried, bounded, over_the_reals
+from .scope import Proof, Tried, bounded, left_out, over_the_reals
 
 _SIZES, _MOST_SHAPES = (2, 3, 1), 27
 """For dynamic axes."""
@@ -101,9 +101,6 @@ def prove_equal(
     how, scope = found[0].decision.how, f"every value of the inputs ({', '.join(map(str, types))})"
     if how is None:
         return Proof("unknown", f"sampling found no difference, but {found[0].decision.doubt}.")
-    scope += " that is finite, and but for the signs of zeros" * (contract == "fast-math")
-    if how is How.EXACTLY:
-        return Proof("proved", f"{scope}.")
-    return Proof(
-        "proved" if contract == "fast-math" else "bounded", f"{scope}, as {over_the_reals(contract)}."
-    )
+    scope += f", as {over_the_reals(contract)}" * (how is How.OVER_THE_REALS)
+    is_whole = how is How.EXACTLY or contract == "fast-math"
+    return Proof("proved" if is_whole else "bounded", f"{scope}.{left_out(contract)}")

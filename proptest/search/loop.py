@@ -118,9 +118,13 @@ class Search:
     @long_work("searching")
     def run(self, max_examples: int | None, seconds: float | None, watch: Callable[[Report], Any]) -> None:
         """Until there is a failure, or enough programs have been tested, or the time is up."""
-        deadline, report = time.monotonic() + (seconds or float("inf")), self.report
+        deadline, report, solver = (
+            time.monotonic() + (seconds or float("inf")),
+            self.report,
+            self.judge.solver,
+        )
         while self.failure is None and time.monotonic() < deadline:
-            wanted = max_examples or self._usual_count()
+            wanted = max_examples or round(self._usual_count() * (1 - (solver.share if solver else 0)))
             effort = sum(
                 source.drawn * (1 if source.focus else tuning.COST_OF_WHOLE_PROGRAM)
                 for source in self._sources

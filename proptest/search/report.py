@@ -44,7 +44,7 @@ class Report:
             [
                 f"no counterexample in {self.tested} changed programs of {self.drawn} drawn",
                 f"compared with: {references}",
-                f"solver: {self.solver}",
+                *[f"solver: {self.solver}"] * bool(self.solver),
                 *(f"{count:8} {rule}" for rule, count in (+self.fired).most_common()),
                 *(f"{label}: {', '.join(names)}" for label, names in gaps.items() if names),
                 *(f"not judged: {reason}" for reason in dict.fromkeys(self.unjudged.values())),

@@ -66,7 +66,7 @@ class _Testing(Testing):
         return op is hlo.convert
 
     def broadcasts(self, op: OpDef) -> bool:
-        return not op.name.startswith("stablehlo.")
+        return False
 
 
 TESTING = _Testing()

@@ -23,6 +23,7 @@ from passwright.proptest.prove import terms
 from passwright.proptest.prove.encoder import encode
 from passwright.proptest.prove.queries import Node
 from passwright.proptest.prove.smt import Translation
+from passwright.proptest.stablehlo.encodings.elementwise import UNINTERPRETED
 from passwright.proptest.stablehlo.encodings.table import ENCODINGS, full_name
 
 UNORDERED = {"sum": np.add, "product": np.multiply}
@@ -152,11 +153,15 @@ def check(name, programs, seed=0):
 # The encodings of these give no values. `test_prove.py` holds them.
 NAMES = sorted(ENCODINGS.keys() - {"stablehlo.custom_call", "stablehlo.select_and_scatter"})
 
+# These differ most by type, and those are only given a name.
+PROGRAMS = dict.fromkeys(map(full_name, ("convert", "compare", "power")), 100)
+PROGRAMS |= dict.fromkeys(map(full_name, UNINTERPRETED), 5)
+
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", NAMES, ids="encoded:{}".format)
 def test_an_encoding_agrees_with_its_kernel(name):
-    check(name, 100 if name in ("stablehlo.convert", "stablehlo.compare", "stablehlo.power") else 30)
+    check(name, PROGRAMS.get(name, 30))
 
 
 @pytest.mark.parametrize("name", ["divide", "convert", "gather", "scatter", "sort", "convolution"])

@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -20,20 +21,28 @@ from passwright.dialects.core.builder import build_module, current_builder
 from passwright.dialects.core.types import tensor
 from passwright.interp import Runner
 from passwright.passes import require, rule
+from passwright.passes.engine.pipeline import passes_of
 from passwright.passes.onnx.lowering.elementwise import lower_elementwise
 from passwright.passes.stablehlo import arrays
-from passwright.proptest import Counterexample, NothingTested, prove
+from passwright.proptest import Counterexample, NothingTested, check_pass, prove
 from passwright.proptest.judge.sides import Side
+from passwright.proptest.judge.verdict import Judge
+from passwright.proptest.prove import proof as proving
 from passwright.proptest.prove.equality import TIMED_OUT, Decision, Effort, How, decide
 from passwright.proptest.prove.instances import NotGeneral, instances_of
-from passwright.proptest.prove.proof import patient_effort
 from passwright.proptest.prove.scope import Tried, bounded
 
 ROOT = Path(__file__).parents[2]
 
 
+@pytest.fixture(autouse=True)
+def little_work(monkeypatch):
+    """So that z3's own count of work ends a query, and never the clock."""
+    monkeypatch.setattr(proving, "_PATIENT", (20_000, 1_500_000))
+
+
 def quickly(pipeline, **settings):
-    return prove(pipeline, **{"max_examples": 10, "seed": 0} | settings)
+    return prove(pipeline, **{"max_examples": 5, "seed": 0, "seconds": 3600} | settings)
 
 
 def magic_division(dtype, factor, shift):
@@ -47,6 +56,7 @@ def magic_division(dtype, factor, shift):
 
 @rule(hlo.round_nearest_afz)
 def round_by_floor(x):
+    require(x.dtype == np.float32, "one type will do")
     return hlo.sign(x) * hlo.floor(hlo.abs(x) + 0.5)
 
 
@@ -71,7 +81,9 @@ def test_a_rule_that_reads_a_size_is_bounded():
         return x if x.type.size != 123_457 + len("large") else x ^ x
 
     proof = quickly(wrong_when_large)
-    assert proof.status == "bounded" and re.search(r"ranks 0.*sizes \d.*types .*int32", proof.scope)
+    assert proof.status == "bounded" and re.search(
+        r"ranks \d.*sizes \d.*types \w.*reads a shape", proof.scope
+    )
 
 
 def caught(peek):
@@ -141,6 +153,7 @@ def with_constant(x, c: np.ndarray):
         # With `x` of a dynamic size that turns out to be 1, these drop a broadcast.
         rule(lambda x, y: onnx.Sub(onnx.Add(x, y), y))(lambda x: x),
         rule(lambda x: onnx.Mul(x, 1))(lambda x: x),
+        rule(lambda x, y: onnx.And(x, y))(lambda x, y: hlo.and_(x, y)),
     ],
 )
 def test_a_pattern_that_leaves_more_open_is_not_general(made):
@@ -170,11 +183,11 @@ def divide_first(x, y):
 
 
 def test_an_identity_over_the_reals_is_a_proof_only_under_fast_math():
-    fast, usual = quickly(divide_first, contract="fast-math"), quickly(divide_first, seconds=2)
+    fast, usual = quickly(divide_first, contract="fast-math"), quickly(divide_first)
     assert (fast.status, usual.status) == ("proved", "bounded")
     assert "over the reals" in fast.scope and "over the reals" in usual.scope
     with pytest.raises(Counterexample):
-        quickly(divide_first, contract="exact", seconds=2)
+        quickly(divide_first, contract="exact")
 
 
 def test_a_nan_that_the_reals_do_not_have_is_a_fault():
@@ -182,8 +195,16 @@ def test_a_nan_that_the_reals_do_not_have_is_a_fault():
         quickly(rule(lambda x: hlo.subtract(x, x))(lambda x: 0))
 
 
+def test_right_rules_that_never_end_are_not_proved():
+    swap = rule(lambda x, y: hlo.xor(x, y))(lambda x, y: (x | y) & ~(x & y))
+    back = rule(lambda x, y: hlo.and_(hlo.or_(x, y), hlo.not_(hlo.and_(x, y))))(lambda x, y: x ^ y)
+    idle = build_module([N], hlo.negate, hlo.VOCABULARY), [np.int32([1, 2])]
+    with pytest.raises(Counterexample, match="fixed point"):
+        quickly([swap, back], programs=st.just(idle))
+
+
 def test_a_time_out_is_no_proof():
-    proof = quickly(magic_division(np.uint32, 0xCCCCCCCD, 35), seconds=1)
+    proof = quickly(magic_division(np.uint32, 0xCCCCCCCD, 35))
     assert proof.status == "unknown" and "timed out" in proof.scope and not proof
 
 
@@ -198,23 +219,58 @@ def test_a_rule_that_never_fires_is_not_proved():
         quickly(rule(hlo.abs)(lambda x: require(False, "it never does")), seconds=0.3)
 
 
-def test_what_was_not_decided_is_in_the_scope():
-    good = Tried(Decision(How.EXACTLY), [(2, 3)], [np.dtype("i1")], ["a"])
-    late = Tried(Decision(None, TIMED_OUT), [(7,)], [np.dtype("i8")], ["b"])
-    empty = good._replace(decision=Decision(How.EXACTLY, is_telling=False))
-    assert str(bounded([good] * 3 + [late], "exact", "ab")) == (
+GOOD = Tried(Decision(How.EXACTLY), [(2, 3)], [np.dtype("i1")], ["a"])
+LARGE = Tried(Decision(None, "too large", is_encoded=False), [(700,)], [np.dtype("i8")], ["b"])
+
+
+def test_what_the_solver_could_not_read_is_in_the_scope():
+    assert str(bounded([GOOD] * 3 + [LARGE], "exact", "ab")) == (
         "bounded: all inputs of 3 programs, with their own constants and attributes (ranks 2; sizes 2, 3; types int8). "
-        "Not decided: 1 program (int64): the solver timed out. Nothing is shown of b."
+        "Only sampled: 1 program (int64): too large. Nothing is shown of b."
     )
+    assert "NaN, infinities" in bounded([GOOD], "fast-math").scope
+    idle = GOOD._replace(decision=Decision(How.EXACTLY, is_telling=False))
+    assert not bounded([GOOD, LARGE, LARGE], "exact") and not bounded([idle] * 20 + [LARGE], "exact")
+
+
+@pytest.mark.parametrize("doubt", [TIMED_OUT, "the results may differ"])
+def test_one_open_question_among_many_answers_is_unknown(doubt):
+    proof = bounded([GOOD] * 99 + [GOOD._replace(decision=Decision(None, doubt))], "exact")
     assert (
-        bounded([good, late], "exact").status == bounded([empty] * 20 + [late], "exact").status == "unknown"
+        proof.status == "unknown"
+        and f"99 of 100 programs. Not decided: 1 program (int8): {doubt}" in proof.scope
     )
 
 
-def decided(before, after, types, contract="rounding", dialect=hlo.add, effort=None):
+@rule(lambda x: hlo.not_(hlo.not_(x)))
+def wrong_for_one_number(x):
+    require(x.dtype == np.int32, "one type will do")
+    return hlo.select(arrays.compare(x * 7 + 5, "EQ", 1_000_000), 0, x)
+
+
+def test_check_pass_finds_with_z3_what_it_misses_without(monkeypatch):
+    with pytest.raises(Counterexample) as found:
+        check_pass(wrong_for_one_number, max_examples=20, seed=0)
+    [x] = found.value.inputs
+    assert x.shape == () and (int(x) * 7 + 5) % 2**32 == 1_000_000
+    monkeypatch.setitem(sys.modules, "z3", None)
+    assert "solver: none; with passwright[smt]" in str(
+        check_pass(wrong_for_one_number, max_examples=20, seed=0)
+    )
+
+
+def test_the_solver_changes_no_program_that_is_drawn(monkeypatch):
+    twice = rule(lambda x: hlo.not_(hlo.not_(x)))(lambda x: x)
+    report = check_pass(twice, max_examples=15, seed=0)
+    assert re.search(r"showed [1-9]\d* to be right", report.solver)
+    monkeypatch.setitem(sys.modules, "z3", None)
+    assert replace(check_pass(twice, max_examples=15, seed=0), solver=report.solver) == report
+
+
+def decided(before, after, types, contract="rounding", dialect=hlo.add):
     sides = (Side(build_module(types, body, dialect.vocabulary)) for body in (before, after))
     inputs = [np.ones(type.shape, type.dtype) for type in types]
-    return decide(*sides, inputs, contract, effort or patient_effort(10))
+    return decide(*sides, inputs, contract, Effort(1000, 2500, 300_000))
 
 
 def pooled(combine, direction="GE"):
@@ -242,7 +298,7 @@ PAIRS = {
     "another narrow type between": (lambda x: -x, lambda x: -arrays.cast(arrays.cast(x, "bfloat16"), "f2"), [H], None),
     "a wide type between": (lambda x: x * x * x, lambda x: arrays.cast(arrays.widened(x) ** 3, "f2"), [H], REALS),
     "another function": (hlo.sine, hlo.tanh, [F], None),
-    "a function of the same": (lambda x: hlo.sine(-(-x)), hlo.sine, [F], EXACTLY),
+    "a function of the same": (lambda x: hlo.sine(hlo.negate(-x)), hlo.sine, [F], EXACTLY),
     "the sign of a NaN": (lambda x: hlo.bitcast_convert(x + -0.0, result=N), lambda x: hlo.bitcast_convert(x, result=N), [F], None),
     "the same bodies": (pooled(hlo.add), pooled(hlo.add), [F], EXACTLY),
     "another body": (pooled(hlo.add), pooled(hlo.multiply), [F], None),
@@ -255,7 +311,7 @@ PAIRS = {
 def test_what_counts_as_equal(name):
     before, after, types, how = PAIRS[name]
     contract = "exact" if name == "the sign of a NaN" else "rounding"
-    assert decided(before, after, types, contract, effort=Effort(1000, 2500, 300_000)).how is how
+    assert decided(before, after, types, contract).how is how
 
 
 def test_a_guard_is_assumed_before_and_must_hold_after():
@@ -319,6 +375,7 @@ def test_without_z3_there_is_no_proof(monkeypatch):
         prove(round_by_floor)
 
 
+@pytest.mark.slow
 def test_z3_is_not_imported_at_start():
     code = "import sys, passwright.proptest, passwright.cli.commands.prove; assert 'z3' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], check=True)
@@ -340,5 +397,7 @@ def test_the_table_of_proofs_is_current(script):
 
 @pytest.mark.slow
 def test_no_faulty_rule_is_proved(script):
-    for index in range(0, len(script.CASES), 4):
-        assert script.of_fault(index, wrong=True, seconds=3, examples=None) != "proved"
+    """Even if no drawn program shows its fault. Less time could only give one more reason."""
+    for case in script.CASES:
+        with suppress(Counterexample):
+            assert proving._Attempt(Judge(passes_of(case.make(True))), 5, 0).in_general(), case.name

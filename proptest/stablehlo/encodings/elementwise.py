@@ -122,6 +122,7 @@ _SCALARS: dict[str, dict[str, Scalar]] = {
 _FUNCTIONS = """atan2 cbrt cosine exp2 exponential exponential_minus_one log log2 log_plus_one logistic sine tan tanh
     reduce_precision chlo.acos chlo.acosh chlo.asin chlo.asinh chlo.atan chlo.atanh chlo.bessel_i1e chlo.cosh
     chlo.digamma chlo.erf chlo.erf_inv chlo.erfc chlo.lgamma chlo.next_after chlo.polygamma chlo.sinh chlo.zeta"""
+UNINTERPRETED = _FUNCTIONS.split()
 
 
 def scalar(name: str, dtype: DType, result: DType | None = None, settings: str = "") -> Scalar:
@@ -131,7 +132,7 @@ def scalar(name: str, dtype: DType, result: DType | None = None, settings: str =
     return next(known, None) or partial(leaf, "function", dtype if result is None else result, detail=label)
 
 
-@binds(*_SCALARS, *_FUNCTIONS.split())
+@binds(*_SCALARS, *UNINTERPRETED)
 def bind_elementwise(op: Operation) -> Kernel:
     given = sorted((name, value) for name, value in attributes_of(op).items() if value is not None)
     settings = "".join(f" {name}={value}" for name, value in given)

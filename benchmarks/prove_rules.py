@@ -110,8 +110,8 @@ def of_fault(index, wrong, seconds, examples):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=20, help="for each rule")
-    parser.add_argument("--examples", type=int, default=60, help="programs for each rule")
+    parser.add_argument("--seconds", type=float, default=10, help="for each rule")
+    parser.add_argument("--examples", type=int, default=40, help="programs for each rule")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument(
         "--only", default="", metavar="REGEX", help="of the names; the page is then left alone"

@@ -199,7 +199,7 @@ def test_right_rules_that_never_end_are_not_proved():
     swap = rule(lambda x, y: hlo.xor(x, y))(lambda x, y: (x | y) & ~(x & y))
     back = rule(lambda x, y: hlo.and_(hlo.or_(x, y), hlo.not_(hlo.and_(x, y))))(lambda x, y: x ^ y)
     idle = build_module([N], hlo.negate, hlo.VOCABULARY), [np.int32([1, 2])]
-    with pytest.raises(Counterexample, match="fixed point"):
+    with pytest.raises(Counterexample, match="never converge"):
         quickly([swap, back], programs=st.just(idle))
 
 

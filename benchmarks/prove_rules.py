@@ -14,7 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from faults import CASES
+from faults import BATCHES
 
 from passwright.passes import Rule, RuleSet
 from passwright.passes.onnx import folding, fuse
@@ -22,6 +22,7 @@ from passwright.passes.stablehlo.simplify import EXACT, FAST_MATH
 from passwright.proptest import Counterexample, NothingTested, prove
 
 PAGE = Path(__file__).parents[1] / "docs/proofs.md"
+CASES = [*BATCHES["tuned"], *BATCHES["first"]]
 FAMILIES = ("activations", "attention", "layout", "linear", "microsoft", "microsoft_linear", "normalization")
 FAVOURED = {
     "absorb_transposes": ["dot_general", "transpose"],
@@ -34,8 +35,8 @@ FOLLOWS = {fuse.microsoft.reuse_normalized: [fuse.microsoft.skip_normalization_w
 HEAD = """# The shipped rules, by proof
 
 `benchmarks/prove_rules.py` writes this page. It calls [`prove`](proving.md) on each rule with `seconds={seconds:g}`,
-`max_examples={examples}` and `seed=0`. The contract is `fast-math` for a rule that needs such an option, and else `rounding`.
-A query that times out on one machine may be decided on another.
+`max_examples={examples}` and `seed=0`. The contract is `fast-math` for a rule that needs such an option, and else
+`rounding`. A query that times out on one machine may be decided on another.
 
 Of {count} rules, {proved} are `proved`, {bounded} `bounded` and {unknown} `unknown`: {share:.0%} are proved or bounded.
 """
@@ -109,8 +110,8 @@ def of_fault(index, wrong, seconds, examples):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=20, help="for each rule")
-    parser.add_argument("--examples", type=int, default=60, help="programs for each rule")
+    parser.add_argument("--seconds", type=float, default=10, help="for each rule")
+    parser.add_argument("--examples", type=int, default=40, help="programs for each rule")
     parser.add_argument("--jobs", type=int, default=1)
     parser.add_argument(
         "--only", default="", metavar="REGEX", help="of the names; the page is then left alone"

@@ -158,7 +158,8 @@ def search(
     else:  # they need not be ops that we can draw
         names = [ops] if isinstance(ops, str) else ops or ()
         favoured = [found for op in names if (found := known_op(op))]
-    judge = replace(judge, solver=judge.solver or SpotChecks(judge.contract))
+    if judge.passes and judge.solver is None:
+        judge = replace(judge, solver=SpotChecks(judge.contract, max_examples))
     start = partial(Search, judge, favoured, strategy=programs)
     seed = secrets.randbelow(1 << 32) if seed is None else seed
     hunt = run_jobs(start, seed, jobs, max_examples, seconds, watch)
@@ -172,7 +173,7 @@ def search(
         )
         raise error
     _insist_on_tests(hunt)
-    hunt.report.solver = str(judge.solver) + " (in the first job)" * (jobs > 1)
+    hunt.report.solver = f"{judge.solver}{' (in the first job)' * (jobs > 1)}" if judge.solver else ""
     return hunt.report
 
 

@@ -162,8 +162,10 @@ class Search:
         `share` is this search's part of the usual number of programs.
         """
         deadline, report = time.monotonic() + (seconds or float("inf")), self.report
+        solver = self.judge.solver
         while self.failure is None and time.monotonic() < deadline:
-            wanted = max_examples or math.ceil(self._usual_count() * share)
+            usual = round(self._usual_count() * (1 - (solver.share if solver else 0)))
+            wanted = max_examples or math.ceil(usual * share)
             effort = sum(
                 source.drawn * (1 if source.focus else tuning.COST_OF_WHOLE_PROGRAM)
                 for source in self._sources

@@ -26,7 +26,8 @@ from ..passes.engine.pipeline import Pipeline, RulesPass, passes_of
 from ..passes.engine.plugins import LOADING
 from .draw.catalog import OR_PROGRAMS, dialect_name, find_ops, is_plumbing, known_op
 from .draw.draft import GENERATORS
-from .draw.drawing import Aim, Focus, draw_program
+from .draw.drawing import draw_program
+from .draw.focus import Aim, Focus
 from .judge.contract import Contract
 from .judge.observer import authors_of
 from .judge.verdict import Failure, Judge

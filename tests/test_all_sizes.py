@@ -14,7 +14,8 @@ from passwright.dialects.core.types import view
 from passwright.interp import Runner
 from passwright.passes.onnx.shapes import set_signature
 from passwright.proptest.draw.catalog import dialect_name, generators_of
-from passwright.proptest.draw.drawing import Aim, Focus, draw_program
+from passwright.proptest.draw.drawing import draw_program
+from passwright.proptest.draw.focus import Aim, Focus
 from passwright.proptest.judge.contract import Comparison, Tolerance
 
 OPS = [each.definition for each in [*generators_of("onnx"), *generators_of("tf")]]

@@ -2,25 +2,22 @@
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
-from typing import Any, NamedTuple, TypeVar
+from dataclasses import replace
+from typing import Any, TypeVar
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp, NoneType, UnknownLoc
+from xdsl.dialects.builtin import NoneType, UnknownLoc
 from xdsl.ir import Block, SSAValue
 
 from ...dialects.core.builder import Builder, Value, current_builder, module_of
 from ...dialects.core.errors import PasswrightError
 from ...dialects.core.ops import OpDef
-from ...dialects.core.registry import REGISTRY
 from ...dialects.core.structure import functions_of
 from ...dialects.core.types import Array, DType, Ints, Type, kind_of, spellings, tensor
 from ...dialects.core.xdsl_private import unchecked
 from ...passes.engine.patterns import Capture, Node, Result
-from ..testing import testing_of
 from . import dynamic, values
-from .catalog import dialect_named, generator_for, generators_of
+from .catalog import generator_for
 from .choices import (
     FORM,
     HIGHEST_RANK,
@@ -35,6 +32,8 @@ from .choices import (
     admitted,
 )
 from .draft import COMPUTERS, FREE, GENERATORS, NESTS, Bounds, Draft, Generator, Rejected, nodes_of, usual
+from .drawn import Drawn, Input
+from .focus import Focus
 
 _T = TypeVar("_T")
 # In these, repeats are weights, and the first is what a counterexample shrinks to.
@@ -60,7 +59,6 @@ _MOST_CHOICES = 3000
 DYNAMIC = "dynamic"
 _HIGH_RANKS = (5, 5, HIGHEST_RANK)
 """Added to twice the usual ones."""
-_RARE_DTYPES = tuple(map(np.dtype, ("i2", "u2", "u4", "u8")))
 DYNAMIC_AXES = ("none",) * 24 + ("all", "all", "first", "by size", "any")
 """Axes of one size are mostly tied to each other, so `by size` makes all of them dynamic, or none."""
 _SHAPE_FORMS = ("constant",) * 14 + ("input", "op")
@@ -75,114 +73,6 @@ _KIN = ("first", "in order", "in order", "shuffled")
 _PROGRAMS_PER_NEST, _OPERANDS_PER_COUSIN, _OPS_PER_MISFIT = 16, 3, 3
 """One in so many: lies in a branch or a loop; is made as the one before it, and of the same value; may be of
 an op that does not promise the shape, if the pass is about that op."""
-
-
-@dataclass(frozen=True, eq=False)
-class Aim:
-    """A pattern to make an instance of."""
-
-    root: Node | OpDef
-    constants: frozenset[str] = frozenset()
-    """The captures that the rule needs to be constants."""
-
-
-@dataclass(frozen=True)
-class Focus:
-    dialect: str = REGISTRY.target.name
-    ops: Sequence[OpDef] = ()
-    aim: Aim | None = None
-    named: Sequence[OpDef] = ()
-    numbers: Sequence[float] = ()
-    """Like `named`, what the pass's own code mentions."""
-    is_ranked: bool = False
-    """A rule declines a tensor of unknown rank, but few plain patterns are written to expect one."""
-    moderate: bool = False
-    extremes: bool = False
-    dtypes: Sequence[DType] = ()
-    """In place of the dialect's usual ones."""
-    is_alone: bool = False
-    """Whether the program is one op, on inputs and constants, and returns all its results."""
-    is_wide: bool = False
-    """Whether it may have high ranks, rare types, dynamic axes, computed shapes and control flow."""
-    more_dtypes: Sequence[DType] = ()
-    is_for_library: bool = False
-    """They lack kernels for what is rare, and their approximations are for numbers near 1."""
-
-    @cached_property
-    def palette(self) -> "_Palette":
-        return _Palette(self)
-
-
-class _Palette:
-    """What all the programs of one focus are drawn from."""
-
-    def __init__(self, focus: Focus) -> None:
-        dialect = dialect_named(focus.dialect)
-        self.vocabulary, self.testing = dialect.vocabulary, testing_of(dialect)
-        self.axis_names = next(iter(dialect.conventions.axis_names), "")
-        self.everything = generators_of(focus.dialect)
-        self.favoured = [generator_for(op) for op in focus.ops]
-        self.named = [generator_for(op) for op in focus.named if op.vocabulary is self.vocabulary]
-        self.liked = self.favoured + [maker for maker in self.named if maker not in self.favoured]
-        computers = [maker for maker in self.everything if maker.definition in COMPUTERS]
-        measurers = [maker for maker in computers if maker.dtypes]  # the others only move or combine sizes
-        self.is_about_shapes = any(maker in self.liked for maker in measurers)
-        liked = [maker for maker in computers if maker in self.liked] if self.is_about_shapes else measurers
-        self.computers = computers + liked * len(computers)
-        self.is_bold = focus.is_wide and not focus.is_for_library
-        self.dtypes = focus.dtypes or self.testing.dtypes
-        if self.is_bold and not dialect.is_stock:
-            self.dtypes = (*self.dtypes, *self.dtypes, *_RARE_DTYPES, *focus.more_dtypes)
-        self.mentioned = cache(partial(values.held, focus.numbers))
-
-
-class Input(NamedTuple):
-    array: Array
-    within: Bounds | None
-    is_fixed: bool = False
-    """Whether only this value suits the program, as for a shape."""
-
-
-@dataclass
-class Drawn:
-    module: ModuleOp
-    inputs: dict[str, Input]
-    """By the path of their first use."""
-    focus: Focus
-    choices: Choices
-    seed: int
-    is_guessed: bool
-    """Whether it has an op with no generator, or more than one offers, and so may not be valid."""
-    paths: dict[int, str]
-    """The path of each op, by the `id` of its location, which copies of the module share."""
-    picks: dict[Key, Pick]
-    size: int
-    """In ops, without constants."""
-    dynamic: Sequence[dynamic.Axes]
-    """For each input."""
-
-    @cached_property
-    def numbers(self) -> list[float]:
-        """Its splat constants and float attributes."""
-        picks = self.picks.items()
-        return [x for key, (x, _) in picks if key.label == "constant" or type(x) is float]
-
-    def trials(self) -> list[list[Array]]:
-        """The drawn inputs, then a set in each style, then sets of mixed styles."""
-        inputs, rng = list(self.inputs.values()), np.random.default_rng(self.seed)
-        styles = values.MODERATE if self.focus.moderate else values.STYLES
-        plans = [[style] * len(inputs) for style in styles]
-        plans += [[styles[n] for n in rng.integers(len(styles), size=len(inputs))] for _ in styles[::2]]
-        return [[x for x, *_ in inputs]] + [
-            [
-                values.sample_within(x.shape, x.dtype, within, rng)
-                if within
-                else values.sample(x.shape, x.dtype, style, rng, self.focus.extremes)
-                for (x, within, _), style in zip(inputs, plan)
-            ]
-            for plan in plans
-            if inputs
-        ]
 
 
 def draw_program(focus: Focus, chooser: Chooser) -> Drawn | None:

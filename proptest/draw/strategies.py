@@ -12,7 +12,8 @@ from ...dialects.core.stock.definition import AnyOp
 from ...dialects.core.types import Array
 from ...formats import to_text
 from .catalog import dialect_name, dialect_named, find_ops
-from .drawing import Focus, draw_program
+from .drawing import draw_program
+from .focus import Focus
 
 
 class Example(NamedTuple):

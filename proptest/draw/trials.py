@@ -12,7 +12,8 @@ from ...dialects.core.structure import functions_of, walk
 from ...dialects.core.types import Array, view
 from . import values
 from .choices import Choices, Key, Pin
-from .drawing import Drawn, redraw
+from .drawing import redraw
+from .drawn import Drawn
 
 _LARGE = 4000
 """With more elements in its inputs, a program gets fewer sets of them: each is slow, and has many values."""

@@ -17,7 +17,7 @@ from ...passes.engine.patterns import Node
 from ...passes.engine.rules import Rule
 from ..draw.catalog import find_op, registered_op
 from ..draw.draft import nodes_of
-from ..draw.drawing import Aim
+from ..draw.focus import Aim
 from . import tuning
 
 _DTYPES = {

@@ -16,7 +16,8 @@ from ...dialects.core.xdsl_private import clone
 from ...interp import Runner
 from ...passes.engine.pipeline import run_passes
 from ..draw.choices import Choices, Pin
-from ..draw.drawing import Focus, redraw
+from ..draw.drawing import redraw
+from ..draw.focus import Focus
 from ..judge.observer import Observer
 from ..judge.sides import Side
 from ..judge.trial import Trials

@@ -31,7 +31,9 @@ from ...passes.engine.pipeline import RulesPass, run_passes
 from ...passes.engine.rules import Rule
 from ..draw.catalog import dialect_name, dialect_named, is_plumbing
 from ..draw.choices import Choices
-from ..draw.drawing import Aim, Drawn, Focus, redraw
+from ..draw.drawing import redraw
+from ..draw.drawn import Drawn
+from ..draw.focus import Aim, Focus
 from ..draw.literals import mentioned
 from ..draw.strategies import Example
 from ..draw.trials import trials_of

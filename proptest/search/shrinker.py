@@ -8,7 +8,8 @@ import numpy as np
 from ...dialects.core.structure import walk
 from ...dialects.core.types import Array, view
 from ..draw.choices import FORM, Choices, Pin
-from ..draw.drawing import DYNAMIC, Drawn, redraw
+from ..draw.drawing import DYNAMIC, redraw
+from ..draw.drawn import Drawn
 from ..draw.trials import trials_of
 from ..judge.observer import Observer
 from ..judge.verdict import Failure, Judge

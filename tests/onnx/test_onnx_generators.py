@@ -9,7 +9,8 @@ from onnx_support import assert_same, onnxruntime, run
 from passwright.dialects.onnx import DOMAINS
 from passwright.formats.onnx import to_proto
 from passwright.proptest.draw.catalog import generators_of
-from passwright.proptest.draw.drawing import Aim, Focus, draw_program
+from passwright.proptest.draw.drawing import draw_program
+from passwright.proptest.draw.focus import Aim, Focus
 from sweeps import sweep_named
 
 ON_THE_HOST = [

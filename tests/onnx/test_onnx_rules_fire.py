@@ -17,7 +17,8 @@ from passwright.passes import onnx as package
 from passwright.passes.engine.session import Session
 from passwright.passes.onnx.fuse import attention, microsoft
 from passwright.proptest import check_pass
-from passwright.proptest.draw.drawing import Aim, Focus, draw_program
+from passwright.proptest.draw.drawing import draw_program
+from passwright.proptest.draw.focus import Aim, Focus
 from passwright.proptest.search.hints import aims_of, ops_of
 
 pytestmark = pytest.mark.slow

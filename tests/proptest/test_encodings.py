@@ -16,7 +16,8 @@ from passwright.dialects.core.builder import build_module
 from passwright.dialects.core.types import kind_of, tensor
 from passwright.interp import Runner
 from passwright.proptest.draw import values
-from passwright.proptest.draw.drawing import Aim, Focus, draw_program
+from passwright.proptest.draw.drawing import draw_program
+from passwright.proptest.draw.focus import Aim, Focus
 from passwright.proptest.judge.contract import Comparison, Tolerance, leaves
 from passwright.proptest.judge.sides import Side
 from passwright.proptest.prove import terms

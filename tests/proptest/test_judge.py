@@ -97,9 +97,10 @@ def test_a_users_decomposition_is_held_to_the_kernel(how):
         caller = rule(op)(lambda x: made(x))
         return check({"rule": made, "pass": "onnx-decompose", "caller": caller}[how], [op], max_examples=5)
 
-    assert checked(lambda x: x * 2).compared_with["the ops' own kernels"]
     with pytest.raises(Counterexample):
         checked(lambda x: x * x)
+    # The last one stays in force, and later checks of the pass meet it.
+    assert checked(lambda x: x * 2).compared_with["the ops' own kernels"]
 
 
 def test_a_decomposition_with_nothing_to_judge_it_says_what_to_supply():

@@ -15,7 +15,8 @@ from passwright.dialects import stablehlo as hlo
 from passwright.interp import Runner
 from passwright.passes import require, rule
 from passwright.proptest import Counterexample, NothingTested, check_pass
-from passwright.proptest.draw.drawing import Aim, Focus, draw_program
+from passwright.proptest.draw.drawing import draw_program
+from passwright.proptest.draw.focus import Aim, Focus
 from passwright.proptest.draw.trials import trials_of
 from passwright.proptest.search import tuning
 

@@ -11,7 +11,8 @@ from passwright import formats
 from passwright.dialects import stablehlo as hlo
 from passwright.dialects.core.errors import PasswrightError
 from passwright.proptest.draw.catalog import generators_of
-from passwright.proptest.draw.drawing import Aim, Focus, draw_program
+from passwright.proptest.draw.drawing import draw_program
+from passwright.proptest.draw.focus import Aim, Focus
 
 CONTEXT = make_ir_context()
 NEWER_THAN_JAXLIB = (hlo.exp2, hlo.fma, hlo.log2)

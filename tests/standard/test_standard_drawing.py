@@ -11,7 +11,8 @@ from passwright.dialects.core.structure import is_terminator
 from passwright.dialects.standard.ops import OPS
 from passwright.interp import Runner
 from passwright.proptest.draw.catalog import generators_of
-from passwright.proptest.draw.drawing import Aim, Focus, draw_program
+from passwright.proptest.draw.drawing import draw_program
+from passwright.proptest.draw.focus import Aim, Focus
 
 DRAWN = {each.definition.name: each.definition for each in generators_of("standard")}
 

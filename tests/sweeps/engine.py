@@ -19,7 +19,8 @@ from passwright.dialects.core.builder import constant_of
 from passwright.dialects.core.ops import OpDef, attributes_of
 from passwright.dialects.core.structure import functions_of
 from passwright.dialects.core.types import kind_of, view
-from passwright.proptest.draw.drawing import Aim, Focus, draw_program
+from passwright.proptest.draw.drawing import draw_program
+from passwright.proptest.draw.focus import Aim, Focus
 from passwright.proptest.judge.contract import LIBRARY_SLACK, Comparison, leaves
 from passwright.proptest.judge.sides import Side, stands
 

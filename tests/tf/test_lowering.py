@@ -13,7 +13,8 @@ from passwright.dialects.tf.ops import OPS
 from passwright.interp import Runner
 from passwright.passes.tf.lowering import LOWERING
 from passwright.proptest import NothingTested, check_pass, tf_programs
-from passwright.proptest.draw.drawing import Aim, Focus, draw_program
+from passwright.proptest.draw.drawing import draw_program
+from passwright.proptest.draw.focus import Aim, Focus
 from sweeps.tf import SWEEP
 from tf_support import STRUCTURE
 

@@ -22,10 +22,22 @@ class Report:
     """The rules that fired only where nothing could judge them, each with the reason."""
     skipped: str = ""
     """Why the check did not run at all."""
+    solver: str = ""
+    """A line on its part in the check."""
 
     @property
     def never_fired(self) -> list[str]:
         return sorted(rule for rule, count in self.fired.items() if not count and rule not in self.unjudged)
+
+    def add(self, other: "Report") -> None:
+        """Count another search of the same passes too."""
+        self.drawn += other.drawn
+        self.tested += other.tested
+        self.fired.update(other.fired)
+        self.compared_with.update(other.compared_with)
+        self.ops.update(other.ops)
+        unjudged = other.unjudged | self.unjudged
+        self.unjudged = {rule: why for rule, why in unjudged.items() if not self.fired[rule]}
 
     def __bool__(self) -> bool:
         return self.tested > 0
@@ -42,6 +54,7 @@ class Report:
             [
                 f"no counterexample in {self.tested} changed programs of {self.drawn} drawn",
                 f"compared with: {references}",
+                *[f"solver: {self.solver}"] * bool(self.solver),
                 *(f"{count:8} {rule}" for rule, count in (+self.fired).most_common()),
                 *(f"{label}: {', '.join(names)}" for label, names in gaps.items() if names),
                 *(f"not judged: {reason}" for reason in dict.fromkeys(self.unjudged.values())),

@@ -27,6 +27,7 @@ from ...dialects.core.structure import walk
 from ...dialects.core.types import Array
 from ...passes.engine.driver import RuleSet, name_of, present_rules
 from ...passes.engine.pipeline import RulesPass, run_passes
+from ...passes.engine.rules import Rule
 from ..draw.catalog import dialect_name, dialect_named, is_plumbing
 from ..draw.choices import Choices
 from ..draw.drawing import Aim, Drawn, Focus, redraw
@@ -117,6 +118,7 @@ class Search:
         # The target's library runs any dialect, through our lowering.
         implied = (by_name or native) if native == [REGISTRY.target.name] else (native or by_name)
         dialects = dialects or implied or [each.name for each in REGISTRY]
+        is_all_aimed = bool(self._sources) and all(map(_has_only_rules, self.judge.passes))
         for dialect in dict.fromkeys(dialects):
             own = [op for op in ops if dialect_name(op) == dialect and not is_plumbing(op)]
             # An IRDL dialect is made to be mixed with others.
@@ -124,7 +126,7 @@ class Search:
             focus = replace(self._base, dialect=dialect, ops=mixed)
             # With no passes, each op that was asked for is itself on trial.
             aimed = [] if self.judge.passes else [replace(focus, aim=Aim(op)) for op in own]
-            self._sources += map(_Source, aimed or [focus])
+            self._sources += map(_Source, aimed or [focus] * (bool(ops) or not is_all_aimed))
         whole = (testing_of(dialect_named(dialect)).whole_programs() for dialect in dict.fromkeys(dialects))
         self._sources += (_Source(strategy=strategy) for strategy in whole if strategy is not None)
 
@@ -202,10 +204,12 @@ class Search:
             return source.waiting.pop()
         if random.random() < min(max(source.new_matches, tuning.NEW_IF_RARE), tuning.NEW_IF_COMMON):
             return {}, None
-        parent, lead = parents.one(random)
+        if parents.declined and random.random() < tuning.DECLINED_PARENT:
+            parent, lead, moves = parents.near_miss(random), None, tuning.MOVES_OF_DECLINED
+        else:
+            (parent, lead), moves = parents.one(random), tuning.MOVES if parents.changed else tuning.MOVES_OF_LEAD
         if parent is None:
             return {}, None
-        moves = tuning.MOVES if parents.changed else tuning.MOVES_OF_LEAD
         match random.choices([*moves], [*moves.values()])[0]:
             case "solve":
                 source.waiting += (
@@ -268,6 +272,9 @@ class Search:
                 lead.follow(parent, paths)
             else:
                 source.parents.furthest.append(Lead(observer.reached, parent, paths))
+        misses = [miss for rule, miss in observer.misses.items() if miss.line and source.rule in ("", rule)]
+        if misses and not observer.fired and size <= tuning.LONGEST_SHORT and not any(drawn.dynamic):
+            source.parents.decline(max(misses, key=lambda miss: (miss.progress, miss.line)), parent)
         if not self.report.tested:
             self._misses.note(observer.misses, drawn.module, len(drawn.choices))
         failure = verdict.failure
@@ -338,6 +345,10 @@ class Search:
             examples = source.strategy.map(lambda pair: Example(*pair))
             hypothesis.find(examples, fails, settings=settings, random=self.random)
         self.report.drawn += source.drawn == drawn
+
+
+def _has_only_rules(each: ModulePass) -> bool:
+    return isinstance(each, RulesPass) and all(isinstance(x, Rule) for x in present_rules(each.rules))
 
 
 def _dialect_of_pass(each: ModulePass) -> RegisteredDialect | None:

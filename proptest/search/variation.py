@@ -1,18 +1,21 @@
 """Varies the choices of programs that did well: those that a pass changed, or that got furthest into its code."""
 
+from collections import deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Any, NamedTuple, TypeVar
 
 from ..draw.choices import FORM, HIGHEST_RANK, Choices, Key, Pick, Pin, admitted
-from ..draw.drawing import DYNAMIC
+from ..draw.drawing import DYNAMIC, DYNAMIC_AXES
+from ..judge.observer import Miss
 from ..judge.outlines import Change
 from . import tuning
 from .hints import Numbers
 from .solving import neighbour
 
 _SHAPES = ("size", "rank", "attribute", "seed")
+_LOOSE = [index for index, how in enumerate(DYNAMIC_AXES) if how != "none"] + [DYNAMIC_AXES.index("all")] * 2
 _T = TypeVar("_T")
 _ASPECTS = ("size", "rank", "dtype", "number", "style", "extra", "escape", "optional", "attribute", "miss")
 
@@ -57,6 +60,8 @@ class Parents:
     furthest: list[Lead] = field(default_factory=list)
     changed: dict[Change, list[Parent]] = field(default_factory=dict)
     """By the form of the change, so that an easy, degenerate match does not crowd out the others."""
+    declined: dict[tuple[int, int], deque[Parent]] = field(default_factory=dict)
+    """The latest that got so far into a pattern, and to that line of the pass."""
     _weighted: list[list[Parent]] = field(default_factory=list)
     _pairs: set[Any] = field(default_factory=set)
 
@@ -65,6 +70,12 @@ class Parents:
             weight = tuning.WEIGHT_BY_LONG_AXES[: change.long_axes + 1][-1]
             self._weighted += [self.changed.setdefault(form, [])] * weight
         self.changed[form].append(parent)
+
+    def decline(self, miss: Miss, parent: Parent) -> None:
+        self.declined.setdefault((miss.progress, miss.line), deque(maxlen=tuning.MOST_DECLINED)).append(parent)
+
+    def near_miss(self, random: Random) -> Parent:
+        return random.choice(self.declined[_recent(sorted(self.declined), random, tuning.RECENT_LEAD)])
 
     def one(self, random: Random) -> tuple[Parent | None, Lead | None]:
         if self.changed and (not self.furthest or random.random() < tuning.CHANGED_PARENT):
@@ -160,9 +171,10 @@ def _is_number(pick: Pick) -> bool:
 
 
 def loosened(parent: Parent, numbers: Numbers, random: Random) -> Choices:
-    """Other axes are dynamic."""
-    others = {key: x for key, x in parent.choices.items() if key.label != DYNAMIC}
-    return others | {Key("", DYNAMIC, 0): -random.choice(tuning.WAYS_TO_LOOSEN)}
+    """Other axes are dynamic. That hides sizes from the pass, so it may now take shapes that it declined."""
+    dropped = (DYNAMIC, *_SHAPES[2:]) if random.random() < tuning.NEW_SHAPES else (DYNAMIC,)
+    others = {key: x for key, x in parent.choices.items() if key.label not in dropped}
+    return others | {Key("", DYNAMIC, 0): random.choice(_LOOSE)}
 
 
 def _recent(items: list[_T], random: Random, rate: float) -> _T:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from .errors import exit_code
 
-_COMMANDS = ("opt", "run", "inspect", "check", "fuzz", "prove", "replay", "bisect", "reduce", "view")
+_COMMANDS = ("opt", "run", "inspect", "check", "fuzz", "prove", "hunt", "replay", "bisect", "reduce", "view")
 
 
 def _overview() -> str:

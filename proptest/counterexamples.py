@@ -87,7 +87,8 @@ def reduced(judge: Judge, failure: Failure) -> Failure:
 def replay_command(judge: Judge, path: Path) -> str:
     authors = [author for each in judge.passes for author in authors_of(each)]
     authors = [*(type(each) for dialect in REGISTRY for each in dialect.functions), *authors]
-    files = dict.fromkeys(filter(None, map(_source_file, authors)))
+    made = (file for each in judge.passes if Path(file := str(getattr(each, "source", ""))).is_file())
+    files = dict.fromkeys([*filter(None, map(_source_file, authors)), *made])
     return shlex.join(["passwright", "replay", str(path), *(word for f in files for word in ("--load", f))])
 
 

@@ -1,6 +1,6 @@
 """What the search and the judge ask of a dialect, besides its generators and its oracle."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from enum import Enum, auto
 from typing import Any, TypeAlias
 
@@ -44,6 +44,8 @@ class Testing:
     """Whether its files often have a splat as a broadcast number."""
     whole_program_ops: Collection[str] = ()
     """Those that only `whole_programs` draws."""
+    hunting = ""
+    """A reference to its `Format`, if other people's optimizers can be given its models."""
 
     def spread(self, splat: Array) -> Value:
         raise NotImplementedError

@@ -166,7 +166,11 @@ def _named(text: str) -> Iterator[ModulePass]:
     name, available, own = text.partition("{")[0].strip(), available_passes(), plugins()
     members = [own.get(part) or own.get(part.replace("-", "_")) for part in name.split("+")]
     try:
-        if all(isinstance(m, RewritePattern) or (m and issubclass(m, RewritePattern)) for m in members):
+        if isinstance(members[0], ModulePass) and text == name and len(members) == 1:
+            yield members[0]
+        elif any(isinstance(m, ModulePass) for m in members):
+            raise ValueError("it takes no options, and is no rule")
+        elif all(isinstance(m, RewritePattern) or (m and issubclass(m, RewritePattern)) for m in members):
             yield RulesPass(RuleSet(*(m() if isinstance(m, type) else m for m in members)), name)  # pyright: ignore[reportArgumentType]
         elif name in own or name in available:
             yield (own.get(name) or available[name]()).from_spec(_spec(text))

@@ -8,7 +8,7 @@ from importlib.metadata import entry_points
 from os import PathLike
 from pathlib import Path
 from traceback import extract_tb
-from typing import Any
+from typing import Any, TypeVar
 
 from xdsl.passes import ModulePass
 from xdsl.pattern_rewriter import RewritePattern
@@ -17,8 +17,16 @@ from ...dialects.core.errors import InvalidInput
 from ...dialects.core.stock.registering import register_found
 from .rules import Rule
 
+_Pass = TypeVar("_Pass", bound=ModulePass)
 _LOADED: dict[str, Any] = {}
 LOADING = ContextVar("loading", default=False)
+
+
+def offer(made: _Pass) -> _Pass:
+    """A pass that a file makes as it loads can be named, although no variable may hold it."""
+    if LOADING.get():
+        _LOADED[made.name] = made
+    return made
 
 
 def _offered(namespace: Mapping[str, Any]) -> dict[str, Any]:
@@ -28,6 +36,8 @@ def _offered(namespace: Mapping[str, Any]) -> dict[str, Any]:
         is_own_class = isinstance(value, type) and value.__module__ == namespace["__name__"]
         if is_own_class and issubclass(value, ModulePass) and hasattr(value, "name"):
             found[value.name] = value
+        elif isinstance(value, ModulePass) and _LOADED.get(value.name) is value:
+            found[variable] = value
         elif isinstance(value, RewritePattern) or (is_own_class and issubclass(value, RewritePattern)):
             found[value.name if isinstance(value, Rule) else variable] = value
             found[variable] = value

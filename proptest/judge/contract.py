@@ -151,6 +151,10 @@ class Comparison:
             each.keep(~excused)
         self._suspects = [each for each in self._suspects if each.indices.size]
 
+    def worst(self) -> tuple[int, list[int]]:
+        """The number of the result that `describe` names, and the place in it. There must be no `mismatch`."""
+        return self._suspects[0].leaf, self._suspects[0].worst()[0]
+
     def describe(self, before: str = "before", after: str = "after") -> str:
         if self.mismatch:
             return self.mismatch

@@ -39,6 +39,7 @@ _ENUMERATIONS = {"comparison_direction": COMPARISON_DIRECTION.cases, "compare_ty
 class _Testing(Testing):
     dtypes = (*Testing.dtypes, np.dtype(ml_dtypes.bfloat16), np.dtype("u4"), np.dtype("c8"))
     spreads_splats = True  # JAX's do
+    hunting = "passwright.proptest.stablehlo.hunting.format:FORMAT"
 
     def spread(self, splat: Array) -> Value:
         type = tensor(splat.shape, splat.dtype)

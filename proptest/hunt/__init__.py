@@ -1,0 +1,1 @@
+"""Looks for the faults of optimizers that were not written with passwright."""

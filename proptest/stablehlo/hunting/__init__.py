@@ -1,0 +1,1 @@
+"""What a hunt needs to know of StableHLO and XLA."""

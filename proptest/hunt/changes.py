@@ -101,7 +101,8 @@ def rewritten(before: ModuleOp, after: ModuleOp) -> Rewritten:
     kept, spare = set(new.values.values()), Counter(old.own.values()) - Counter(new.own.values())
     changed = [op for op in old.own if any(old.values[x] not in kept for x in op.results)]
     gone = [op for op in changed if spare[old.own[op]]]
-    if Counter(map(_meaning, old.own)) == Counter(map(_meaning, new.own)) and gone:
+    forms = [Counter((_meaning(op), len(op.operands)) for op in graph.own) for graph in (old, new)]
+    if forms[0] == forms[1] and gone:
         return Rewritten.of(CONSTANTS)
     if not gone:  # only the wiring differs
         first = [op for op in changed if not any(x.owner in changed for x in op.operands)]

@@ -72,6 +72,10 @@ class Format:
     def input_names(self, model: bytes, count: int) -> list[str]:
         return [f"arg{index}" for index in range(count)]
 
+    def is_untouched(self, before: bytes, after: bytes) -> bool:
+        """A quick look, which may miss that it is."""
+        return before == after
+
     def problem(self, before: bytes, after: bytes) -> str:
         """What the format's own checker has against `after`, or which input or result it has lost."""
         raise NotImplementedError

@@ -3,7 +3,9 @@
 import time
 from bisect import bisect_left
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import count
 
 from xdsl.dialects.builtin import ModuleOp
 
@@ -13,7 +15,10 @@ from ..reduce.reducer import reduce_module
 from ..search.shrinker import shrink
 from .changes import op_names, working_ops
 from .findings import CRASH, HANG, WRONG, Cause, Finding
-from .referee import Fault, Referee
+from .referee import SLIPS, Fault, Referee
+
+_MOST_SHRINKS = 60
+"""Programs judged. Most of the time of a hunt would go to more."""
 
 
 def cause_of(fault: Fault) -> Cause:
@@ -47,6 +52,16 @@ def _guilty(referee: Referee, fault: Fault) -> str:
     return "" if _shows(referee, fault, switches[last : last + 1]) else switches[last]
 
 
+def _shrunk(referee: Referee, drawn: Drawn, fault: Fault) -> Fault:
+    """With fewer and simpler choices, which only a drawn program has."""
+    tries = count(1)
+    brief = replace(referee, is_over=lambda: next(tries) > _MOST_SHRINKS or referee.is_over())
+    with suppress(*SLIPS):
+        if isinstance(found := shrink(brief, drawn, fault), Fault) and found.signature == fault.signature:
+            return found
+    return fault
+
+
 def _reduced(referee: Referee, fault: Fault) -> Fault:
     smallest = fault
 
@@ -70,8 +85,7 @@ def investigate(referee: Referee, fault: Fault, drawn: Drawn | None, seconds: fl
         return None
     hurried, smallest = replace(referee, deadline=time.monotonic() + seconds), fault
     if drawn is not None and fault.kind != HANG:  # each step that still hangs takes a second
-        found = shrink(hurried, drawn, fault)
-        smallest = found if isinstance(found, Fault) and found.signature == fault.signature else fault
+        smallest = _shrunk(hurried, drawn, fault)
     smallest = _reduced(hurried, smallest)
     # What an earlier model left in the optimizer's process is not this one's fault.
     referee.target.close()

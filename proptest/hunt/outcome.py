@@ -28,7 +28,7 @@ class Findings(list[Finding]):
             self.title,
             f"{tally.programs} programs in {self.seconds:.0f} s, with seed {self.seed}"
             + ", until interrupted" * self.is_interrupted,
-            f"{tally.compared:8} changed or failed on, and judged",
+            f"{tally.compared:8} judged",
             *(f"{count:8} {excuse}" for excuse, count in tally.excuses.most_common()),
             *_wrapped("ops that it rewrote", tally.rewritten.keys() & tally.ops.keys()),
             *_wrapped("other ops in the programs judged", tally.ops.keys() - tally.rewritten.keys()),

@@ -1,6 +1,6 @@
 """What to draw when nothing is known of an optimizer: the kinds of programs that optimizers match."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from random import Random
@@ -12,7 +12,7 @@ from ...dialects.core.ops import OpDef
 from ...passes.engine.driver import present_rules
 from ...passes.engine.patterns import Capture, Node
 from ...passes.engine.pipeline import passes_of, run_passes
-from ..draw.catalog import find_ops, generators_of
+from ..draw.catalog import generators_of
 from ..draw.drawing import Aim, Focus, redraw
 from ..judge.observer import Observer
 from ..search import hints
@@ -24,7 +24,7 @@ _KINDS = {"family": 40, "learned": 14, "twice": 8, "inverse": 6, "any": 12, "tre
 _LENGTHS = (1, 2, 2, 2, 2, 2, 2, 3, 3, 3, 4, 5)
 """Most rules match two ops."""
 _MOST_OPERANDS = 9
-_CONSTANT_OPERANDS, _FIRST_OPERAND, _MODERATE, _OWN_VERSION = 0.65, 0.8, 0.6, 0.75
+_CONSTANT_OPERANDS, _FIRST_OPERAND, _MODERATE, _OWN_VERSION = 0.65, 0.8, 0.7, 0.75
 """How often: the other operands of a link are constants; the chain runs through the first; the numbers are
 finite and no axis is empty; a variation keeps its parent's version of the format."""
 
@@ -51,10 +51,10 @@ class Plan:
     is_moderate: bool = True
 
 
-def _aim(chain: Sequence[Link]) -> Aim:
+def _aim(chain: Sequence[Link], known: Mapping[str, OpDef]) -> Aim:
     inner, constants = None, set[str]()
     for number, link in reversed([*enumerate(chain)]):
-        [op], operands = find_ops([link.op]), list[Any]()
+        op, operands = known[link.op], list[Any]()
         for place in range(_MOST_OPERANDS):
             if place == link.place:
                 operands.append(Capture("") if inner is None else inner[0])
@@ -72,7 +72,7 @@ class Planner:
 
     def __init__(self, format: Format, wanted: Sequence[str]) -> None:
         self.format, self.wanted = format, wanted
-        self.known = {each.definition.name for each in generators_of(format.name)}
+        self.known = {each.definition.name: each.definition for each in generators_of(format.name)}
         self.common = [
             x.definition.name for x in generators_of(format.name) if format.is_common(x.definition)
         ]
@@ -85,7 +85,7 @@ class Planner:
 
     @cached_property
     def _fusions(self) -> list[Aim]:
-        drawn = redraw(Focus(self.format.name, find_ops(self.families[0][:1])), {})
+        drawn = redraw(Focus(self.format.name, [self.known[self.families[0][0]]]), {})
         with (observer := Observer()).active():
             run_passes(drawn.module if drawn else ModuleOp([]), passes_of(self.format.pipeline))
         rules = dict.fromkeys(rule for each in observer.considered.values() for rule in present_rules(each))
@@ -93,11 +93,16 @@ class Planner:
         return [aim for aim in aims if all(op.name in self.common for op in hints.ops_of(aim))]
 
     def _focus(self, plan: Plan) -> Focus:
-        aim = _aim(plan.chain) if plan.chain else None if plan.fusion is None else self._fusions[plan.fusion]
-        ops: list[OpDef] = find_ops(plan.ops)
+        aim = (
+            _aim(plan.chain, self.known)
+            if plan.chain
+            else None
+            if plan.fusion is None
+            else self._fusions[plan.fusion]
+        )
         return Focus(
             self.format.name,
-            ops,
+            [self.known[name] for name in plan.ops],
             aim,
             numbers=_NUMBERS,
             is_ranked=True,

@@ -28,6 +28,8 @@ from .watching import Step, floats_in, is_near_limits, watch
 from .worker import Reply, Worker, gist
 
 UNCHANGED, REFUSED = "left as they were", "refused as not supported"
+SLIPPED = "not judged, for an error in passwright"
+SLIPS = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
 _MOST_TRIALS, _MOST_HEARINGS = 12, 3
 """Sets of inputs for one program, and how many of those that differ are looked into."""
 _RUNTIME_SECONDS = 30
@@ -115,7 +117,10 @@ class Referee(Judge):
             model = model or self.target.format.exported(module)
         except PasswrightError:
             return Ruling(excuse="not valid beyond doubt")
-        return _Hearing(self, module, model, trials).ruling()
+        try:
+            return _Hearing(self, module, model, trials).ruling()
+        except SLIPS as error:  # an optimizer may return what none of our readers has ever met
+            return Ruling(excuse=f"{SLIPPED} ({type(error).__name__})")
 
     def fault(self, module: ModuleOp, inputs: Sequence[Array] | None) -> Fault | None:
         found = self.verdict(module, [inputs or []]).failure
@@ -193,8 +198,9 @@ class _Hearing:
             return self._ruled(excuse=REFUSED) if reply.status == "refused" else self._failed(reply)
         if reply.value == self.model:
             return self._ruled(excuse=UNCHANGED)
-        self._read(reply.value)
-        problem = self.format.problem(self.model, self.returned)
+        problem = self.format.problem(self.model, reply.value)
+        if problem or not self.format.is_untouched(self.model, reply.value):
+            self._read(reply.value)
         if not problem and not self.change:
             return self._ruled(excuse=UNCHANGED)
         if not problem and not self.format.is_light and self._is_same_to_us():
@@ -225,7 +231,10 @@ class _Hearing:
         if self.target.function is None:
             old, new = self.original.compiled, reply.value.compiled
             self.after = self.module
-            self.change = Rewritten.of(*(op for op in old if new.count(op) < old.count(op)))
+            gone = tuple(op for op in old if new.count(op) < old.count(op))
+            self.change = Rewritten.of(
+                *(x for x in op_names(self.module) if x.rpartition(".")[2].startswith(gone))
+            )
         elif saved := self.target.ask(self.model, referee.off).value:
             self._read(saved)
         got: dict[int, Results | str] = dict(zip(self.expected, reply.value.results))
@@ -327,7 +336,7 @@ class _Hearing:
 
 
 def _is_plain(value: object) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype.isbuiltin == 1 and value.dtype.kind in "biufc"
+    return isinstance(value, np.ndarray) and issubclass(value.dtype.type, np.number | np.bool_)
 
 
 def _shown(found: Comparison, expected: Results, got: Results) -> tuple[str, Witness]:

@@ -6,6 +6,7 @@ import time
 import warnings
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from random import Random
@@ -17,7 +18,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.core.errors import PasswrightError
 from ...dialects.core.progress import long_work
 from ...dialects.core.types import Array
-from ..draw.choices import Choices
+from ..draw.choices import Choices, Key
 from ..draw.drawing import Drawn, redraw
 from ..draw.trials import trials_of
 from ..judge.contract import Contract
@@ -27,12 +28,12 @@ from .findings import HANG, Cause, Finding
 from .inquiry import investigate, is_known
 from .pieces import Piece
 from .plans import Plan, Planner
-from .referee import Fault, Referee, Ruling, runtime_for
+from .referee import SLIPS, Fault, Referee, Ruling, runtime_for
 from .target import External
 
 _NEW_PLANS, _PIECES = 0.5, 0.25
 """The shares of programs that have no parent, and that are cut from the user's model."""
-_PARENTS_PER_PATTERN, _DRAWS_PER_PLAN = 6, 3
+_PARENTS_PER_PATTERN, _DRAWS_PER_PLAN, _PLANS_PER_PROGRAM = 6, 3, 10
 _COST_OF_KNOWN_FAULT = 6
 """A pattern that meets a known fault is held back as if it had been tried so many times."""
 _PLAINNESS = (0, 0, 0.4, 0.7)
@@ -58,7 +59,7 @@ class _Pattern:
 class Tally:
     programs: int = 0
     compared: int = 0
-    """Those that the optimizer changed, and whose results were compared."""
+    """Those that were judged: all but the excused ones."""
     excuses: Counter[str] = field(default_factory=Counter[str])
     ops: Counter[str] = field(default_factory=Counter[str])
     """In how many of the programs compared each op was."""
@@ -152,23 +153,23 @@ class _Play:
 
     def _drawn(self, plan: Plan, kept: Callable[[], Choices]) -> Drawn | None:
         random, plainness = self.random.random, self.random.choice(_PLAINNESS)
+
+        def pick(key: Key, options: Sequence[object]) -> int:
+            return 0 if key.label == "attribute" and random() < plainness else int(random() * len(options))
+
         for _ in range(_DRAWS_PER_PLAN):
-            if drawn := redraw(
-                self.planner.focus(plan),
-                kept(),
-                lambda key, x: (
-                    0 if key.label == "attribute" and random() < plainness else int(random() * len(x))
-                ),
-            ):
-                return drawn
+            with suppress(*SLIPS):  # a chain may give a generator an operand that it does not expect
+                if drawn := redraw(self.planner.focus(plan), kept(), pick):
+                    return drawn
         return None
 
     def _try_new(self) -> None:
-        while True:
+        for _ in range(_PLANS_PER_PROGRAM):
             learned = self.chains if self.chains and self.random.random() < 0.5 else [*self.haul.patterns]
             if drawn := self._drawn(plan := self.planner.new(self.random, learned), dict):
                 self._try_drawn(plan, self.planner.version(self.random), drawn)
                 return
+        self.haul.tally.excuses["not drawn"] += 1
 
     def _try_variation(self) -> None:
         patterns = [*self.haul.patterns.values()]

@@ -9,7 +9,8 @@ from xdsl.ir import Operation
 
 from ....dialects.core.attributes import to_attribute
 from ....dialects.core.errors import InvalidInput, Unsupported
-from ....dialects.core.ops import OpDef
+from ....dialects.core.ops import Op, OpDef
+from ....dialects.core.structure import walk
 from ....dialects.core.types import Array
 from ....dialects.core.verifier import verify
 from ....dialects.onnx.definitions import OnnxOp
@@ -61,6 +62,9 @@ class _Onnx(Format):
         return isinstance(op, OnnxOp) and not op.schema.domain and op.schema.standard is not None
 
     def exported(self, module: ModuleOp) -> bytes:
+        ops = (op.definition for op in walk(module) if isinstance(op, Op))
+        if any(isinstance(op, OnnxOp) and not op.schema.domain and op.schema.standard is None for op in ops):
+            raise Unsupported("ONNX's checker does not check its experimental ops")
         model = to_proto(module)
         try:
             plain.check(model, model)
@@ -76,6 +80,19 @@ class _Onnx(Format):
 
     def input_names(self, model: bytes, count: int) -> list[str]:
         return plain.inputs_of(plain.read(model))
+
+    def is_untouched(self, before: bytes, after: bytes) -> bool:
+        try:
+            old, new = plain.read(before), plain.read(after)
+        except Exception:
+            return False
+        for model in (old, new):
+            del model.graph.value_info[:]
+            for node in model.graph.node:
+                node.ClearField("name")
+        parts = ("node", "initializer", "input", "output")
+        is_alike = all(getattr(old.graph, part) == getattr(new.graph, part) for part in parts)
+        return is_alike and (old.opset_import, old.functions) == (new.opset_import, new.functions)
 
     def problem(self, before: bytes, after: bytes) -> str:
         try:

@@ -42,9 +42,11 @@ def _has_repeats(indices: Array, sizes: Any, axis: int | None) -> bool:
 
 
 def is_open(op: Operation, operands: Sequence[Array], results: Sequence[Array]) -> bool:
+    if not results:  # it gives a sequence, or nothing
+        return False
     if overflows(_IN_FLOATS.get(op.name), operands, results):
         return True
-    given, kind = attributes_of(op), kind_of(results[0].dtype) if results else ""
+    given, kind = attributes_of(op), kind_of(results[0].dtype)
     match name := op.name.removeprefix("onnx."):
         case "Cast" | "CastLike":
             return kind_of(operands[0].dtype) == "f" and overflows(np.trunc, operands[:1], results)

@@ -135,7 +135,7 @@ class _StableHlo(Format):
             return after
 
     def is_open(self, op: Operation, operands: Sequence[Array], results: Sequence[Array]) -> bool:
-        if overflows(_IN_FLOATS.get(op.name), operands, results):
+        if results and overflows(_IN_FLOATS.get(op.name), operands, results):
             return True
         match name := op.name.removeprefix("stablehlo."):
             case "convert":

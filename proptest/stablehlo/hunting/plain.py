@@ -48,4 +48,4 @@ def load(
         results = program.execute([jax.device_put(x, device) for x in feed.values()])
         return {f"result{index}": np.asarray(x) for index, x in enumerate(results)}
 
-    return run, re.findall(r"= \S+ ([a-z-]+)\(", program.hlo_modules()[0].to_string())
+    return run, re.findall(r"= \S+ (\w+)\(", program.hlo_modules()[0].to_string().replace("-", "_"))

@@ -48,7 +48,7 @@ class Format:
     inverses: Sequence[str]
     """Pairs of ops of which one may undo the other."""
     binary: str
-    """The ops through whose second operand a chain may run too."""
+    """The ops of two or three operands, through whose second a chain may run too."""
     pipeline: str
     """Our own passes, whose patterns other optimizers have too."""
     versions: Sequence[int] = (0,)

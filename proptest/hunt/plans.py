@@ -36,6 +36,8 @@ class Link:
     """Of the operand that the next link makes."""
     others: str
     """`free`, `constant`, or `shared` with the other links that say so."""
+    count: int = _MOST_OPERANDS
+    """Of its operands, at most. An op that takes any number gets just so many."""
 
 
 @dataclass(frozen=True)
@@ -55,7 +57,7 @@ def _aim(chain: Sequence[Link], known: Mapping[str, OpDef]) -> Aim:
     inner, constants = None, set[str]()
     for number, link in reversed([*enumerate(chain)]):
         op, operands = known[link.op], list[Any]()
-        for place in range(_MOST_OPERANDS):
+        for place in range(link.count):
             if place == link.place:
                 operands.append(Capture("") if inner is None else inner[0])
                 continue
@@ -142,5 +144,6 @@ class Planner:
 
     def _link(self, name: str, is_shared: bool, random: Random) -> Link:
         others = "shared" if is_shared else "constant" if random.random() < _CONSTANT_OPERANDS else "free"
-        may_be_second = name.rpartition(".")[2] in self.format.binary.split()
-        return Link(name, int(may_be_second and random.random() > _FIRST_OPERAND), others)
+        if name.rpartition(".")[2] not in self.format.binary.split():
+            return Link(name, 0, others)
+        return Link(name, int(random.random() > _FIRST_OPERAND), others, random.choice((2, 3)))

@@ -53,7 +53,10 @@ def onnxscript(model: ModelProto, off: Sequence[str] = ()) -> ModelProto:
         return optimize(model)
     rules = [rule for name, each in _rules_of_onnxscript().items() if name not in off for rule in each]
     with ExitStack() as patches:  # it has no options for this
-        patches.enter_context(patch("onnxscript.rewriter._DEFAULT_REWRITE_RULES", rules))
+        if rules:
+            patches.enter_context(patch("onnxscript.rewriter._DEFAULT_REWRITE_RULES", rules))
+        else:  # it refuses an empty list
+            patches.enter_context(patch("onnxscript.rewriter.RewriteRuleSet.apply_to_model", return_value=0))
         if _FOLDING in off:
             step = "onnxscript.optimizer._constant_folding.FoldConstantsPass.process_node"
             patches.enter_context(patch(step, return_value=None))

@@ -1,11 +1,9 @@
-"""Optimizers with one planted fault each, and harmless ones. As a command: NAME IN OUT."""
+"""Optimizers with one planted fault each, and harmless ones."""
 
 import os
 import re
 import signal
-import sys
 import time
-from pathlib import Path
 
 import onnx
 
@@ -50,8 +48,12 @@ def hangs(model):
     return model
 
 
+def crashes(model):
+    return raises(exits(model))
+
+
 def all_but_the_hang(model):
-    return wrong(invalid(raises(exits(model))))
+    return wrong(invalid(crashes(model)))
 
 
 def refuses_abs(model):
@@ -117,8 +119,3 @@ def wrong_text(text):
 
 def renames_text(text):
     return re.sub(r"%(\d+)", r"%value\1", text)
-
-
-if __name__ == "__main__":
-    name, source, result = sys.argv[1:]
-    Path(result).write_bytes(globals()[name](onnx.load(source)).SerializeToString())

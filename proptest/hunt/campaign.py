@@ -92,9 +92,10 @@ class _Campaign:
         if self.folder:
             self.folder.save(self.found.seconds, self.found.tally.programs, str(self.found))
 
-    def _next(self, patterns: Any, promised: int) -> Round | None:
+    def _next(self, patterns: Any, promised: int, jobs: int) -> Round | None:
         seconds = self.start + self.seconds - time.monotonic()
-        programs = min(self.programs - self.found.tally.programs - promised, _ROUND_PROGRAMS)
+        share = max(self.programs / jobs, 1)
+        programs = min(self.programs - self.found.tally.programs - promised, share, _ROUND_PROGRAMS)
         if programs < 1 or (seconds <= 0 and self.rounds):
             return None
         self.rounds += 1
@@ -114,7 +115,9 @@ class _Campaign:
         idle: list[Any] = [{} for _ in range(jobs)]
         try:
             while True:
-                while idle and (round := self._next(idle[-1], sum(x.programs for x in pending.values()))):
+                while idle and (
+                    round := self._next(idle[-1], sum(x.programs for x in pending.values()), jobs)
+                ):
                     idle.pop()
                     pending[submit(round)] = round
                 if not pending:

@@ -46,7 +46,8 @@ class Piece:
             ]
 
 
-def _flowing(module: ModuleOp, seed: int) -> dict[SSAValue, Array]:
+def _flowing(module: ModuleOp, seed: int) -> tuple[Block, dict[SSAValue, Array]]:
+    """The body that ran, and its values."""
     function, found = find_entry(module), dict[SSAValue, Array]()
     types = [view(x.type) for x in function.args]
 
@@ -55,8 +56,7 @@ def _flowing(module: ModuleOp, seed: int) -> dict[SSAValue, Array]:
             if isinstance(array, np.ndarray | np.generic) and array.size <= _MOST_ELEMENTS:
                 found[value] = np.array(array)
 
-    watch(module, make_inputs(module, function, types, types, seed, 1), see)
-    return found
+    return watch(module, make_inputs(module, function, types, types, seed, 1), see).body.block, found
 
 
 def _cut(module: ModuleOp, ops: Sequence[Operation], flowing: dict[SSAValue, Array], format: Format) -> Piece:
@@ -93,15 +93,13 @@ def _cut(module: ModuleOp, ops: Sequence[Operation], flowing: dict[SSAValue, Arr
 def pieces_of(source: ModuleOp | Path, format: Format, seed: int) -> list[Piece]:
     """One for each chain of ops, however often the model repeats it."""
     module = source if isinstance(source, ModuleOp) else formats.load(source)
-    block = find_entry(module).body.block
-    own = [
-        op for op in working_ops(module) if op.parent is block and REGISTRY.of(op.name).name == format.name
-    ]
-    if not own:
+    if not any(REGISTRY.of(op.name).name == format.name for op in working_ops(module)):
         place = "" if isinstance(source, ModuleOp) else str(source)
         raise InvalidInput(f"this model has no ops of {format.name} to cut pieces from", place=place)
-    flowing, random, found, usable = _flowing(module, seed), Random(seed), dict[object, Piece](), set(own)
-    for _ in range(_MOST_PIECES * _CUTS_PER_PIECE):
+    block, flowing = _flowing(module, seed)
+    own = [op for op in block.ops if op.operands and op.results and REGISTRY.of(op.name).name == format.name]
+    random, found, usable = Random(seed), dict[object, Piece](), set(own)
+    for _ in range(min(_MOST_PIECES, _LONGEST * len(own)) * _CUTS_PER_PIECE):
         ops, length = [random.choice(own)], random.randint(2, _LONGEST)
         while len(ops) < length and (makers := [x.owner for x in ops[-1].operands if x.owner in usable]):
             ops.append(random.choice(makers))  # pyright: ignore[reportArgumentType]

@@ -19,7 +19,7 @@ from ..judge.observer import Observer
 from ..judge.sides import Side, stands
 from ..judge.trial import Trials
 from ..judge.verdict import Failure, Judge, Verdict
-from ..judge.widening import widen, widen_array
+from ..judge.widening import narrow_eps, widen, widen_array
 from .changes import Rewritten, op_names, rewritten
 from .findings import CRASH, HANG, INVALID, WRONG, Witness
 from .format import format_named
@@ -136,7 +136,7 @@ class _Hearing:
         self.referee, self.target, self.format = referee, referee.target, referee.target.format
         self.module, self.model, self._trials = module, model, trials
         self.old, self.after, self.returned = Side(module), None, b""
-        self.change = Rewritten()
+        self.change, self._watched = Rewritten(), dict[int, list[Step]]()
         self.is_runtime = bool(self.target.preset and self.target.preset.is_runtime)
 
     @cached_property
@@ -254,9 +254,11 @@ class _Hearing:
         return self.after is not None and not any(map(self._problem_to_us, range(len(self.trials))))
 
     def _steps(self, number: int) -> list[Step]:
-        steps: list[Step] = []
-        watch(self.module, self.trials[number], steps.append)
-        return steps
+        if number not in self._watched:
+            steps: list[Step] = []
+            watch(self.module, self.trials[number], steps.append)
+            self._watched[number] = steps
+        return self._watched[number]
 
     def _vouched(self, number: int, is_strict: bool) -> list[Array] | None:
         """Our results, if the runtime agrees with them and the spec defines them."""
@@ -324,7 +326,7 @@ class _Hearing:
             found := Comparison(ours, got, contract, slack), {0: self.old}, inputs, self.old.least_eps
         ):
             return None
-        if contract == "exact":
+        if contract == "exact" or not narrow_eps(self.module):
             return found
         try:  # 16-bit floats may be kept in 32 bits, even across a cast
             wide = Side(widen(self.module)).run([*map(widen_array, inputs)]).results

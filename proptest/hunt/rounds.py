@@ -18,7 +18,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.core.errors import PasswrightError
 from ...dialects.core.progress import long_work
 from ...dialects.core.types import Array
-from ..draw.choices import Choices, Key
+from ..draw.choices import FORM, Choices, Key, Pin
 from ..draw.drawing import Drawn, redraw
 from ..draw.trials import trials_of
 from ..judge.contract import Contract
@@ -38,6 +38,10 @@ _COST_OF_KNOWN_FAULT = 6
 """A pattern that meets a known fault is held back as if it had been tried so many times."""
 _PLAINNESS = (0, 0, 0.4, 0.7)
 """The share of attributes that are left plain: most rules match only such."""
+_PLAIN_OPERANDS = 0.6
+"""The share of free operands that are made inputs. A chain on constants is only folded, and more ops are slow."""
+_NUDGED, _NUDGES = 0.15, (1e-9, -1e-9, 4e-6, -4e-6, 1e-3)
+"""The share of variations that only move a constant, and by how much: many rules match with a tolerance."""
 _SECONDS_TO_SHRINK = 30
 
 
@@ -45,6 +49,13 @@ class _Seed(NamedTuple):
     plan: Plan
     version: int
     choices: Choices
+    constants: list[tuple[Key, float]]
+
+    def varied(self, random: Random) -> Choices:
+        if self.constants and random.random() < _NUDGED:
+            key, number = random.choice(self.constants)
+            return self.choices | {key: Pin(number + random.choice(_NUDGES))}
+        return varied(Parent(self.choices, {}), None, random, True)
 
 
 @dataclass
@@ -155,7 +166,8 @@ class _Play:
         random, plainness = self.random.random, self.random.choice(_PLAINNESS)
 
         def pick(key: Key, options: Sequence[object]) -> int:
-            return 0 if key.label == "attribute" and random() < plainness else int(random() * len(options))
+            is_plain = random() < {"attribute": plainness, FORM: _PLAIN_OPERANDS}.get(key.label, 0)
+            return 0 if is_plain else int(random() * len(options))
 
         for _ in range(_DRAWS_PER_PLAN):
             with suppress(*SLIPS):  # a chain may give a generator an operand that it does not expect
@@ -174,10 +186,10 @@ class _Play:
     def _try_variation(self) -> None:
         patterns = [*self.haul.patterns.values()]
         [pattern] = self.random.choices(patterns, [1 / (1 + each.tried) for each in patterns])
-        plan, version, choices = self.random.choice(pattern.seeds)
+        seed = self.random.choice(pattern.seeds)
         pattern.tried += 1
-        if drawn := self._drawn(plan, lambda: varied(Parent(choices, {}), None, self.random, True)):
-            is_faulty = self._try_drawn(plan, self.planner.version(self.random, version), drawn)
+        if drawn := self._drawn(seed.plan, lambda: seed.varied(self.random)):
+            is_faulty = self._try_drawn(seed.plan, self.planner.version(self.random, seed.version), drawn)
             pattern.tried += _COST_OF_KNOWN_FAULT * is_faulty
         else:
             self._try_new()
@@ -186,9 +198,12 @@ class _Play:
         """Whether the optimizer failed."""
         ruling = self._judged(replace(self.referee, version=version), drawn.module, trials_of(drawn), drawn)
         is_parent = ruling.is_tested and not ruling.failure and drawn.choices
+        floats = [
+            (key, x) for key, (x, _) in drawn.picks.items() if key.label == "constant" and type(x) is float
+        ]
         for key in sorted(ruling.rewritten.patterns) if is_parent else ():
             pattern = self.haul.patterns.setdefault(key, _Pattern())
-            pattern.seeds.append(_Seed(plan, version, drawn.choices))
+            pattern.seeds.append(_Seed(plan, version, drawn.choices, floats))
             if len(pattern.seeds) > _PARENTS_PER_PATTERN:  # the larger of two goes
                 pair = self.random.sample(range(len(pattern.seeds)), 2)
                 del pattern.seeds[max(pair, key=lambda n: len(pattern.seeds[n].choices))]

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import ml_dtypes
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.interpreter import Interpreter
 from xdsl.ir import Operation
 
@@ -33,11 +34,13 @@ class _Listener(Interpreter.Listener):
             self.see(Step(op, self.operands.pop(op), results))
 
 
-def watch(module: ModuleOp, inputs: Sequence[Array], see: Callable[[Step], object]) -> None:
+def watch(module: ModuleOp, inputs: Sequence[Array], see: Callable[[Step], object]) -> FuncOp:
+    """Returns the function that ran. The ops that are seen are those of a copy of the module."""
     executable = Runner().compile(module)
     call = Stepper(executable.program, [_Listener(see)]).call
     with replace(executable.execution, call=call).active():
         call(executable.function.sym_name.data, *inputs)
+    return executable.program.functions[executable.function.sym_name.data]
 
 
 def floats_in(values: Sequence[Any]) -> list[Array]:

@@ -47,6 +47,8 @@ class Format:
     """Of ops that optimizers rewrite together."""
     inverses: Sequence[str]
     """Pairs of ops of which one may undo the other."""
+    idioms: Sequence[str]
+    """Chains that are commonly fused or cancelled, from the result backwards. `|` separates alternatives."""
     binary: str
     """The ops of two or three operands, through whose second a chain may run too."""
     pipeline: str

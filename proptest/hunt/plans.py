@@ -20,11 +20,11 @@ from .format import Format
 
 _NUMBERS = (0, 1, -1, 2, 3, 6, 0.5, 1 / 6, -2, 1e-9, -1e-9, 1 + 4e-6, 1 - 4e-6, 1e-4, 255)
 """Rules single these out, or take them for their neighbours."""
-_KINDS = {"family": 40, "learned": 14, "twice": 8, "inverse": 6, "any": 12, "tree": 12, "fusion": 8}
+_KINDS = {"idiom": 48, "family": 18, "learned": 8, "twice": 4, "inverse": 4, "any": 7, "tree": 5, "fusion": 6}
 _LENGTHS = (1, 2, 2, 2, 2, 2, 2, 3, 3, 3, 4, 5)
 """Most rules match two ops."""
 _MOST_OPERANDS = 9
-_CONSTANT_OPERANDS, _FIRST_OPERAND, _MODERATE, _OWN_VERSION = 0.65, 0.8, 0.7, 0.75
+_CONSTANT_OPERANDS, _FIRST_OPERAND, _MODERATE, _OWN_VERSION = 0.75, 0.8, 0.7, 0.75
 """How often: the other operands of a link are constants; the chain runs through the first; the numbers are
 finite and no axis is empty; a variation keeps its parent's version of the format."""
 
@@ -79,6 +79,7 @@ class Planner:
             x.definition.name for x in generators_of(format.name) if format.is_common(x.definition)
         ]
         self.families, self.inverses = map(self._named, (format.families, format.inverses))
+        self.idioms = [self._named(each.replace("|", " ") for each in x.split()) for x in format.idioms]
         self.focus = lru_cache(maxsize=256)(self._focus)
 
     def _named(self, groups: Iterable[str]) -> list[list[str]]:
@@ -131,6 +132,8 @@ class Planner:
             return Plan(tuple(names + random.choices(family, k=2)), is_moderate=is_moderate)
         if kind == "twice":
             names = names[:1] * 2
+        elif kind == "idiom" and not self.wanted:
+            names = [*map(random.choice, random.choice(self.idioms))]
         elif kind == "inverse" and not self.wanted:
             names = random.sample(pair := random.choice(self.inverses), len(pair))
         elif kind in ("learned", "any"):

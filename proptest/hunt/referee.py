@@ -28,6 +28,7 @@ from .watching import Step, floats_in, is_near_limits, watch
 from .worker import Reply, Worker, gist
 
 UNCHANGED, REFUSED = "left as they were", "refused as not supported"
+_IN_DOUBT = "different, but only by rounding or where nothing is promised"
 SLIPPED = "not judged, for an error in passwright"
 SLIPS = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
 _MOST_TRIALS, _MOST_HEARINGS = 12, 3
@@ -137,6 +138,7 @@ class _Hearing:
         self.module, self.model, self._trials = module, model, trials
         self.old, self.after, self.returned = Side(module), None, b""
         self.change, self._watched = Rewritten(), dict[int, list[Step]]()
+        self._has_differed = False
         self.is_runtime = bool(self.target.preset and self.target.preset.is_runtime)
 
     @cached_property
@@ -165,6 +167,7 @@ class _Hearing:
         return self._of_runtime() if self.is_runtime else self._of_model()
 
     def _ruled(self, fault: Fault | None = None, excuse: str = "") -> Ruling:
+        excuse = excuse or (_IN_DOUBT if self._has_differed and fault is None else "")
         references = set[str]() if excuse else {self.format.runtime}
         return Ruling(fault, references, excuse, rewritten=self.change)
 
@@ -300,6 +303,7 @@ class _Hearing:
             results = [own[name] for name in expected]
             if not Comparison([*expected.values()], results, self.referee.contract, slack):
                 continue
+            self._has_differed = True
             with suppress(PasswrightError), np.errstate(all="ignore"):
                 if found := self._error(number, results, slack):
                     message, witness = _shown(found, expected, own)

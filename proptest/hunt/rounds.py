@@ -31,13 +31,13 @@ from .plans import Plan, Planner
 from .referee import SLIPS, Fault, Referee, Ruling, runtime_for
 from .target import External
 
-_NEW_PLANS, _PIECES = 0.5, 0.25
+_NEW_PLANS, _PIECES = 0.6, 0.25
 """The shares of programs that have no parent, and that are cut from the user's model."""
 _PARENTS_PER_PATTERN, _DRAWS_PER_PLAN, _PLANS_PER_PROGRAM = 6, 3, 10
 _COST_OF_KNOWN_FAULT = 6
 """A pattern that meets a known fault is held back as if it had been tried so many times."""
 _PLAINNESS = (0, 0, 0.4, 0.7)
-"""The share of attributes that are left plain: most rules match only such."""
+"""The share of attributes, of optional operands or of types that are left plain: most rules match only such."""
 _PLAIN_OPERANDS = 0.6
 """The share of free operands that are made inputs. A chain on constants is only folded, and more ops are slow."""
 _NUDGED, _NUDGES = 0.15, (1e-9, -1e-9, 4e-6, -4e-6, 1e-3)
@@ -163,11 +163,11 @@ class _Play:
         return haul
 
     def _drawn(self, plan: Plan, kept: Callable[[], Choices]) -> Drawn | None:
-        random, plainness = self.random.random, self.random.choice(_PLAINNESS)
+        random, plainness = self.random.random, {FORM: _PLAIN_OPERANDS, "extra": _PLAIN_OPERANDS}
+        plainness |= {label: self.random.choice(_PLAINNESS) for label in ("attribute", "optional", "dtype")}
 
         def pick(key: Key, options: Sequence[object]) -> int:
-            is_plain = random() < {"attribute": plainness, FORM: _PLAIN_OPERANDS}.get(key.label, 0)
-            return 0 if is_plain else int(random() * len(options))
+            return 0 if random() < plainness.get(key.label, 0) else int(random() * len(options))
 
         for _ in range(_DRAWS_PER_PLAN):
             with suppress(*SLIPS):  # a chain may give a generator an operand that it does not expect
@@ -197,7 +197,7 @@ class _Play:
     def _try_drawn(self, plan: Plan, version: int, drawn: Drawn) -> bool:
         """Whether the optimizer failed."""
         ruling = self._judged(replace(self.referee, version=version), drawn.module, trials_of(drawn), drawn)
-        is_parent = ruling.is_tested and not ruling.failure and drawn.choices
+        is_parent = not ruling.failure and drawn.choices
         floats = [
             (key, x) for key, (x, _) in drawn.picks.items() if key.label == "constant" and type(x) is float
         ]

@@ -48,6 +48,37 @@ class _Onnx(Format):
         "If Loop Identity Add SequenceAt SplitToSequence SequenceConstruct ConcatFromSequence",
     )
     binary = "Add Sub Mul Div Pow Min Max Sum MatMul Gemm Where And Or Xor Equal Less Greater Concat Reshape Expand"
+    idioms = (
+        *(
+            "Add|Sub|Mul|Div",
+            "Add|Mul|Pow|And|Or|Where",
+            "Slice|Pad|Expand|Tile|Reshape",
+            "ScatterND|Gather|Split",
+        ),
+        *("Add|Sub|Mul|Div Add|Sub|Mul|Div", "Mul Div|Reciprocal", "Clip|Relu Clip|Relu", "Min|Max Min|Max"),
+        *(
+            "Add|Mul Conv|ConvTranspose",
+            "BatchNormalization Conv|ConvTranspose",
+            "Relu|Clip|LeakyRelu Conv|Gemm",
+        ),
+        *("Conv Pad", "MaxPool|AveragePool Pad", "BatchNormalization Gemm|MatMul", "Add|Mul|Div MatMul"),
+        *("Add|Mul|Sum Gemm", "MatMul|Gemm Transpose", "MatMul Mul|Div", "Transpose Gemm|MatMul"),
+        *(
+            "Reshape MatMul Reshape",
+            "Reshape|Flatten Reshape|Flatten|Squeeze|Unsqueeze",
+            "Transpose Transpose",
+        ),
+        *("Squeeze|Unsqueeze Squeeze|Unsqueeze", "Slice Slice", "Concat Concat|Slice|Split", "Cast Cast"),
+        *("Cast ConstantOfShape", "Add|Mul|Where Expand", "Where Not", "Log Softmax", "Softmax Add"),
+        *(
+            "Unsqueeze ReduceSum|ReduceMean|ReduceMax|ReduceProd",
+            "ArgMax|ArgMin Exp|Log|Sqrt|Softmax|LogSoftmax",
+        ),
+        *("Gather|Slice Shape", "Reshape|Expand Shape|Concat", "Transpose Reshape Transpose"),
+        *("Transpose Add|Relu|Pad|Slice|Concat|Softmax|ReduceSum|ArgMax|Tile|Squeeze|Split Transpose",),
+        *("QuantizeLinear Relu|Clip|DequantizeLinear", "DequantizeLinear QuantizeLinear DequantizeLinear"),
+        *("QuantizeLinear Add|Mul|MatMul|MaxPool|AveragePool|Softmax|Sigmoid|Concat DequantizeLinear",),
+    )
     inverses = (
         *("Add Sub", "Mul Div", "Exp Log", "Pow Sqrt", "Squeeze Unsqueeze", "Split Concat", "Slice Concat"),
         *("Pad Slice", "Min Max", "QuantizeLinear DequantizeLinear", "DepthToSpace SpaceToDepth"),

@@ -86,6 +86,28 @@ class _StableHlo(Format):
         "if case while select add",
     )
     binary = "add subtract multiply divide remainder power maximum minimum compare select clamp dot_general concatenate"
+    idioms = (
+        *(
+            "add|subtract|multiply|divide|remainder|power",
+            "divide|multiply|power divide|power|exponential|sqrt",
+        ),
+        *(
+            "log power|sqrt|exponential",
+            "compare add|subtract|maximum|minimum|convert|abs|iota",
+            "convert convert",
+        ),
+        *("maximum|minimum|clamp maximum|minimum|clamp", "select compare|not", "and|or compare"),
+        *("remainder|divide iota|add|remainder", "slice|dynamic_slice slice|pad|reverse|concatenate|reshape"),
+        *("pad pad|broadcast_in_dim", "convolution|reduce_window pad|reverse", "gather pad|reshape|iota"),
+        *(
+            "dot_general transpose|concatenate|reshape",
+            "reduce reduce|transpose|reshape|broadcast_in_dim|pad",
+        ),
+        *(
+            "transpose|reshape|reverse transpose|reshape|broadcast_in_dim|iota",
+            "dynamic_update_slice broadcast_in_dim",
+        ),
+    )
     inverses = (
         *(
             "add subtract",

@@ -44,6 +44,8 @@ class Testing:
     """Whether its files often have a splat as a broadcast number."""
     whole_program_ops: Collection[str] = ()
     """Those that only `whole_programs` draws."""
+    hunting = ""
+    """A reference to its `Format`, if other people's optimizers can be given its models."""
 
     def spread(self, splat: Array) -> Value:
         raise NotImplementedError

@@ -10,7 +10,7 @@ from itertools import count
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.core.types import Array
-from ..draw.drawing import Drawn
+from ..draw.drawn import Drawn
 from ..reduce.reducer import reduce_module
 from ..search.shrinker import shrink
 from .changes import op_names, working_ops

@@ -13,7 +13,8 @@ from ...passes.engine.driver import present_rules
 from ...passes.engine.patterns import Capture, Node
 from ...passes.engine.pipeline import passes_of, run_passes
 from ..draw.catalog import generators_of
-from ..draw.drawing import Aim, Focus, redraw
+from ..draw.drawing import redraw
+from ..draw.focus import Aim, Focus
 from ..judge.observer import Observer
 from ..search import hints
 from .format import Format

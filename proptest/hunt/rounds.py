@@ -19,7 +19,8 @@ from ...dialects.core.errors import PasswrightError
 from ...dialects.core.progress import long_work
 from ...dialects.core.types import Array
 from ..draw.choices import FORM, Choices, Key, Pin
-from ..draw.drawing import Drawn, redraw
+from ..draw.drawing import redraw
+from ..draw.drawn import Drawn
 from ..draw.trials import trials_of
 from ..judge.contract import Contract
 from ..search.variation import Parent, varied

@@ -3,7 +3,10 @@
 from .counterexamples import Counterexample, NothingTested, check_pass
 from .draw.draft import Draft, generates
 from .draw.strategies import Example, programs
+from .hunt.campaign import hunt
+from .hunt.target import external
 from .model_runs import CheckFailed, Harness, check
+from .prove.proof import prove
 from .tf.call_graphs import tf_programs
 
 __all__ = [
@@ -15,7 +18,10 @@ __all__ = [
     "NothingTested",
     "check",
     "check_pass",
+    "external",
     "generates",
+    "hunt",
     "programs",
+    "prove",
     "tf_programs",
 ]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Sequence
 from enum import Enum, auto
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 from hypothesis.strategies import SearchStrategy
@@ -44,6 +44,8 @@ class Testing:
     """Whether its files often have a splat as a broadcast number."""
     whole_program_ops: Collection[str] = ()
     """Those that only `whole_programs` draws."""
+    hunting = ""
+    """A reference to its `Format`, if other people's optimizers can be given its models."""
 
     def spread(self, splat: Array) -> Value:
         raise NotImplementedError
@@ -75,6 +77,22 @@ class Testing:
     def is_left_to_us(self, op: Operation) -> bool:
         """Whether the dialect's oracle runs this op, of any dialect, on our own kernels or lowering."""
         return False
+
+    def encoding(self, op: Operation) -> Callable[..., Any] | None:
+        """A kernel for arrays of the solver's terms. An op that is lowered needs none."""
+        return None
+
+    def every_value(self, op: OpDef, name: str) -> Sequence[Any] | None:
+        """Of an elementwise op's attribute, if they are few."""
+        return None
+
+    def is_cast(self, op: OpDef) -> bool:
+        """Whether only an elementwise op's result says which type it has."""
+        return False
+
+    def broadcasts(self, op: OpDef) -> bool:
+        """Whether an elementwise op's result may be larger than an operand of the same dynamic type."""
+        return True
 
 
 DEFAULT = Testing()

@@ -64,16 +64,20 @@ def resize(d: Draft) -> None:
         ends = [d.pick((1, 0.625, 1.5)) if axis in resized else 1 for axis in axes]
         d.constant(starts + ends, np.float32)
         d.attribute("extrapolation_value", (None, 7.0))
+    elif d.is_wide and not d.moderate and d.has_operand():  # the other modes ignore it
+        d.constant([d.pick((0, 0.25))] * len(axes) + [1] * len(axes), np.float32)
     else:
         d.skip()
-    if is_exact or d.flag():
+    if is_exact or (d.has_operand() if d.is_wide else d.flag()):
         scales = (2, 1, 0.5) if is_exact else (2, 1, 1.5, 0.5, 3, 0.75, 1.25, 0.6, 1.7)
         usable = (_usable(d, scales, shape[axis], crops) if axis in resized else [1] for axis in axes)
         d.constant([d.pick(each) for each in usable], np.float32)
         return
     d.skip()
     others = ([n for n in range(1, 8) if n != size or not (d.moderate and crops)] for size in shape)
-    sizes = [d.pick(each) if axis in resized else shape[axis] for axis, each in enumerate(others)]
+    # Rewrites like to drop an op that keeps the shape, though it may still move pixels.
+    changed = () if d.is_wide and not d.moderate and d.pick((False, False, True)) else resized
+    sizes = [d.pick(each) if axis in changed else shape[axis] for axis, each in enumerate(others)]
     d.constant([sizes[axis] for axis in axes])
     if len(axes) == len(resized) and not (d.moderate and (crops or (is_named and min(named) < 0))):
         d.attribute("keep_aspect_ratio_policy", (None, "not_larger", "not_smaller"))

@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_pipeline(parser)
     judging.add_arguments(parser)
     judging.add_search(parser)
+    parser.add_argument("--jobs", type=int, default=1, help="processes that share the search (default: 1)")
 
 
 def run(args: argparse.Namespace) -> int:
@@ -33,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
             bar.update(min(time.monotonic() - start, args.seconds) - bar.n)
 
         try:
-            outcome = search(judge, ops, args.max_examples, args.seed, None, args.seconds, watch)
+            outcome = search(judge, ops, args.max_examples, args.seed, None, args.seconds, watch, args.jobs)
         except Counterexample as counterexample:
             outcome = counterexample
     print(outcome)

@@ -2,13 +2,11 @@
 
 from collections.abc import Sequence
 from functools import partial
-from typing import Any, cast
 
-import ml_dtypes
 import numpy as np
 
 from ..dialects.core import limits
-from ..dialects.core.types import Array, Type
+from ..dialects.core.types import Array, Type, limits_of
 
 
 def plain_input(
@@ -23,7 +21,7 @@ def plain_input(
         return np.asarray(rng.integers(0, 2, shape)).astype(dtype)
     draw = partial(rng.standard_normal, shape)
     if bound is not None:
-        info = cast(Any, ml_dtypes.iinfo if type.kind in "iu" else ml_dtypes.finfo)(dtype)
+        info = limits_of(dtype)
         low, high = max(-bound, float(info.min)), min(bound, float(info.max))
         whole = partial(rng.integers, int(low), min(int(high), 2**63 - 1), shape, endpoint=True)
         draw = whole if type.kind in "iu" else partial(rng.uniform, low, high, shape)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeGuard
 
 import ml_dtypes
 import numpy as np
@@ -70,6 +70,17 @@ _DTYPES: dict[Attribute, DType] = (
     | {builtin.IndexType(): np.dtype(np.int64), builtin.tf32: np.dtype(np.float32)}
 )
 _SCALARS = (IntegerType, builtin.IndexType, ComplexType, *map(type, _FLOATS.values()))
+
+
+def limits_of(dtype: DType) -> Any:
+    """Its `finfo` or `iinfo`."""
+    info: Any = ml_dtypes.iinfo if kind_of(dtype) in "iu" else ml_dtypes.finfo
+    return info(dtype)
+
+
+def is_array(value: object) -> TypeGuard[Array]:
+    """A NumPy scalar serves as one."""
+    return isinstance(value, np.ndarray | np.generic)
 
 
 def kind_of(dtype: DTypeLike) -> str:

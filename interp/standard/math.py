@@ -2,13 +2,11 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, cast
 
-import ml_dtypes
 import numpy as np
 from xdsl.ir import Operation
 
-from ...dialects.core.types import Array, bit_width
+from ...dialects.core.types import Array, bit_width, limits_of
 from ...dialects.standard.sizes import ensure
 from ..registry import Kernel, Makes, binder, kernel
 from ..stablehlo.kernels.elementwise import arithmetic, leading_zeros
@@ -77,7 +75,7 @@ def is_special(x: Array, *, op: Operation) -> Array:
 
 @kernel("math.isnormal", makes=Makes.ELEMENTWISE)
 def is_normal(x: Array) -> Array:
-    least = cast(Any, ml_dtypes.finfo(x.dtype)).smallest_normal
+    least = limits_of(x.dtype).smallest_normal
     return np.isfinite(x) & (np.abs(x) >= least)
 
 

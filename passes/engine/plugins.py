@@ -33,12 +33,12 @@ def _offered(namespace: Mapping[str, Any]) -> dict[str, Any]:
     """What a module offers to pipelines: its passes by their names, and its patterns by their variables'."""
     found: dict[str, Any] = {}
     for variable, value in namespace.items():
-        is_own_class = isinstance(value, type) and value.__module__ == namespace["__name__"]
-        if is_own_class and issubclass(value, ModulePass) and hasattr(value, "name"):
-            found[value.name] = value
+        own = value if isinstance(value, type) and value.__module__ == namespace["__name__"] else object
+        if issubclass(own, ModulePass) and hasattr(own, "name"):
+            found[own.name] = own
         elif isinstance(value, ModulePass) and _LOADED.get(value.name) is value:
             found[variable] = value
-        elif isinstance(value, RewritePattern) or (is_own_class and issubclass(value, RewritePattern)):
+        elif isinstance(value, RewritePattern) or issubclass(own, RewritePattern):
             found[value.name if isinstance(value, Rule) else variable] = value
             found[variable] = value
     return found

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from xdsl.dialects.builtin import NoneType, UnknownLoc
@@ -162,7 +162,7 @@ class _Program:
         pin = self._pinned(key, options if default is None else [*options, default])
         value = pin.value if pin else options[self._chosen(key, options)]
         self.picks[key] = Pick(default if value is None else value, options)
-        return value
+        return cast(_T, value)
 
     def size(self) -> int:
         return self.pick((self.square,) if self.square else _SIZES[:-1] if self.moderate else _SIZES, "size")
@@ -516,7 +516,7 @@ class _Program:
         if makers[0].makes is not None:
             types = usual([*filter(makers[0].makes, spellings(shape, dtype))])
             # Where an op takes both, the patterns on it are mostly written for scalars.
-            type = self.pick([*types, *(each for each in types if each.is_scalar)], "rank")
+            type = self.pick([*types, *(each for each in types if each.is_scalar)], "dtype")
             shape, self.wanted = type.shape, None if type.is_plain else type
         if isinstance(root, Node):
             return self._instance(root, shape, dtype, False)
@@ -570,7 +570,7 @@ class _Program:
             return []
         is_named = bool(self.palette.axis_names) and self.choose(2, DYNAMIC)
         shapes = [() if is_fixed else array.shape for array, _, is_fixed in self.inputs.values()]
-        sizes = {shape[0] for shape in [*filter(None, shapes)][:1]}
+        sizes = {*next(filter(None, shapes), ())[:1]}
         if how == "by size":
             sizes = {
                 size for size in sorted({n for shape in shapes for n in shape}) if self.choose(2, DYNAMIC)

@@ -39,7 +39,7 @@ def trials_of(drawn: Drawn) -> Iterator[list[Array]]:
         yield _sampled(drawn, [style] * len(first), rng)
     every = styles if drawn.focus.moderate else (*_ALWAYS, *_IN_TURN)
     for _ in range(0 if is_large else min(len(first) - 1, 2)):
-        yield _sampled(drawn, [every[n] for n in rng.integers(len(every), size=len(first))], rng)
+        yield _sampled(drawn, [every[int(n)] for n in rng.integers(len(every), size=len(first))], rng)
     for other in islice(_resized(drawn, rng), _OTHER_SIZES) if any(drawn.dynamic) else ():
         yield _sampled(other, ["normal"] * len(first), rng)
 
@@ -90,7 +90,7 @@ def _changes(drawn: Drawn, sizes: dict[Key, int], rng: np.random.Generator) -> I
     alike = [key for key, size in sizes.items() if size == sizes[one]]
     changes = [([*sizes], 2), ([one], max(sizes.values()) + 1), (alike, 1)]
     changes += [(alike, 0)] * (not drawn.focus.moderate)
-    for keys, size in (changes[n] for n in rng.permutation(len(changes))):
+    for keys, size in (changes[int(n)] for n in rng.permutation(len(changes))):
         yield {**drawn.choices, **dict.fromkeys(keys, Pin(size))}
 
 

@@ -33,7 +33,7 @@ def _at_once(hunter: Hunter, round: Round) -> Future[Haul]:
 @contextmanager
 def playing(hunter: Hunter, jobs: int, executor: Executor | None) -> Generator[Submit]:
     if executor is not None:
-        yield partial(executor.submit, play_anywhere, hunter.target)
+        yield lambda round: executor.submit(play_anywhere, hunter.target, round)
         return
     if jobs == 1:
         yield partial(_at_once, hunter)

@@ -14,7 +14,7 @@ from ...dialects.core.builder import Value, constant_of, module_of
 from ...dialects.core.errors import InvalidInput, PasswrightError, op_name
 from ...dialects.core.registry import REGISTRY
 from ...dialects.core.structure import captures
-from ...dialects.core.types import Array, kind_of, view
+from ...dialects.core.types import Array, is_array, kind_of, view
 from ...interp.signature import find_entry
 from ..draw import values
 from ..model_runs import make_inputs
@@ -53,7 +53,7 @@ def _flowing(module: ModuleOp, seed: int) -> tuple[Block, dict[SSAValue, Array]]
 
     def see(step: Step) -> None:
         for value, array in zip(step.op.operands, step.operands):
-            if isinstance(array, np.ndarray | np.generic) and array.size <= _MOST_ELEMENTS:
+            if is_array(array) and array.size <= _MOST_ELEMENTS:
                 found[value] = np.array(array)
 
     return watch(module, make_inputs(module, function, types, types, seed, 1), see).body.block, found

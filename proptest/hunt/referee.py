@@ -8,12 +8,11 @@ from functools import cached_property, partial
 from itertools import islice
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.core.errors import PasswrightError
-from ...dialects.core.types import Array, kind_of
+from ...dialects.core.types import Array, is_array, kind_of, limits_of
 from ..judge.contract import LIBRARY_SLACK, Comparison
 from ..judge.observer import Observer
 from ..judge.sides import Side, stands
@@ -290,7 +289,7 @@ class _Hearing:
     def _is_promised(self, array: Array) -> bool:
         """Runtimes flush what is subnormal, and fast math promises nothing of NaN and infinities."""
         size = abs(array.astype(np.complex128))
-        is_normal = not ((size > 0) & (size < float(ml_dtypes.finfo(array.dtype).tiny))).any()
+        is_normal = not ((size > 0) & (size < float(limits_of(array.dtype).tiny))).any()
         return is_normal and (self.referee.contract != "fast-math" or bool(np.isfinite(size).all()))
 
     def _wrong_result(self, got: Sequence[Results | str]) -> Fault | None:
@@ -342,7 +341,7 @@ class _Hearing:
 
 
 def _is_plain(value: object) -> bool:
-    return isinstance(value, np.ndarray) and issubclass(value.dtype.type, np.number | np.bool_)
+    return is_array(value) and issubclass(value.dtype.type, np.number | np.bool_)
 
 
 def _shown(found: Comparison, expected: Results, got: Results) -> tuple[str, Witness]:

@@ -11,7 +11,7 @@ from xdsl.dialects.func import FuncOp
 from xdsl.interpreter import Interpreter
 from xdsl.ir import Operation
 
-from ...dialects.core.types import Array, kind_of
+from ...dialects.core.types import Array, is_array, kind_of, limits_of
 from ...interp import Runner
 from ...interp.stepper import Stepper
 
@@ -44,13 +44,13 @@ def watch(module: ModuleOp, inputs: Sequence[Array], see: Callable[[Step], objec
 
 
 def floats_in(values: Sequence[Any]) -> list[Array]:
-    arrays = (np.asarray(x) for x in values if isinstance(x, np.ndarray | np.generic))
+    arrays = (np.asarray(x) for x in values if is_array(x))
     return [x for x in arrays if kind_of(x.dtype) in "fc"]
 
 
 def is_near_limits(array: Array) -> bool:
     """Whether another order of the same arithmetic might overflow or underflow."""
-    info, size = ml_dtypes.finfo(array.dtype), abs(array.astype(np.complex128))
+    info, size = limits_of(array.dtype), abs(array.astype(np.complex128))
     return bool(((size > float(info.max) ** 0.5) | ((size > 0) & (size < float(info.tiny) ** 0.5))).any())
 
 

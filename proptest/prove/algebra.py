@@ -12,10 +12,9 @@ from functools import reduce
 from math import inf, isfinite
 from typing import TypeAlias
 
-import ml_dtypes
 import numpy as np
 
-from ...dialects.core.types import DType
+from ...dialects.core.types import DType, limits_of
 from .terms import BOOL, COMMUTATIVE, Term, ordered
 
 Monomial: TypeAlias = tuple[tuple[int, int], ...]
@@ -98,7 +97,7 @@ class Algebra:
         """The same for polynomials that are equal, or as near as the rounding of `like` explains."""
         slack = 0.0
         if self.reals and like is not None and like.kind == "f":
-            eps = float(ml_dtypes.finfo(self._type(like)).eps)  # pyright: ignore[reportUnknownMemberType, reportUnknownArgumentType]
+            eps = float(limits_of(self._type(like)).eps)
             slack = _ROUNDINGS * max(eps, self.reals.least_eps)
         for other, number in (alike := self._seen.setdefault(frozenset(p), [])):
             if other == p or (slack and all(abs(f / other[m] - 1) <= slack for m, f in p.items())):

@@ -8,12 +8,11 @@ from copy import copy
 from functools import wraps
 from typing import Any, NoReturn
 
-import numpy as np
 from xdsl.ir import Region
 
 from ...dialects.core.builder import Builder, Operand, Results, Value, as_values, current_builder
 from ...dialects.core.ops import OpDef
-from ...dialects.core.types import DType, kind_of, tensor
+from ...dialects.core.types import DType, is_array, kind_of, tensor
 from ...passes.engine.rules import Rule
 
 _SHAPE = "it reads a shape, a constant or the IR around it"
@@ -47,8 +46,7 @@ class _Builder(Builder):
     def bare(self, value: Any) -> Any:
         if id(value) in self._behind:
             return self._behind[id(value)][1]
-        is_number = isinstance(value, bool | int | float | complex | np.generic)
-        if not (value is None or is_number or (isinstance(value, np.ndarray) and np.ndim(value) == 0)):  # pyright: ignore[reportUnknownArgumentType]
+        if not (isinstance(value, int | float | complex | None) or (is_array(value) and value.ndim == 0)):
             self.peeked("it writes an operand that is not one number")
         return value
 

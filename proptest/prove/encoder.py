@@ -12,7 +12,7 @@ from ...dialects.core.builder import constant_of
 from ...dialects.core.errors import PasswrightError, op_name
 from ...dialects.core.registry import dialect_of
 from ...dialects.core.structure import is_pure, is_terminator, walk
-from ...dialects.core.types import Array, kind_of, view
+from ...dialects.core.types import Array, is_array, kind_of, view
 from ...interp import Runner
 from ...interp.evaluator import evaluate
 from ...interp.program import needs_lowering
@@ -34,7 +34,7 @@ class Encoded(NamedTuple):
 
 def variables(inputs: Sequence[Any]) -> list[Array]:
     """One for each element. Its place is the input's number and the index in the flat array."""
-    if not all(isinstance(x, np.ndarray | np.generic) and kind_of(x.dtype) != "O" for x in inputs):
+    if not all(is_array(x) and kind_of(x.dtype) != "O" for x in inputs):
         raise Unencodable("an input is no tensor of numbers")
     if sum(x.size for x in inputs) > TABLE.get().most:
         raise Unencodable("too large")
@@ -72,7 +72,7 @@ def _flat(value: Any) -> list[Array]:
 
 
 def _is_known(value: Any) -> bool:
-    return isinstance(value, np.ndarray) and value.dtype != object  # pyright: ignore[reportUnknownMemberType]
+    return is_array(value) and not np.isscalar(value) and value.dtype != object
 
 
 class _Encoder:

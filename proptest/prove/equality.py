@@ -8,11 +8,10 @@ from functools import cache, cached_property, reduce
 from importlib.util import find_spec
 from typing import Any, NamedTuple
 
-import ml_dtypes
 import numpy as np
 
 from ...dialects.core.registry import load
-from ...dialects.core.types import Array, DType
+from ...dialects.core.types import Array, DType, limits_of
 from ..judge.contract import Contract
 from ..judge.sides import Side
 from ..judge.widening import narrow_eps
@@ -215,7 +214,7 @@ class _Elements:
             if (x := query.terms[node]).op == "variable":
                 detail: Any = x.detail
                 (number, at), part = detail
-                flat = inputs[number].reshape(-1)
+                flat = inputs[int(number)].reshape(-1)
                 (getattr(flat, part) if part else flat)[at] = from_bits(
                     bits & 1 if x.kind == "b" else bits, x.dtype
                 )
@@ -242,12 +241,8 @@ def _head(x: Term) -> tuple[Any, ...]:
     return x.op, x.dtype, x.detail, *(arg.dtype for arg in x.args)
 
 
-def _info(x: Term) -> Any:
-    return ml_dtypes.finfo(x.dtype)  # pyright: ignore[reportUnknownVariableType]
-
-
 def _is_tame(x: Term) -> Term:
-    size, huge = apply("abs", x), float(_info(x).max) ** _TAME
+    size, huge = apply("abs", x), float(limits_of(x.dtype).max) ** _TAME
     return ~is_finite(x) | compare("eq", x, 0) | (compare("le", 1 / huge, size) & compare("le", size, huge))
 
 
@@ -257,4 +252,6 @@ def _are_far(a: Term, b: Term) -> Term:
         return constant(True, BOOL)
     p, q = (bitcast(x, np.dtype(f"u{a.dtype.itemsize}")) for x in (a, b))
     distance = select(compare("lt", p, q), q - p, p - q)
-    return is_nan(a) | is_nan(b) | compare("lt", max(_LEAST_FAR, 1 << _info(a).nmant // 2), distance)
+    return (
+        is_nan(a) | is_nan(b) | compare("lt", max(_LEAST_FAR, 1 << limits_of(a.dtype).nmant // 2), distance)
+    )

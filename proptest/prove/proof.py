@@ -15,7 +15,7 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.core.errors import InvalidInput, Unsupported
 from ...dialects.core.stock.definition import AnyOp
 from ...dialects.core.structure import functions_of
-from ...dialects.core.types import Array, kind_of, view
+from ...dialects.core.types import Array, is_array, kind_of, view
 from ...passes.engine.driver import RuleSet
 from ...passes.engine.pipeline import Pipeline, RulesPass, passes_of
 from ...passes.engine.plugins import LOADING
@@ -54,7 +54,7 @@ def patient_effort(seconds: float, most_terms: int = _MOST_TERMS) -> Effort:
 
 
 def tried(decision: Decision, inputs: Sequence[Any], rules: Collection[str] = ()) -> Tried:
-    arrays: list[Array] = [x for x in inputs if isinstance(x, np.ndarray | np.generic)]  # pyright: ignore[reportAssignmentType]
+    arrays = [x for x in inputs if is_array(x)]
     return Tried(decision, [x.shape for x in arrays], {x.dtype for x in arrays}, {*rules})
 
 
@@ -102,7 +102,7 @@ class _Attempt:
         ]
         effort.most_gates, effort.most_work = _PATIENT
         while 0 < len(pending) < count:
-            count, turns, pending = len(pending), pending, []
+            count, turns, pending = len(pending), pending, pending[:0]
             effort.most_work += 1  # so that what timed out in the last round is asked again
             for turn, (number, old, new, inputs) in enumerate(turns):
                 left = end - time.monotonic()

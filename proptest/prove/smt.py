@@ -4,9 +4,7 @@ from collections.abc import Callable, Sequence
 from importlib import import_module
 from typing import Any
 
-import ml_dtypes
-
-from ...dialects.core.types import DType, kind_of
+from ...dialects.core.types import DType, kind_of, limits_of
 from .queries import Answer, Node, Outcome
 from .terms import UNINTERPRETED
 
@@ -109,7 +107,7 @@ class Translation:
     def _sort(self, dtype: DType) -> Any:
         if kind_of(dtype) != "f":
             return z3.BoolSort(self.context) if kind_of(dtype) == "b" else self._bits(dtype)
-        info: Any = ml_dtypes.finfo(dtype)  # pyright: ignore[reportUnknownVariableType]
+        info = limits_of(dtype)
         return z3.FPSort(info.nexp, info.nmant + 1, self.context)
 
     def _from_bits(self, bits: Any, dtype: DType) -> Any:

@@ -2,6 +2,8 @@
 
 from collections.abc import Collection, Hashable, Iterable, Sequence
 
+from xdsl.ir import Operation
+
 from ...dialects.core.structure import walk
 from ...dialects.core.types import Array
 from ..judge.contract import Contract
@@ -13,11 +15,20 @@ _AT_FIRST, _FOR_EACH_PROGRAM = 400_000, 1_500
 """The budget grows with the search. A short one starts with less."""
 _SHARE = 0.1
 """Of the time of a search, about."""
-_MOST_FOR_A_QUERY = 250_000
+_LEAST_FOR_A_QUERY, _MOST_FOR_A_QUERY = 25_000, 250_000
 _FOR_EACH_OP = 1_500
 """What it costs to encode one."""
 _MOST_GATES, _MOST_TERMS, _MOST_ELEMENTS = 8_000, 600, 64
 """Enough to divide 32-bit integers. Larger questions would only use up the budget."""
+
+
+def _is_idle(op: Operation) -> bool:
+    """Dead, or on constants alone. If that is the op that was rewritten, no input can show a fault."""
+    if not (op.results and op.operands):
+        return False
+    makers = (x.owner for x in op.operands)
+    is_constant = all(isinstance(maker, Operation) and not maker.operands for maker in makers)
+    return is_constant or not any(x.first_use for x in op.results)
 
 
 class SpotChecks:
@@ -41,7 +52,9 @@ class SpotChecks:
             return []
         # Much is held back for a rule and a type that have not met: a fault often needs one type.
         kind = frozenset(rules), frozenset(getattr(x, "dtype", None) for x in inputs)
-        if effort.work_left < (_MOST_FOR_A_QUERY if kind in self._kinds else 0):
+        if effort.work_left < (_MOST_FOR_A_QUERY if kind in self._kinds else _LEAST_FOR_A_QUERY):
+            return []
+        if any(map(_is_idle, walk(old.module))):
             return []
         self._kinds.add(kind)
         effort.work_left -= _FOR_EACH_OP * sum(1 for side in (old, new) for _ in walk(side.module))

@@ -219,7 +219,7 @@ def each(function: Callable[..., Any], *arrays: Any) -> Array:
 
 def filled(shape: tuple[int, ...], function: Callable[[int], Term]) -> Array:
     """From each element's place in the flat array."""
-    return each(function, np.arange(np.prod(shape, dtype=int)).reshape(shape))
+    return each(function, np.arange(int(np.prod(shape))).reshape(shape))
 
 
 def lifted(value: Any) -> Any:

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-import ml_dtypes
 import numpy as np
 from xdsl.ir import Operation
 
 from ...dialects.core.errors import PasswrightError
 from ...dialects.core.structure import walk
-from ...dialects.core.types import Array, kind_of, view
+from ...dialects.core.types import Array, kind_of, limits_of, view
 from ...dialects.core.xdsl_private import clone
 from ...interp import Runner
 from ...passes.engine.pipeline import run_passes
@@ -83,4 +82,4 @@ def is_only_rounding(judge: Judge, failure: Failure, observer: Observer, size: i
 
 def _eps(inputs: Sequence[Array]) -> float:
     dtypes = [x.dtype for x in inputs if kind_of(x.dtype) in "fc"] or [np.dtype(np.float32)]
-    return max(float(ml_dtypes.finfo(dtype).eps) for dtype in dtypes)
+    return max(float(limits_of(dtype).eps) for dtype in dtypes)

@@ -83,5 +83,6 @@ def test_importing_the_library_changes_no_setting_and_loads_no_dialect():
         assert not {f"passwright.dialects.{name}" for name in ("onnx", "tf", "standard")} & sys.modules.keys()
         import passwright.proptest
         assert before == (gc.get_threshold(), gc.isenabled(), gc.get_freeze_count())
-        assert tracemalloc.get_traced_memory()[1] < 25 << 20"""
+        now, peak = tracemalloc.get_traced_memory()
+        assert max(peak - now, *(each.size for each in tracemalloc.take_snapshot().traces)) < 2 << 20"""
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -140,7 +140,7 @@ def check(name, programs, seed=0):
     for number in range(programs * 30):
         is_moderate = number % 3 == 0
         drawn = draw_program(replace(focus, moderate=is_moderate), lambda _, count: random.randrange(count))
-        if drawn is not None and sum(x.size for x, _ in drawn.inputs.values()) <= 100:
+        if drawn is not None and sum(x.array.size for x in drawn.inputs.values()) <= 100:
             trials = drawn.trials()
             trials = random.sample(trials, min(len(trials), 4))
             if not is_moderate and name not in ("chlo.polygamma", "chlo.zeta"):  # SciPy counts up from -1e12

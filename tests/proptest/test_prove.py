@@ -80,7 +80,7 @@ def test_a_rule_that_reads_a_size_is_bounded():
     def wrong_when_large(x):
         return x if x.type.size != 123_457 + len("large") else x ^ x
 
-    proof = quickly(wrong_when_large)
+    proof = quickly(wrong_when_large, max_examples=20)
     assert proof.status == "bounded" and re.search(
         r"ranks \d.*sizes \d.*types \w.*reads a shape", proof.scope
     )

@@ -1,14 +1,16 @@
 """Where ONNX's spec does not say what an op gives."""
 
+# A lambda cannot be annotated.
+# pyright: reportUnknownLambdaType=false, reportUnknownArgumentType=false, reportUnknownMemberType=false
+
 from collections.abc import Callable, Sequence
 from typing import Any
 
-import ml_dtypes
 import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects.core.ops import attributes_of
-from ....dialects.core.types import Array, kind_of
+from ....dialects.core.types import Array, kind_of, limits_of
 from ...hunt.watching import bound_of_sums, by_name, overflows
 
 _IN_FLOATS: dict[str, Callable[..., Any]] = by_name(
@@ -63,7 +65,7 @@ def is_open(op: Operation, operands: Sequence[Array], results: Sequence[Array]) 
         case "ScatterElements" if given["reduction"] == "none":
             return _has_repeats(operands[1], operands[0].shape[given["axis"]], given["axis"])
         case "MaxPool" | "AveragePool":  # of a window that holds only padding
-            least = (ml_dtypes.finfo if kind == "f" else ml_dtypes.iinfo)(results[0].dtype).min
+            least = limits_of(results[0].dtype).min
             return not (results[0] > least).all() and bool((operands[0] > least).all())
         case "Range":  # its length rounds
             return kind == "f" and any(x * 4 % 1 for x in operands)

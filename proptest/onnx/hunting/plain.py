@@ -21,7 +21,8 @@ def inputs_of(model: onnx.ModelProto) -> list[str]:
 
 
 def check(model: onnx.ModelProto, original: onnx.ModelProto) -> None:
-    onnx.checker.check_model(model, full_check=True)
+    checker: Any = onnx.checker
+    checker.check_model(model, full_check=True)
     if added := sorted({*inputs_of(model)} - {*inputs_of(original)}):
         raise ValueError(f"it needs the new inputs {added}")
     if lost := sorted({x.name for x in original.graph.output} - {x.name for x in model.graph.output}):

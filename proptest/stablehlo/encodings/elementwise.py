@@ -30,6 +30,10 @@ def _by_parts(op: str) -> Scalar:
     return function
 
 
+def _count_of_ones(x: Term) -> Term:
+    return reduce(Term.__add__, _bits(x))
+
+
 def _bits(x: Term) -> list[Term]:
     return [apply("lshr", x, place) & 1 for place in range(8 * x.dtype.itemsize)]
 
@@ -101,7 +105,7 @@ _SCALARS: dict[str, dict[str, Scalar]] = {
     "shift_left": {"iu": _is("shl")},
     "shift_right_logical": {"iu": _is("lshr")},
     "shift_right_arithmetic": {"iu": _is("ashr")},
-    "popcnt": {"iu": lambda x: reduce(Term.__add__, _bits(x))},
+    "popcnt": {"iu": _count_of_ones},
     "count_leading_zeros": {"iu": _leading_zeros},
     "negate": {"iuf": _is("neg"), "c": _by_parts("neg")},
     "abs": {"if": _is("abs"), "u": _itself},

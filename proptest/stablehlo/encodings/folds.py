@@ -72,7 +72,7 @@ def bind_dot_general(op: Operation) -> Kernel:
 
     def arranged(x: Array, side: str) -> Array:
         batch, inner = (
-            list(attributes[f"{side}_{role}_dimensions"] or ()) for role in ("batching", "contracting")
+            list[int](attributes[f"{side}_{role}_dimensions"] or ()) for role in ("batching", "contracting")
         )
         groups = batch, [axis for axis in range(x.ndim) if axis not in batch + inner], inner
         sizes = [math.prod(x.shape[axis] for axis in axes) for axes in groups]
@@ -102,7 +102,7 @@ def bind_convolution(op: Operation) -> Kernel:
         x = x.transpose(order("input", "batch", "feature"))
         weights = weights.transpose(order("kernel", "output_feature", "input_feature"))
         weights = np.flip(
-            weights, [2 + axis for axis, flips in enumerate(get("window_reversal") or ()) if flips]
+            weights, tuple(2 + axis for axis, flips in enumerate(get("window_reversal") or ()) if flips)
         )
         x = np.concatenate(np.split(x, get("batch_group_count") or 1), axis=1)
         names = "window_strides", "padding", "lhs_dilation", "rhs_dilation"
@@ -177,13 +177,14 @@ def scatter(op: Operation, body: Body, *operands: Array) -> Any:
     rows = [_rows(x, lists["update_window_dims"]) for x in updates]
     vectors, indexed = index_vectors(operands[count], axis), lists["scatter_dims_to_operand_dims"]
     batching = list(zip(lists["input_batching_dims"], lists["scatter_indices_batching_dims"]))
+    lasts = [shape[int(a)] - sizes[int(a)] for a in indexed]
     for number, at in enumerate(np.ndindex(vectors.shape[:-1])):
         fixed = {own: at[paired - (paired > axis)] for own, paired in batching}
-        for starts, when in cases(list(vectors[at]), [shape[a] - sizes[a] for a in indexed], clamps=False):
+        for starts, when in cases(list(vectors[at]), lasts, clamps=False):
             corner = fixed | dict(zip(indexed, starts))
             for column, offset in enumerate(np.ndindex(sizes)):
                 place = tuple(corner.get(a, 0) + step for a, step in enumerate(offset))
-                old = [result[place] for result in results]
+                old = [result.item(place) for result in results]
                 new = _called(body, *old, *(row[number, column] for row in rows))
                 for result, *values in zip(results, new, old):
                     result[place] = select(when, *values)

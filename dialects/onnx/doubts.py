@@ -113,6 +113,9 @@ def _is_rank_doubtful(name: str, operands: Sequence[Value | None], attributes: M
             return axes.dims == (0,)  # onnxruntime takes an empty list for all axes
         case "SplitToSequence", [_, Value() as lengths]:
             return not attributes.get("keepdims", 1) and not lengths.dims  # it may drop the axis even so
+        case "ConvTranspose", [Value() as x, *_]:  # it stops at a result that is shorter than the image
+            sizes = zip((attributes.get("output_shape") or ())[::-1], (x.dims or ())[::-1])
+            return any(size is not None and wanted < size for wanted, size in sizes)
         case "PRelu", [Value() as x, Value() as slope]:
             return slope.dims is None or len(slope.dims) > len(x.dims or ())
         case _:

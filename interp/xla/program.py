@@ -43,12 +43,8 @@ _XLA_EXPANDS = ("chlo.", "stablehlo.batch_norm", "stablehlo.dot")
 _WE_EXPAND = ("chlo.mulhi", "chlo.ragged_dot", "chlo.scan")  # XLA on a CPU refuses some uses of these
 # With operands or results of these kinds, XLA refuses the op or does not do what the spec says.
 _NOT_ON_XLA = {
-    hlo.add: "b",
-    hlo.bitcast_convert: "b",
-    hlo.cbrt: "c",
-    hlo.clamp: "c",
-    hlo.maximum: "c",
-    hlo.minimum: "c",
+    **dict.fromkeys(("add", "bitcast_convert", "dot", "dot_general"), "b"),
+    **dict.fromkeys(("cbrt", "clamp", "maximum", "minimum"), "c"),
 }
 _CONTROL_FLOW = {op.name for op in (hlo.case, hlo.if_, hlo.while_, hlo.sdy.manual_computation)}
 
@@ -58,9 +54,19 @@ def _holds_numbers(value: SSAValue) -> bool:
     return type.is_static and element_kind(type) in "biufcqa"
 
 
+def _is_wrong_on_xla(op: Operation) -> bool:
+    kind = _NOT_ON_XLA.get(op.name.partition(".")[2].removeprefix("broadcast_"))
+    return kind is not None and any(view(x.type).kind == kind for x in (*op.operands, *op.results))
+
+
 def _xla_expands(op: Operation) -> bool:
     is_plain = all(map(_holds_numbers, (*op.operands, *op.results))) and not computes_on_quantized(op)
-    return is_plain and op.name.startswith(_XLA_EXPANDS) and op.name not in _WE_EXPAND
+    return (
+        is_plain
+        and op.name.startswith(_XLA_EXPANDS)
+        and op.name not in _WE_EXPAND
+        and not _is_wrong_on_xla(op)
+    )
 
 
 def is_xla_op(op: Operation, with_collectives: bool) -> bool:
@@ -70,8 +76,8 @@ def is_xla_op(op: Operation, with_collectives: bool) -> bool:
         return True
     if op.name == hlo.constant.name:
         return constant_of(op.results[0]) is not None
-    if kinds := _NOT_ON_XLA.get(hlo.OPS.get(op.name)):  # pyright: ignore[reportArgumentType]
-        return not needs_lowering(op) and all(view(x.type).kind != kinds for x in (*op.operands, *op.results))
+    if _is_wrong_on_xla(op):
+        return False
     is_known = op.name.startswith(("stablehlo.", "chlo.")) and op.name not in _ON_HOST
     is_on_trial = getattr(op, "definition", None) in current_session().unlowered
     return is_known and (not needs_lowering(op) or _xla_expands(op) or is_on_trial)

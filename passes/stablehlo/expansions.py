@@ -73,23 +73,25 @@ def general_dot(lhs: Value, rhs: Value, *, precision_config: Any, op: Operation)
     )
 
 
-def _einsum(config: str, *operands: Value) -> Value:
+def _einsum(op: Operation, config: str, *operands: Value) -> Value:
     terms, output = terms_of(config)
     if output is None or list(map(len, terms)) != [x.rank for x in operands]:
         raise Declined(f"cannot read {config!r}")
     plain = all(len(set(term)) == len(term) and "." not in term for term in (*terms, output))
     require(plain and set(output) <= set("".join(terms)), "a repeated or unbound label is not supported")
-    return arrays.einsum(operands, [[*term] for term in terms], [*output])
+    result, declared = arrays.einsum(operands, [[*term] for term in terms], [*output]), result_types(op)[0]
+    require(declared.admits(result.type.dims), f"{config!r} gives {result.type}, not {declared}")
+    return result
 
 
 @rule(hlo.unary_einsum)
-def sum_and_transpose(x: Value, *, einsum_config: str) -> Value:
-    return _einsum(einsum_config, x)
+def sum_and_transpose(x: Value, *, einsum_config: str, op: Operation) -> Value:
+    return _einsum(op, einsum_config, x)
 
 
 @rule(hlo.einsum)
 def dot_and_transpose(lhs: Value, rhs: Value, *, einsum_config: str, op: Operation) -> Value:
-    return _einsum(einsum_config, *(arrays.cast(x, result_types(op)[0].dtype) for x in (lhs, rhs)))
+    return _einsum(op, einsum_config, *(arrays.cast(x, result_types(op)[0].dtype) for x in (lhs, rhs)))
 
 
 @rule(hlo.torch_index_select)

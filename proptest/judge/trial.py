@@ -10,7 +10,7 @@ import numpy as np
 from ...dialects.core.errors import PasswrightError, op_name
 from ...dialects.core.ops import OpDef
 from ...dialects.core.registry import REGISTRY
-from ...dialects.core.types import Array
+from ...dialects.core.types import Array, is_array, kind_of
 from .contract import LIBRARY_SLACK, Comparison, Contract
 from .oracles import shared_op
 from .poison import Untracked
@@ -74,10 +74,8 @@ class Trials:
         gap = self._ask_stand_in(inputs, theirs) if self._stand_in else self._blind_spot()
         try:
             problem = self._difference(inputs, wanted, theirs)
-        except _Unjudged:
-            return Finding(
-                excuse="the results differ, but an op gets a NaN or an infinity, which excuses that"
-            )
+        except _Unjudged as reason:
+            return Finding(excuse=f"the results differ, but {reason}, which excuses that")
         except PasswrightError as error:
             return Finding(f"the program ran before, and now it fails: {error}", "run")
         if gap and not problem:
@@ -135,6 +133,9 @@ class Trials:
         contract: Contract = "fast-math" if self.contract == "fast-math" else "rounding"
         for library, results in theirs.items():
             if self._stands(found := self._compared(results, got.results, contract, LIBRARY_SLACK), inputs):
+                is_narrow = self._stand_in and narrow_eps(self.usual.module)
+                if is_narrow and _is_finite(got.results) and not _is_finite(results):
+                    raise _Unjudged(f"{library} may have overflowed in 16 bits")
                 return found.describe(f"before, by {library},", "after")
         if self.oracle and self.new is not self.usual:
             theirs_after = None
@@ -171,7 +172,7 @@ class Trials:
         # Fast math promises nothing of such operands, and each library makes its own choices about them.
         is_lenient = found.slack or found.contract == "fast-math"
         if is_lenient and not found.mismatch and self.old.computes_on_non_finite(inputs):
-            raise _Unjudged
+            raise _Unjudged("an op gets a NaN or an infinity")
         return True
 
     def _stands_in_32_bits(self, inputs: Sequence[Array]) -> bool:
@@ -191,6 +192,10 @@ class Trials:
         if contents is None and not self.old.opens(key):
             return True
         return not self.new.opens(key) and self.old.initial_state().get(key) == contents
+
+
+def _is_finite(results: Sequence[Any]) -> bool:
+    return all(np.isfinite(x).all() for x in results if is_array(x) and kind_of(x.dtype) in "fc")
 
 
 def _where_defined(new: Any, old: Any, mask: Array) -> Any:

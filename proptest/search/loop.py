@@ -89,7 +89,7 @@ class Search:
         self.report.ops.update({op.name: 0 for op in ops})
         self.excuses = Counter[str]()
         self.lacking = Counter[tuple[str, str]]()
-        """Programs that nothing could judge, by the op and the rule that alone could run it."""
+        """Programs that nothing could judge, by the op and the rule that alone could run it. Each counts once."""
         self.users_rules: set[str] = set()
         self.failure: Failure | None = None
         self._misses = Misses()
@@ -349,7 +349,8 @@ class Search:
         elif verdict.excuse:
             source.blind += verdict.is_blind
             self.excuses[verdict.excuse] += 1
-            self.lacking.update((op.name, rule) for op, rule in verdict.lacking.items())
+            pairs = ((op.name, rule) for op, rule in verdict.lacking.items())
+            self.lacking.update({pair: int(number == 0) for number, pair in enumerate(pairs)})
             rules = verdict.lacking.values()
             report.unjudged |= {rule: verdict.excuse for rule in rules if not report.fired[rule]}
         return verdict

@@ -164,3 +164,12 @@ def test_a_disputed_size_is_not_folded(name):
     proto, inputs = measuring(*(case := READ_OTHERWISE_BY_ONNXRUNTIME[name])), floats(case[0])
     folded = to_proto(after("constprop-onnx", from_proto(proto)))
     assert_same(onnxruntime(folded, *inputs), onnxruntime(proto, *inputs))
+
+
+@every_pipeline
+def test_a_transposed_convolution_that_crops_keeps_its_rank(pipeline):
+    proto = model("""g (float[1, 1, 3, 3] x, float[1, 1, 1, 1] w) => (int64[?] y) {
+      t = ConvTranspose <output_shape = [3, 2]> (x, w)  y = Shape(t) }""")
+    module = after(pipeline, from_proto(proto))
+    inputs = np.ones((1, 1, 3, 3), np.float32), np.ones((1, 1, 1, 1), np.float32)
+    assert Runner().compile(module)(*inputs)[0].tolist() == [1, 1, 3, 2]

@@ -91,7 +91,7 @@ def test_a_hang_is_found_once(tmp_path):
 
 @pytest.mark.slow
 def test_several_faults_are_found_once_each_without_hints(tmp_path):
-    found = short(planted.all_but_the_hang, 150, None, output=tmp_path)
+    found = short(planted.all_but_the_hang, 400, None, output=tmp_path)
     assert causes(found) == [*CRASHES, ("invalid", ["Neg"]), ("wrong-result", ["Sub"])]
     assert sorted(tmp_path.glob("*/")) == sorted(each.folder for each in found)
     for each in found:

@@ -103,3 +103,19 @@ def test_the_parts_of_a_float_make_a_complex_number():
       return %z : tensor<complex<f32>>
     }""")
     np.testing.assert_array_equal(Runner("xla").compile(module)(2)[0], np.complex64(2), strict=True)
+
+
+@pytest.mark.parametrize(
+    ("line", "types", "inputs", "expected"),
+    [
+        ("chlo.broadcast_maximum %a, %b", ["complex<f32>"] * 2, np.complex64([0, 1j]), 1j),
+        ("chlo.broadcast_add %a, %b", ["i1"] * 2, [True, True], True),
+        ("stablehlo.dot %a, %b", ["2xi1", "i1"], np.ones((2, 2), bool), True),
+    ],
+)
+def test_it_follows_the_spec_where_xla_does_not(line, types, inputs, expected):
+    given, result = (f"tensor<{each}>" for each in types)
+    module = formats.parse(f"""func.func @main(%a: {given}, %b: {given}) -> {result} {{
+      %y = {line} : ({given}, {given}) -> {result}
+      return %y : {result} }}""")
+    assert Runner("xla").compile(module)(*inputs)[0] == expected

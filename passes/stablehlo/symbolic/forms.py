@@ -167,7 +167,7 @@ def _windows(sizes: Sizes, window: Sizes, strides: Any, padding: Any, spread: An
             [default] * len(sizes) if values is None or not len(values) else np.array(values, object).tolist()
         )
 
-    low, high = zip(*each(padding, (0, 0)))
+    low, high = ([pair[side] for pair in each(padding, (0, 0))] for side in (0, 1))
     room = _padded(sizes, low, high, [n - 1 for n in each(spread)])
     spans = _padded(window, [0] * len(sizes), [0] * len(sizes), [n - 1 for n in each(gaps)])
     return tuple(maximum((n - span) // step + 1, 0) for n, span, step in zip(room, spans, each(strides)))

@@ -1,6 +1,7 @@
 """How to draw products, convolutions, transforms and normalisations."""
 
 from collections.abc import Sequence
+from string import ascii_lowercase
 
 import ml_dtypes
 import numpy as np
@@ -152,7 +153,7 @@ def batch_norm_grad(d: Draft) -> None:
 
 @generates(hlo.einsum, hlo.unary_einsum, kinds="iuf", ranks=range(4), fits=True)
 def einsum(d: Draft) -> Sequence[Value]:
-    output = "abc"[: d.rank]
+    output = ascii_lowercase[: d.rank]
     sizes = dict(zip(output + "z", (*d.shape, d.size())))
     split = d.between(0, d.rank)
     sides = [output[:split], output[d.between(0, split) :]] if d.op is hlo.einsum else [output]

@@ -78,6 +78,10 @@ class Testing:
         """Whether the dialect's oracle runs this op, of any dialect, on our own kernels or lowering."""
         return False
 
+    def has_no_finite_result(self, op: Operation, operands: Sequence[Any]) -> bool:
+        """Whether an op on integers meets a pole, where each library makes its own choice."""
+        return False
+
     def encoding(self, op: Operation) -> Callable[..., Any] | None:
         """A kernel for arrays of the solver's terms. An op that is lowered needs none."""
         return None

@@ -14,7 +14,7 @@ from xdsl.interpreter import Interpreter
 from xdsl.ir import Operation
 
 from ...dialects.core.errors import PasswrightError
-from ...dialects.core.registry import dialect_of, dialects_of
+from ...dialects.core.registry import REGISTRY, dialect_of, dialects_of
 from ...dialects.core.structure import walk
 from ...dialects.core.types import Array, kind_of
 from ...interp import Executable, Runner
@@ -101,7 +101,7 @@ class Side:
         """Whether an op, as the module spells it, gets a NaN or an infinity."""
         with self._fresh() as (_, executable):
             watcher = _NonFinite(executable.function.body.block.last_op)
-            watcher.found = not _is_finite(arguments := _arguments(executable, inputs))
+            watcher.found = not is_finite(arguments := _arguments(executable, inputs))
             call = Stepper(executable.program, [watcher]).call
             with suppress(PasswrightError), replace(executable.execution, call=call).active():
                 call(executable.function.sym_name.data, *arguments)
@@ -145,7 +145,7 @@ def _floats(values: Iterable[Any]) -> list[Any]:
     return [x for x in values if isinstance(x, np.ndarray | np.generic) and kind_of(x.dtype) in "fc"]
 
 
-def _is_finite(values: Iterable[Any]) -> bool:
+def is_finite(values: Iterable[Any]) -> bool:
     return all(np.isfinite(array).all() for array in _floats(values))
 
 
@@ -157,13 +157,14 @@ class _NonFinite(Interpreter.Listener):
         self._had_finite_operands: dict[Operation, bool] = {}
 
     def will_interpret_op(self, op: Operation, args: Sequence[Any]) -> None:
-        self._had_finite_operands[op] = bool(args) and _is_finite(args)
+        self._had_finite_operands[op] = bool(args) and is_finite(args)
+        self.found |= testing_of(REGISTRY.of(op.name)).has_no_finite_result(op, args)
 
     def did_interpret_op(self, op: Operation, results: Sequence[Any]) -> None:
         is_used = (any(use.operation is not self.end for use in each.uses) for each in op.results)
         used = _floats(compress(results, is_used))
         self.found |= any(np.isnan(x).any() for x in used)
-        self.found |= self._had_finite_operands[op] and not _is_finite(used)
+        self.found |= self._had_finite_operands[op] and not is_finite(used)
 
 
 def stands(found: Comparison, sides: Mapping[int, Side], inputs: Sequence[Any], least_eps: float) -> bool:

@@ -10,11 +10,11 @@ import numpy as np
 from ...dialects.core.errors import PasswrightError, op_name
 from ...dialects.core.ops import OpDef
 from ...dialects.core.registry import REGISTRY
-from ...dialects.core.types import Array, is_array, kind_of
+from ...dialects.core.types import Array
 from .contract import LIBRARY_SLACK, Comparison, Contract
 from .oracles import shared_op
 from .poison import Untracked
-from .sides import Outcome, Side, stands
+from .sides import Outcome, Side, is_finite, stands
 from .widening import narrow_eps, widen, widen_array
 
 INTERPRETER, OWN_KERNELS = "the interpreter", "the ops' own kernels"
@@ -134,7 +134,7 @@ class Trials:
         for library, results in theirs.items():
             if self._stands(found := self._compared(results, got.results, contract, LIBRARY_SLACK), inputs):
                 is_narrow = self._stand_in and narrow_eps(self.usual.module)
-                if is_narrow and _is_finite(got.results) and not _is_finite(results):
+                if is_narrow and is_finite(got.results) and not is_finite(results):
                     raise _Unjudged(f"{library} may have overflowed in 16 bits")
                 return found.describe(f"before, by {library},", "after")
         if self.oracle and self.new is not self.usual:
@@ -192,10 +192,6 @@ class Trials:
         if contents is None and not self.old.opens(key):
             return True
         return not self.new.opens(key) and self.old.initial_state().get(key) == contents
-
-
-def _is_finite(results: Sequence[Any]) -> bool:
-    return all(np.isfinite(x).all() for x in results if is_array(x) and kind_of(x.dtype) in "fc")
 
 
 def _where_defined(new: Any, old: Any, mask: Array) -> Any:

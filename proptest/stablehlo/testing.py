@@ -13,7 +13,7 @@ from ...dialects.core.builder import Value
 from ...dialects.core.ops import OpDef
 from ...dialects.core.registry import load
 from ...dialects.core.structure import walk
-from ...dialects.core.types import Array, tensor, view
+from ...dialects.core.types import Array, kind_of, tensor, view
 from ...dialects.stablehlo.attributes import COMPARISON_DIRECTION
 from ...interp import Executable, Runner
 from ...interp.execution import current_execution
@@ -56,6 +56,12 @@ class _Testing(Testing):
     def is_left_to_us(self, op: Operation) -> bool:
         is_xla_op = load("passwright.interp.xla.program:is_xla_op")  # it needs JAX
         return op.dialect_name() not in ("func", "builtin") and not is_xla_op(op, with_collectives=False)
+
+    def has_no_finite_result(self, op: Operation, operands: Sequence[Any]) -> bool:
+        if op.name not in (hlo.power.name, hlo.chlo.broadcast_power.name):
+            return False
+        base, exponent = map(np.asarray, operands)
+        return kind_of(base.dtype) == "i" and bool((base == 0).any() and (exponent < 0).any())
 
     def encoding(self, op: Operation) -> Callable[..., Any] | None:
         return load("passwright.proptest.stablehlo.encodings:encoding_of")(op)

@@ -22,7 +22,7 @@ from passwright.passes.stablehlo.simplify import EXACT, FAST_MATH
 from passwright.proptest import Counterexample, NothingTested, prove
 
 PAGE = Path(__file__).parents[1] / "docs/proofs.md"
-CASES = [*BATCHES["tuned"], *BATCHES["first"]]
+CASES = [case for batch in BATCHES.values() for case in batch]
 FAMILIES = ("activations", "attention", "layout", "linear", "microsoft", "microsoft_linear", "normalization")
 FAVOURED = {
     "absorb_transposes": ["dot_general", "transpose"],

@@ -22,7 +22,7 @@ from ...passes.engine.constants import inputs_of
 from ...passes.engine.session import Session
 from ..judge.sides import Side
 from ..testing import testing_of
-from .terms import TABLE, Term, Unencodable, filled, leaf, lifted
+from .terms import DTYPES, TABLE, Term, Unencodable, filled, leaf, lifted
 
 _DEEPEST_CALL = 20
 
@@ -136,6 +136,9 @@ def _encoding(op: Operation) -> Kernel:
         raise Unencodable(f"{op_name(op)} is not lowered without the values of its operands")
     if any(type.is_static and type.size > TABLE.get().most for type in map(view, op.result_types)):
         raise Unencodable("too large")
+    for type in map(view, op.result_types):
+        if type.element is not None and type.dtype not in DTYPES:
+            raise Unencodable(f"{type.dtype} has no encoding")
     if (found := testing_of(dialect_of(op)).encoding(op)) is None:
         raise Unencodable(f"{op_name(op)} has no encoding")
     return found

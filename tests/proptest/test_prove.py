@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 from hypothesis import strategies as st
@@ -401,3 +402,10 @@ def test_no_faulty_rule_is_proved(script):
     for case in script.CASES:
         with suppress(Counterexample):
             assert proving._Attempt(Judge(passes_of(case.make(True))), 5, 0).in_general(), case.name
+
+
+def test_a_cast_to_a_type_that_the_solver_lacks_is_not_decided():
+    def narrowed(x):
+        return hlo.convert(x, result=tensor((), ml_dtypes.int4))
+
+    assert "int4 has no encoding" in decided(narrowed, narrowed, [tensor((), np.float32)]).doubt

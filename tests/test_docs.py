@@ -28,8 +28,16 @@ def run_command(line, shown):
     assert re.search(".*?".join(pieces), output, re.S), f"{line}\n{output}"
 
 
+QUICK = ("README.md", "tutorial.md", "rules.md", "property-testing.md")
+
+
 @pytest.mark.parametrize(
-    "page", [p for p in PAGES if BLOCK.search(p.read_text("utf-8"))], ids=lambda page: page.name
+    "page",
+    [
+        pytest.param(page, id=page.name, marks=[] if page.name in QUICK else pytest.mark.slow)
+        for page in PAGES
+        if BLOCK.search(page.read_text("utf-8"))
+    ],
 )
 def test_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)

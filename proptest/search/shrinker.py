@@ -58,12 +58,13 @@ def _carried_over(old: dict[str, Array], drawn: Drawn) -> Iterator[list[Array]]:
     """Inputs of the new shapes, from the values that made the old program fail."""
     for shift in range(min(max((array.size for array in old.values()), default=0), tuning.MOST_SHIFTS)):
         with np.errstate(all="ignore"):
-            yield [
+            arrays = [
                 np.resize(np.roll(old[path], -shift), new.shape).astype(new.dtype)
                 if path in old and not (within or is_fixed) and old[path].size and old[path].dtype.kind != "c"
                 else new
                 for path, (new, within, is_fixed) in drawn.inputs.items()
             ]
+        yield arrays
 
 
 def is_valid(judge: Judge, drawn: Drawn, failure: Failure) -> bool:

@@ -32,6 +32,17 @@ def test_imports_go_one_way_and_stand_at_the_top(folder):
         assert not any(map(own_imports, functions)), path
 
 
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_no_iterator_pauses_inside_a_context(folder):
+    """The context would leak to the caller. If the collector then ends it, CPython 3.11 can crash."""
+    for path in (ROOT / folder).rglob("*.py"):
+        functions = [x for x in ast.walk(ast.parse(path.read_text())) if isinstance(x, ast.FunctionDef)]
+        plain = (x for x in functions if "contextmanager" not in map(ast.unparse, x.decorator_list))
+        for block in (x for function in plain for x in ast.walk(function) if isinstance(x, ast.With)):
+            if not all(ast.unparse(item).startswith("suppress(") for item in block.items):
+                assert not any(isinstance(x, ast.Yield | ast.YieldFrom) for x in ast.walk(block)), path
+
+
 OWN_FOLDERS = {"stablehlo", "hlo.py", "xla", "onnx", "tf", "standard"}
 MAY_NAME_A_DIALECT = {
     "dialects/shipped.py": "it is the table of them",

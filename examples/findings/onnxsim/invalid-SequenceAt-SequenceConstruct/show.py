@@ -1,0 +1,62 @@
+"""Shows a fault of an optimizer: see report.md. The exit code is 0 only if the fault is gone."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+import importlib
+import numpy as np
+import onnx
+import onnxsim
+
+
+def read(content: bytes) -> onnx.ModelProto:
+    return onnx.ModelProto.FromString(content)
+
+
+def write(model: onnx.ModelProto) -> bytes:
+    return model.SerializeToString()
+
+
+def inputs_of(model: onnx.ModelProto) -> list[str]:
+    weights = {each.name for each in model.graph.initializer}
+    return [each.name for each in model.graph.input if each.name not in weights]
+
+
+def check(model: onnx.ModelProto, original: onnx.ModelProto) -> None:
+    checker: Any = onnx.checker
+    checker.check_model(model, full_check=True)
+    if added := sorted({*inputs_of(model)} - {*inputs_of(original)}):
+        raise ValueError(f"it needs the new inputs {added}")
+    if lost := sorted({x.name for x in original.graph.output} - {x.name for x in model.graph.output}):
+        raise ValueError(f"it has lost the results {lost}")
+
+
+def load(
+    model: onnx.ModelProto, optimized: bool = False, off: Sequence[str] = (), save_as: str = ""
+) -> tuple[Callable[[dict[str, Any]], dict[str, Any]], list[str]]:
+    ort = importlib.import_module("onnxruntime")
+    options, levels = ort.SessionOptions(), ort.GraphOptimizationLevel
+    options.graph_optimization_level = levels.ORT_ENABLE_ALL if optimized else levels.ORT_DISABLE_ALL
+    options.log_severity_level, options.intra_op_num_threads = 4, 1
+    options.optimized_model_filepath = save_as
+    session = ort.InferenceSession(
+        write(model), options, ["CPUExecutionProvider"], disabled_optimizers=set(off), enable_fallback=False
+    )
+    needed, names = inputs_of(model), [each.name for each in model.graph.output]
+    return lambda feed: dict(zip(names, session.run(names, {name: feed[name] for name in needed}))), []
+
+
+def optimize(model):
+    return onnxsim.simplify(model)[0]
+
+
+HERE = Path(__file__).parent
+content = (HERE / 'model.onnx').read_bytes()
+with np.load(HERE / "inputs.npz") as saved:
+    feed = {name: saved[f"arr_{n}"] for n, name in enumerate(['input_0', 'input_1'])}
+
+load(read(content))[0](feed)
+print("the original runs", flush=True)
+check(returned := optimize(read(content)), read(content))
+load(returned)[0](feed)
+print("the fault is gone")

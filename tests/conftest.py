@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -14,3 +15,9 @@ os.environ.setdefault("JAX_PLATFORMS", "cpu")
 @pytest.fixture(autouse=True)
 def reproducers_stay_in_the_test_folder(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("PASSWRIGHT_REPRODUCERS", str(tmp_path_factory.getbasetemp() / "reproducers"))
+
+
+def pytest_collection_finish():
+    # The oracles' imports leave millions of objects, which every full collection would visit again.
+    gc.freeze()
+    gc.set_threshold(50_000)

@@ -18,6 +18,6 @@ def reproducers_stay_in_the_test_folder(tmp_path_factory, monkeypatch):
 
 
 def pytest_collection_finish():
-    # The oracles' imports leave millions of objects, which every full collection would visit again.
+    # The oracles' imports leave a great many objects, which every full collection would visit again.
     gc.freeze()
     gc.set_threshold(50_000)

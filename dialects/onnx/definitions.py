@@ -26,6 +26,8 @@ RESULT_DIM_PARAMS = "onnx.dim_params"
 RECORDED_TYPES = "onnx.recorded"
 """What the file says of the results, beyond what their operands imply. It is written back, and never used."""
 NOTES = "onnx.notes"
+UNINFERRED = "onnx.uninferred"
+"""Marks a node of a file whose shape inference failed."""
 GRAPHS = "onnx.graphs"
 """The attribute that each region stands for, unless those are all of the schema's, in order."""
 # With onnx-mlir's own, these say nothing about what an op computes.
@@ -93,8 +95,12 @@ def _is_of_kind(value: Any, kind: int) -> bool:
     )
 
 
-def is_in_subgraph(op: Operation) -> bool:
-    return isinstance(getattr(op.parent_op(), "definition", None), OnnxOp)
+def may_not_fit(op: Operation) -> bool:
+    """Whether shapes that do not suit `op` are an error only once it runs.
+
+    Exporters guard a branch with a test of shapes, and fill it with ops that suit only those.
+    """
+    return UNINFERRED in op.attributes or isinstance(getattr(op.parent_op(), "definition", None), OnnxOp)
 
 
 class OnnxOp(OpDef):
@@ -248,8 +254,7 @@ class OnnxOp(OpDef):
         try:
             inferred = self._infer_again(op)
         except InvalidIR:
-            # Exporters guard a branch with a test of shapes, and fill it with ops that suit only those.
-            if is_in_subgraph(op) and not op.regions:
+            if may_not_fit(op) and not op.regions:
                 return
             raise
         for index, (own, found) in enumerate(zip(map(view, op.result_types), inferred)):

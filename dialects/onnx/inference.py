@@ -100,6 +100,8 @@ def _standard(
     if schema.name == "Range":  # runtimes, and ONNX's own functions, also give it lists of one
         operand_types = tuple(t.with_shape(()) if t and t.dims == (1,) else t for t in operand_types)
         data = tuple((index, _Hashable(value.array.squeeze())) for index, value in data)
+    if schema.name == "STFT" and (signal := operand_types[0]) and signal.dims and signal.rank == 2:
+        operand_types = (signal.with_shape([*signal.dims, 1]), *operand_types[1:])  # as PyTorch exports it
     if schema.name == "Pad":  # its inference reads only 64-bit axes
         data = tuple((i, _Hashable(value.array.astype(np.int64)) if i == 3 else value) for i, value in data)
     found = _ask_onnx(schema, operand_types, data, given, count)

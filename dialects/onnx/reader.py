@@ -176,10 +176,18 @@ class Reader:
     def _build(self, definition: OnnxOp, opset: int, node: Node) -> Sequence[Value]:
         try:
             return upgrade(definition, opset, node)
-        except InvalidIR:
-            if not self.depth or node.regions:
+        except InvalidIR as error:
+            if node.regions:
                 raise
-        # Exporters guard a branch with a test of shapes, and fill it with ops that suit only those.
+            return self.uninferred(definition, opset, node, error)
+
+    def uninferred(self, definition: OnnxOp, opset: int, node: Node, error: InvalidIR) -> Sequence[Value]:
+        """Exporters guard a branch with a test of shapes, and fill it with ops that suit only those."""
+        if not self.depth:
+            raise error
+        return self.on_any_shapes(definition, opset, node)
+
+    def on_any_shapes(self, definition: OnnxOp, opset: int, node: Node) -> Sequence[Value]:
         vague = [
             x if x is None else DEFAULT.Identity(x, result=types.unshaped(x.type)) for x in node.operands
         ]

@@ -1,5 +1,6 @@
 """An ONNX model as a module, with its names and notes kept in attributes."""
 
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,22 +17,30 @@ from onnx import (
     defs,
 )
 from xdsl.dialects import func
-from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, SymbolRefAttr, UnitAttr
 from xdsl.ir import Attribute, Block, Region
 
 from ...dialects import onnx
 from ...dialects.core import limits
 from ...dialects.core.attributes import to_attribute
 from ...dialects.core.builder import Builder, Value, current_builder
-from ...dialects.core.errors import InvalidInput, PasswrightError, Unsupported
+from ...dialects.core.errors import InvalidInput, InvalidIR, PasswrightError, Unsupported
 from ...dialects.core.locations import describe, node_location
 from ...dialects.core.types import Array, Type, view
 from ...dialects.core.xdsl_private import set_type
 from ...dialects.onnx import types
-from ...dialects.onnx.definitions import NODE_NAME, NOTES, RECORDED_TYPES, RESULT_DIM_PARAMS, RESULT_NAMES
+from ...dialects.onnx.definitions import (
+    NODE_NAME,
+    NOTES,
+    RECORDED_TYPES,
+    RESULT_DIM_PARAMS,
+    RESULT_NAMES,
+    UNINFERRED,
+    OnnxOp,
+)
 from ...dialects.onnx.protos import TensorReader, graphs_of, notes_of, read_tensor
 from ...dialects.onnx.reader import Reader, Scope, opsets_in
-from ...dialects.onnx.versions import OPSETS
+from ...dialects.onnx.versions import OPSETS, Node
 from ..files import read_bytes
 from .weights import ExternalData
 
@@ -184,6 +193,26 @@ class _Importer(Reader):
         )
         call.location = current_builder().location
         return current_builder().insert(call)
+
+    def uninferred(self, definition: OnnxOp, opset: int, node: Node, error: InvalidIR) -> Sequence[Value]:
+        """Runtimes take some shapes that ONNX's inference does not, so only a run may refuse them."""
+        if self.depth:
+            return super().uninferred(definition, opset, node, error)
+        builder = current_builder()
+        with builder.inside(block := Block()):
+            results = self.on_any_shapes(definition, opset, node)
+        made, count = list(block.ops), sum(x is not None for x in node.operands)
+        if sum(bool(op.operands) for op in made[count:]) > 1:  # no run would check a respelled op again
+            raise error
+        for identity in made[:count]:
+            identity.results[0].replace_all_uses_with(identity.operands[0])
+            block.erase_op(identity)
+        made[-1].attributes[UNINFERRED] = UnitAttr()
+        for op in made[count:]:
+            builder.insert(block.detach_op(op))
+        problem = f"the shapes of {definition.name} are left unknown: {error.message.split(': ', 1)[-1]}"
+        warnings.warn(f"{describe(builder.location)}: {problem}", stacklevel=1)
+        return results
 
     def node(self, node: NodeProto, scope: Scope) -> Sequence[Value | None]:
         builder = current_builder()

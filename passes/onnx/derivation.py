@@ -17,7 +17,7 @@ from ...dialects.core.structure import functions_of, walk
 from ...dialects.core.types import Type, view
 from ...dialects.core.xdsl_private import set_type
 from ...dialects.onnx import inference
-from ...dialects.onnx.definitions import OnnxOp, is_in_subgraph
+from ...dialects.onnx.definitions import OnnxOp, may_not_fit
 from ...dialects.onnx.types import is_absent, narrowest, unshaped, unwrapped, widest
 from ..engine.driver import RuleSet
 from .refinement import try_rules
@@ -103,7 +103,7 @@ class _Derivation:
         try:
             found = definition.refine(op)
         except InvalidIR as error:
-            if is_in_subgraph(op) or self._depth:  # a branch may be one that these shapes never take
+            if may_not_fit(op) or self._depth:
                 return vague
             raise error.at(op) from None
         if self.decompositions.candidates(op.name):

@@ -12,7 +12,7 @@ from ...dialects.core.builder import Builder
 from ...dialects.core.errors import Declined, InvalidIR, PasswrightError
 from ...dialects.core.types import Type, view
 from ...dialects.core.xdsl_private import set_type
-from ...dialects.onnx.definitions import OnnxOp, is_in_subgraph
+from ...dialects.onnx.definitions import OnnxOp, may_not_fit
 from ...dialects.onnx.types import UNKNOWN, is_absent, narrowest
 from ..engine.driver import RuleSet
 from ..engine.rules import Rule
@@ -48,7 +48,7 @@ def refine(op: Operation) -> None:
         try:
             narrow(op, definition.refine(op))
         except InvalidIR as error:
-            if not is_in_subgraph(op):  # a branch may be one that these shapes never take
+            if not may_not_fit(op):
                 raise error.at(op) from None
 
 

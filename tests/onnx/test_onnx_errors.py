@@ -6,7 +6,11 @@ import pytest
 from onnx import TensorProto
 from onnx_support import model
 
+from passwright import formats, passes
 from passwright.cli.main import main
+from passwright.dialects.core.errors import PasswrightError
+from passwright.formats.onnx import from_proto, to_proto
+from passwright.interp import Runner
 
 RELU = "g (float[n,3] x) => (float[n,3] y) { [act] y = Relu(x) }"
 
@@ -78,13 +82,24 @@ def test_external_data_outside_the_folder(refusal, tmp_path):
         ("[p] a = Add(x, y)  [q] y = Neg(a)", "the graph has a cycle: p -> q -> p"),
         ("y = Neg(nowhere)", "nothing gives the value 'nowhere'"),
         ("y = Neg(x)  y = Abs(x)", "two nodes give the value 'y'"),
-        ("[product] y = MatMul(x, x)", "(product): cannot build onnx.MatMul"),
+        ("i = Shape(x)  [product] y = MatMul(x, i)", "(product): cannot build onnx.MatMul"),
         ("y = Concat(x, x)", "its attribute 'axis' is missing"),
         ('y = Softmax <axis = "last"> (x)', "'axis'"),
     ],
 )
 def test_a_malformed_graph(refusal, nodes, problem):
     assert problem in refusal(model(f"g (float[2,3] x) => (float[2,3] y) {{ {nodes} }}"))
+
+
+def test_a_node_whose_inference_fails_opens_and_is_refused_by_a_run():
+    proto = model("g (float[2,3] x) => (float[2,3] y) { [product] p = MatMul(x, x)  y = Relu(p) }")
+    with pytest.warns(UserWarning, match=r"\(product\): the shapes of onnx.MatMul are left unknown"):
+        module = from_proto(proto)
+    module = formats.parse(formats.to_text(module))
+    passes.run_pipeline(module, "onnx-infer-shapes,constprop-onnx,onnx-decompose,onnx-fuse")
+    assert [node.op_type for node in to_proto(module).graph.node] == ["MatMul", "Relu"]
+    with pytest.raises(PasswrightError, match=r"MatMul.*Incompatible dimensions"):
+        Runner().compile(module)(np.ones((2, 3), np.float32))
 
 
 def test_a_function_that_calls_itself(refusal):

@@ -112,6 +112,10 @@ RESULTS = {
         ("STFT", f16([[[256], [-256], [256], [256]]]), i64(4), f16([256, 0, 0, -256])),
         f16([[[[0, 0], [INF, -INF], [INF, 0]]]]),
     ),
+    "a real signal may lack its last axis, as PyTorch exports it": (
+        ("STFT", f32([[1, 2, 4]]), i64(1), f32([1, 1])),
+        f32([[[[3, 0], [-1, 0]], [[6, 0], [-2, 0]]]]),
+    ),
     "no tokens are rotated": (
         ("RotaryEmbedding<num_heads = 1>", ones(1, 0, 2), *[ones(1, 0, 1)] * 2),
         ones(1, 0, 2),

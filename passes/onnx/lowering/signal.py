@@ -47,6 +47,7 @@ def lower_dft(
 def lower_stft(
     x: Value, step: Array, window: Value | None = None, length: Array | None = None, *, onesided: int
 ) -> Value:
+    x = arrays.expand_dims(x, 2) if x.rank == 2 else x
     width = int(length.item()) if length is not None else x.shape[1] if window is None else window.shape[0]
     check(step.item() > 0, "its frame_step must be positive")
     check(0 < width <= x.shape[1], f"a frame of {width} does not fit in a signal of {x.shape[1]}")

@@ -1,6 +1,5 @@
 """A function's inputs from what a user types: files, literals, shapes or a seed."""
 
-import json
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
@@ -10,14 +9,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..dialects.core.errors import InvalidInput
-from ..dialects.core.types import Array, Type
-from ..formats.arrays import SUFFIXES, load_arrays
+from ..dialects.core.types import Array, Type, is_array
+from ..formats.arrays import SUFFIXES, load_arrays, restored
 from ..interp.plain_inputs import plain_input
 from ..interp.signature import accept
+from .literals import parse_literal
 
 _SHAPE = re.compile(r"\d+x(\d+x?)*")
-_NOT_JSON = re.compile(r'"(?:[^"\\]|\\.)*"|\b(nan|inf|True|False|None)\b')
-_AS_JSON = {"nan": "NaN", "inf": "Infinity", "True": "true", "False": "false", "None": "null"}
 
 
 def draw(type: Type, rng: np.random.Generator) -> Array:
@@ -55,7 +53,7 @@ def _given(text: str, names: Sequence[str]) -> Iterator[_Given]:
         yield _Given(name, _Shape(map(int, filter(None, text.split("x")))))
     else:
         try:
-            yield _Given(name, json.loads(_NOT_JSON.sub(lambda word: _AS_JSON.get(word[1], word[0]), text)))
+            yield _Given(name, parse_literal(text))
         except ValueError:
             known = f"the inputs are named {', '.join(names)}"
             raise InvalidInput(f"'{text}' is not a file of arrays, a literal or a shape; {known}") from None
@@ -100,6 +98,8 @@ def gather_inputs(
         if index not in values and seed is None:
             raise InvalidInput(f"input '{name}' ({type}) is missing: give it, or use --seed")
         value = values[index] if index in values else draw(type, rng)
+        if is_array(value) and type.known_dtype is not None:
+            value = restored(value, type.dtype, name)
         inputs.append(
             accept(draw(type.with_shape(value), rng) if isinstance(value, _Shape) else value, type, name)
         )

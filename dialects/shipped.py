@@ -28,8 +28,13 @@ STABLEHLO = RegisteredDialect(
     ),
     pipelines={"optimize-stablehlo": "inline,stablehlo-simplify,cse"},
     model_files=_within(
-        "formats", {".mlirbc": "stablehlo.bytecode", ".hlo": "hlo", ".pb": "hlo", ".pbtxt": "hlo"}
+        "formats",
+        {".mlirbc": "stablehlo.bytecode", ".hlo": "hlo", ".hlo.txt": "hlo", ".pb": "hlo", ".pbtxt": "hlo"},
     ),
+    model_marks={
+        rb"(\xef\xbb\xbf)?\s*HloModule\s": "passwright.formats.hlo",
+        rb".\0\0\0.*?ML\xefR": "passwright.formats.stablehlo.jax_export",  # a flatbuffer around bytecode
+    },
     conventions=Conventions(names=("jax.result_info",), replica_counts=("mhlo.num_replicas",)),
     implied_prefixes=("stablehlo", "chlo"),
     closed_prefixes=("stablehlo", "chlo", "quant"),
@@ -56,7 +61,10 @@ ONNX = RegisteredDialect(
         },
     ),
     pipelines={"lower-onnx": "onnx-decompose,onnx-to-stablehlo,stablehlo-simplify"},
-    model_files={".onnx": "passwright.formats.onnx"},
+    model_files=_within(
+        "formats", {".onnx": "onnx", ".onnxtxt": "onnx.text_syntax", ".onnxtext": "onnx.text_syntax"}
+    ),
+    model_marks={rb"\x08[\x03-\x1f][\x12\x1a\x22\x28\x32\x3a]": "passwright.formats.onnx"},  # its IR version
     array_files={".pb": "passwright.formats.onnx.tensor_files:read_tensor"},
     conventions=Conventions(
         names=("onnx.name",),
@@ -101,6 +109,7 @@ TF = RegisteredDialect(
         names=("tf_saved_model.index_path", "tf._user_specified_name"),
         bound_inputs=("tf_saved_model.bound_input",),
         exported_names=("tf_saved_model.exported_names",),
+        default_entries=("serving_default",),
         initializer_lists=("tf_saved_model.session_initializer",),
         internal_functions=("tf_quant__save",),
         unlowered_marks=("tf_saved_model",),

@@ -5,15 +5,24 @@ import zipfile
 from collections.abc import Container, Mapping
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 
 from ..dialects.core.errors import InvalidInput
 from ..dialects.core.registry import REGISTRY, load
-from ..dialects.core.types import Array, kind_of
+from ..dialects.core.types import Array, DType, bit_width, kind_of
 from .files import read_bytes, replacing
 
 _READERS = {suffix: reader for each in REGISTRY for suffix, reader in each.array_files.items()}
 SUFFIXES = (".npy", ".npz", *_READERS)
+
+
+def _read_npy(content: bytes) -> Array:
+    """`np.save` writes f8E5M2 as a float of one byte, which `np.load` does not know."""
+    is_e5m2 = b"{'descr': '<f1'" in content[:32]
+    content = content.replace(b"<f1", b"|u1", 1) if is_e5m2 else content
+    array = np.lib.format.read_array(io.BytesIO(content), allow_pickle=False)
+    return array.view(ml_dtypes.float8_e5m2) if is_e5m2 else array
 
 
 def load_arrays(path: Path) -> dict[str, Array]:
@@ -22,11 +31,10 @@ def load_arrays(path: Path) -> dict[str, Array]:
     try:
         if reader := _READERS.get(path.suffix.lower()):
             return load(reader)(content)
-        loaded = np.load(io.BytesIO(content), allow_pickle=False)
-        if isinstance(loaded, np.ndarray):
-            return {"": loaded}
-        # By member: NumPy takes the key `y.npy` for the member that holds `y`.
-        return {member.removesuffix(".npy"): loaded[member] for member in loaded.zip.namelist()}
+        if not content.startswith(b"PK"):
+            return {"": _read_npy(content)}
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            return {name.removesuffix(".npy"): _read_npy(archive.read(name)) for name in archive.namelist()}
     except Exception as error:  # NumPy, zipfile and protobuf each have several of their own
         raise InvalidInput(f"cannot read arrays from this file: {error}", place=str(path)) from error
 
@@ -37,9 +45,34 @@ def _storable(name: str, array: Array) -> Array:
         if any(isinstance(item, bytes) and item.endswith(b"\0") for item in array.flat):
             raise InvalidInput(f"an .npz file cannot hold {name!r}: one of its strings ends in a zero byte")
         return array.astype(np.bytes_)
-    if array.dtype.type.__module__ != "numpy":
-        return array.astype({"f": np.float32, "i": np.int8, "u": np.uint8}[kind_of(array.dtype)])
-    return array
+    return array.astype(_stored_type(array.dtype), copy=False)
+
+
+def _stored_type(dtype: DType) -> DType:
+    if dtype.type.__module__ == "numpy":
+        return dtype
+    return np.dtype({"f": np.float32, "i": np.int8, "u": np.uint8}[kind_of(dtype)])
+
+
+def restored(array: Array, dtype: DType, name: str) -> Array:
+    """An array of a type that NumPy lacks, from the bare bytes that `np.save` writes or from our wider type."""
+    if (stored := _stored_type(dtype)) == dtype:
+        return array
+    if array.dtype == np.dtype((np.void, dtype.itemsize)):
+        # ml_dtypes fills the spare bits with zeros, or with an integer's sign.
+        spare = array.view(f"i{dtype.itemsize}") >> bit_width(dtype)
+        if ((spare != 0) & ((spare != -1) | (kind_of(dtype) != "i" and bit_width(dtype) < 8))).any():
+            raise InvalidInput(
+                f"input '{name}' must be {dtype}, and the bytes in its file are of another type"
+            )
+        return array.view(dtype)
+    if array.dtype != stored:
+        return array
+    with np.errstate(all="ignore"):
+        back = (narrow := array.astype(dtype)).astype(stored)
+    if (changed := array[(back != array) & ((back == back) | (array == array))]).size:
+        raise InvalidInput(f"input '{name}' must be {dtype}, which cannot hold {changed[0]} exactly")
+    return narrow
 
 
 def _member(name: str, names: Container[str]) -> str:

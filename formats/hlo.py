@@ -17,7 +17,7 @@ from ..dialects.core.ops import attributes_of
 from ..dialects.core.structure import walk
 from ..dialects.core.types import Type, view
 from ..dialects.core.verifier import verify
-from .files import read_bytes, read_text
+from .files import decode, read_bytes, read_text
 from .stablehlo.bytecode import from_bytecode, jaxlib_refusals
 
 __all__ = ["parse"]
@@ -38,9 +38,10 @@ def parse(text: str, *, name: str = "<text>") -> ModuleOp:
 
 
 def load(path: Path) -> ModuleOp:
-    if path.suffix.lower() == ".hlo":
-        return parse(read_text(path), name=str(path))
-    content = read_bytes(path) if path.suffix.lower() == ".pb" else _from_text_proto(path)
+    content, suffix = read_bytes(path), path.suffix.lower()
+    if suffix not in (".pb", ".pbtxt") or content.startswith(b"HloModule"):
+        return parse(decode(content, str(path)), name=str(path))
+    content = content if suffix == ".pb" else _from_text_proto(path)
     return _converted(_module_proto(content, str(path)), str(path))
 
 

@@ -14,7 +14,7 @@ from ..dialects.core.labels import argument_attributes, caller_labels, is_bound,
 from ..dialects.core.modules import modules_of, without_inner_modules
 from ..dialects.core.registry import REGISTRY
 from ..dialects.core.structure import functions_of, symbols_of
-from ..dialects.core.types import Array, Type, kind_of, view
+from ..dialects.core.types import Array, Type, kind_of, limits_of, view
 from ..dialects.core.xdsl_private import clone
 
 
@@ -70,7 +70,8 @@ def _meant(root: ModuleOp, name: str | None) -> list[FuncOp]:
     if name is None:
         marked = [own for module in paths if (own := _own_function(module, None))]
         at_top = [own] if (own := _own_function(root, None)) else list(filter(_is_public, entries(root)))
-        return at_top or marked or all_entries(root)
+        found, usual = at_top or marked or all_entries(root), set(REGISTRY.conventions.default_entries)
+        return [each for each in found if usual & {each.sym_name.data, *exported_names(each)}] or found
     name, whole, partial = name.removeprefix("@").replace("::@", "::"), list[FuncOp](), list[FuncOp]()
     for module, path in paths.items():
         for start in range(len(full := (*outermost, *path)) + 1):
@@ -191,11 +192,38 @@ def _as_array(value: Any, type: Type, name: str) -> Array:
         array = np.asarray(value)
         if isinstance(value, np.ndarray | np.generic) or hasattr(value, "dtype"):
             return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
-        with np.errstate(all="ignore"):
-            cast = array.astype(type.dtype) if kind_of(array.dtype) in "biuf" + type.kind else array
-        return cast if type.kind in "fc" or np.array_equal(cast.astype(object), array) else array
+        return _fitted(array, value, type, name)
     except (ValueError, TypeError) as error:
         raise InvalidInput(f"input '{name}' is not an array: {error}") from None
+    except OverflowError:
+        raise InvalidInput(f"input '{name}' has a number that does not fit {type}") from None
+
+
+def _fitted(array: Array, numbers: Any, type: Type, name: str) -> Array:
+    """Python's numbers in the type's elements. A float may be rounded, but nothing may overflow."""
+    kind = kind_of(array.dtype)
+    if kind == "O" and array.dtype == object and all(isinstance(x, int | float) for x in array.flat):
+        array, kind = array.astype(float), "f"  # some have more than 64 bits
+    if kind not in "biuf" + type.kind:
+        return array
+    with np.errstate(all="ignore"):
+        if type.kind in "fc":
+            cast, limits = array.astype(type.dtype), limits_of(type.dtype)
+            back, most = cast.astype(complex), float(limits.max) * (1 + float(limits.eps) / 2)
+            # Some types saturate, and some have no infinity or NaN.
+            is_rounded = np.isfinite(back) & (
+                np.maximum(abs(np.real(array) + 0.0), abs(np.imag(array) + 0.0)) <= most
+            )
+            fits = np.where(
+                np.isfinite(array), is_rounded, (back == array) | np.isnan(back) & np.isnan(array)
+            )
+        else:  # NumPy makes floats of a list that has both a small and a very large integer
+            array = np.asarray(numbers, object) if kind == "f" and np.isfinite(array).all() else array
+            cast = array.astype(np.uint64 if type.dtype == np.uint64 else np.int64).astype(type.dtype)
+            fits = np.asarray(cast.astype(object) == array)
+    if not fits.all():
+        raise InvalidInput(f"input '{name}' must be {type}, which cannot hold {array[~fits][0]}")
+    return cast
 
 
 def _strings(value: Any) -> Array:

@@ -152,7 +152,9 @@ def models_in(path: Path) -> list[Path]:
     suffixes = formats.suffixes().keys() - {".pb", ".pbtxt"}
     files = sorted(file for file in path.rglob("*") if file.is_file())
     found = [
-        f.parent if f.name in marks else f for f in files if f.suffix.lower() in suffixes or f.name in marks
+        f.parent if f.name in marks else f
+        for f in files
+        if formats.suffix_of(f) in suffixes or f.name in marks
     ]
     if not found:
         raise InvalidInput("this folder has no model", place=str(path))

@@ -31,6 +31,8 @@ class Conventions:
     bound_inputs: tuple[str, ...] = ()
     """Attributes that mark an argument which the caller does not pass."""
     exported_names: tuple[str, ...] = ()
+    default_entries: tuple[str, ...] = ()
+    """The names of the function to run, where there are several and none is marked."""
     entry_points: tuple[str, ...] = ()
     """Ops that name the function to run."""
     initializer_lists: tuple[str, ...] = ()
@@ -75,6 +77,8 @@ class RegisteredDialect:
     """By suffix, a module with `load(path)` and perhaps `save(module, path)`."""
     model_folders: Mapping[str, str] = field(default_factory=dict[str, str])
     """The same, by the name of a file that such a folder has."""
+    model_marks: Mapping[bytes, str] = field(default_factory=dict[bytes, str])
+    """The same, by a pattern of a file's first bytes, for formats that have no suffix of their own."""
     array_files: Mapping[str, str] = field(default_factory=dict[str, str])
     """By suffix, a function from a file's bytes to its arrays by name."""
     conventions: Conventions = Conventions()

@@ -7,6 +7,7 @@ import pytest
 from jaxlib import xla_client
 
 from passwright import formats
+from passwright.cli.main import main
 from passwright.dialects.core.errors import InvalidInput, PasswrightError, Unsupported
 from passwright.formats import hlo
 from passwright.interp import Runner
@@ -45,6 +46,29 @@ def test_hlo_text(backend, tmp_path):
     (tmp_path / "rows.HLO").write_bytes(("\ufeff" + HLO).replace("\n", "\r\n").encode())
     for module in (hlo.parse(HLO), formats.load(tmp_path / "rows.HLO")):
         assert results(module, backend) == [[3, 12], X.tolist()]
+
+
+@pytest.mark.parametrize("name", ["rows.hlo.txt", "module_0000.jit_rows.before_optimizations.txt"])
+def test_hlo_text_as_it_is_dumped(name, tmp_path):
+    (tmp_path / name).write_text(HLO)
+    assert results(formats.load(tmp_path / name))[0] == [3, 12]
+    assert main(["opt", str(tmp_path / name)]) == 0
+
+
+@pytest.mark.parametrize("platforms", [["cpu"], ["tpu", "cpu"]])
+def test_a_serialized_export_takes_the_inputs_that_jax_does(platforms, tmp_path):
+    def f(unused, x, extra):
+        return jax.lax.platform_dependent(x, cpu=jnp.sin, default=jnp.cos).sum(0) + extra["b"]
+
+    rows = jax.ShapeDtypeStruct(jax.export.symbolic_shape("n, 3"), np.float32)
+    extra = {"a": np.int32([1, 2]), "b": np.float32(2)}
+    exported = jax.export.export(jax.jit(f), platforms=platforms)(X, rows, extra)
+    (path := tmp_path / "f.bin").write_bytes(exported.serialize())
+    [got] = Runner().compile(formats.load(path))(-X, X, *extra.values())
+    np.testing.assert_allclose(got, exported.call(-X, X, extra), rtol=1e-6)
+    path.write_bytes(path.read_bytes()[:-200])
+    with pytest.raises(InvalidInput, match=r"f\.bin"):
+        formats.load(path)
 
 
 @pytest.mark.parametrize("wrappers", range(3), ids=["HloModuleProto", "HloProto", "HloSnapshot"])

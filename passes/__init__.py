@@ -2,7 +2,19 @@
 
 from ..dialects.core.errors import require
 from .engine.driver import RuleSet
+from .engine.matching import Matched
 from .engine.pipeline import run_pipeline
+from .engine.recording import either, elementwise, optional
 from .engine.rules import Rule, rule
 
-__all__ = ["Rule", "RuleSet", "require", "rule", "run_pipeline"]
+__all__ = [
+    "Matched",
+    "Rule",
+    "RuleSet",
+    "either",
+    "elementwise",
+    "optional",
+    "require",
+    "rule",
+    "run_pipeline",
+]

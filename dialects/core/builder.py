@@ -137,6 +137,10 @@ class Vocabulary:
         """
         raise Unsupported(f"this dialect has no operator for '{name}'")
 
+    def spellings(self, name: str, operands: Sequence[Operand]) -> Sequence[Value]:
+        """In a pattern, whose operands have no types: each op that an operator may stand for."""
+        return [self.operator(name, operands)]
+
     def axis_size(self, x: Value, axis: int) -> Value:
         """As a scalar of `i64`."""
         raise Declined("this dialect cannot compute with sizes")
@@ -221,11 +225,19 @@ class Builder:
         regions: Sequence[Region],
     ) -> Sequence[Value]:
         try:
-            op = definition.create(definition.coerce(operands), attributes, result, regions)
+            values = definition.coerce(operands)
+            bodies = regions and [self._body(definition, values, each) for each in regions]
+            op = definition.create(values, attributes, result, bodies)
         except InvalidIR as error:
             raise InvalidIR(f"cannot build {definition.name}: {error.message}") from error
         op.location = self.location
         return self.insert(op)
+
+    def _body(self, definition: "OpDef", operands: Sequence[Value], given: Any) -> Region:
+        """Another op's region is copied, and a function or an op becomes one."""
+        if isinstance(given, Region):
+            return given if given.parent is None else given.clone()
+        return region(definition.body_types(operands), given, definition.vocabulary)
 
     def insert(self, op: Operation) -> Sequence[Value]:
         append(self.block, op)

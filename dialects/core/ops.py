@@ -16,6 +16,8 @@ from .errors import Declined, InvalidIR, PasswrightError
 from .types import Array, Type
 from .xdsl_private import new_op, operand_values
 
+MANY_OPERANDS = 1 << 30
+
 
 class Op(Operation):
     """The base of the op classes that an `OpDef` makes."""
@@ -62,13 +64,13 @@ class OpDef:
         return self.name
 
     def __call__(
-        self, *operands: Operand, result: Results = None, regions: Sequence[Region] = (), **attributes: Any
+        self, *operands: Operand, result: Results = None, regions: Sequence[Any] = (), **attributes: Any
     ) -> Value:
         """Build the op and return its first result. `result` gives types that cannot be inferred."""
         return current_builder().emit(self, operands, attributes, result, regions)[0]
 
     def many(
-        self, *operands: Operand, result: Results = None, regions: Sequence[Region] = (), **attributes: Any
+        self, *operands: Operand, result: Results = None, regions: Sequence[Any] = (), **attributes: Any
     ) -> Sequence[Value]:
         """Build the op and return all its results. `result` may also be their number."""
         return current_builder().emit(self, operands, attributes, result, regions)
@@ -97,6 +99,14 @@ class OpDef:
     def attribute_names(self) -> Collection[str]:
         """Those that `decode` gives."""
         return self.defaults.keys()
+
+    @property
+    def operand_counts(self) -> range:
+        return range(MANY_OPERANDS)
+
+    def body_types(self, operands: Sequence[Value]) -> Sequence[Type]:
+        """What the op passes to its regions."""
+        raise InvalidIR("the arguments of its body are not implied: build it with `region(types, function)`")
 
     def as_decoded(self, name: str, value: Any) -> Any:
         """What `decode` gives for an op that was built with this value, which may be one of many spellings."""

@@ -14,7 +14,7 @@ from ..core.attributes import to_attribute, to_python
 from ..core.builder import Operand, Value, Vocabulary
 from ..core.dense import TensorAttr
 from ..core.errors import InvalidIR, check
-from ..core.ops import OpDef, operands_of
+from ..core.ops import MANY_OPERANDS, OpDef, operands_of
 from ..core.types import Type, view
 from . import inference, types
 from .protos import as_bytes
@@ -137,6 +137,14 @@ class OnnxOp(OpDef):
     @property
     def attribute_names(self) -> Collection[str]:
         return self.schema.attributes.keys()
+
+    @cached_property
+    def operand_counts(self) -> range:  # pyright: ignore[reportIncompatibleMethodOverride]
+        inputs = self.schema.inputs
+        needed = [n for n, each in enumerate(inputs, 1) if not each.is_optional and not each.is_variadic]
+        return range(
+            max(needed, default=0), MANY_OPERANDS if any(x.is_variadic for x in inputs) else len(inputs) + 1
+        )
 
     def as_decoded(self, name: str, value: Any) -> Any:
         decoded = _decode(self.encode({name: value})[name])

@@ -21,8 +21,8 @@ from xdsl.traits import OpTrait, Pure, RecursiveMemoryEffect
 from ..core.broadcasting import broadcast_shape
 from ..core.builder import Operand, Results, Value, Vocabulary, constant_of, current_builder
 from ..core.dim import Dim, Size, are_same
-from ..core.errors import Declined, InvalidIR, check
-from ..core.ops import Op, OpDef, attributes_of
+from ..core.errors import Declined, InvalidIR, Unsupported, check
+from ..core.ops import MANY_OPERANDS, Op, OpDef, attributes_of
 from ..core.types import Array, Ints, Type, tensor, view
 from ..core.xdsl_private import new_op
 from .constraints import NUMBERS, Accepts, Vector, agree, compatible, meet
@@ -115,6 +115,16 @@ class HloVocabulary(Vocabulary):
             return _build("compare", *operands, comparison_direction=name.upper())
         return _build(_OPERATORS.get(name, name), *operands)
 
+    def spellings(self, name: str, operands: Sequence[Operand]) -> Sequence[Value]:
+        if name == "matmul":
+            raise Unsupported("what `@` is in StableHLO depends on the ranks")
+        if name not in ("lt", "le", "gt", "ge"):
+            return super().spellings(name, operands)
+        orders = (None, "FLOAT", "SIGNED", "UNSIGNED")
+        return [
+            _build("compare", *operands, comparison_direction=name.upper(), compare_type=x) for x in orders
+        ]
+
     def axis_size(self, x: Value, axis: int) -> Value:
         return _build("convert", _build("get_dimension_size", x, dimension=axis), result=tensor((), np.int64))
 
@@ -195,6 +205,28 @@ class HloOp(OpDef):
     def attribute_names(self) -> Collection[str]:  # pyright: ignore[reportIncompatibleMethodOverride]
         codecs, flat = self.schema.codecs, self.schema.flat
         return codecs.keys() if flat is None else {*codecs, *flat[1].fields()} - {flat[0]}
+
+    @property
+    def operand_counts(self) -> range:
+        return range(least := len(self.schema.operands), MANY_OPERANDS if self.schema.variadic else least + 1)
+
+    def body_types(self, operands: Sequence[Value]) -> Sequence[Type]:
+        elements = [x.type.with_shape(()) for x in operands]
+        match self.name.removeprefix("stablehlo."):
+            case "reduce" | "reduce_window" | "scatter":
+                return elements[: len(elements) // 2] * 2
+            case "all_reduce" | "reduce_scatter" | "select_and_scatter":
+                return elements[:1] * 2
+            case "sort":
+                return [each for each in elements for _ in range(2)]
+            case "map":
+                return elements
+            case "while":
+                return [x.type for x in operands]
+            case "if" | "case":
+                return []
+            case _:
+                return super().body_types(operands)
 
     def as_decoded(self, name: str, value: Any) -> Any:
         codecs, flat = self.schema.codecs, self.schema.flat

@@ -47,6 +47,15 @@ class _Vocabulary(Vocabulary):
         kind = _ON_INTEGERS_AND_FLOATS.get(name, (None, None))[is_float]
         return definition_of(kind)(*operands, result=first.type) if kind else super().operator(name, operands)
 
+    def spellings(self, name: str, operands: Sequence[Operand]) -> Sequence[Value]:
+        if name in ("lt", "le", "gt", "ge"):
+            readings = {"arith.cmpf": "o", "arith.cmpi": "s"}
+            return [
+                named(op)(*operands, predicate=PREDICATES[op].index(x + name)) for op, x in readings.items()
+            ]
+        kinds = filter(None, _ON_INTEGERS_AND_FLOATS.get(name, ()))
+        return [definition_of(kind)(*operands) for kind in kinds] or [super().operator(name, operands)]
+
     def terminate(self, results: Sequence[Value]) -> None:
         definition_of(scf.YieldOp).many(*results, result=())
 

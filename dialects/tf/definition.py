@@ -15,7 +15,7 @@ from ..core.builder import Value, Vocabulary
 from ..core.dense import TensorAttr
 from ..core.errors import Declined, InvalidIR, check
 from ..core.locations import node_name
-from ..core.ops import OpDef
+from ..core.ops import MANY_OPERANDS, OpDef
 from ..core.types import Array, Dims, Type, tensor, view
 from .types import OBJECT, STRING
 
@@ -88,6 +88,12 @@ class TfOp(AnyTfOp):
     @property
     def attribute_names(self) -> Collection[str]:
         return self.signature.attributes.keys()
+
+    @property
+    def operand_counts(self) -> range:
+        return range(
+            least := self.signature.operands, MANY_OPERANDS if self.signature.variadic else least + 1
+        )
 
     def encode(self, attributes: Mapping[str, Any]) -> dict[str, Attribute]:
         def spelled(value: Any) -> Any:

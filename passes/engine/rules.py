@@ -5,20 +5,21 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 from inspect import Parameter, signature
 from types import UnionType
-from typing import Any, Union, get_args, get_origin
+from typing import Any, Union, cast, get_args, get_origin
 
 import numpy as np
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
-from xdsl.rewriter import InsertPoint
 
-from ...dialects.core.builder import Builder, Value, as_values
+from ...dialects.core.builder import Builder, Operand, Results, Value, as_values
 from ...dialects.core.errors import Declined, InvalidInput, PassError, PasswrightError, Unsupported, require
 from ...dialects.core.ops import OpDef, attributes_of, operands_of
 from ...dialects.core.stock.definition import definition_of, is_op, splat
-from ...dialects.core.structure import is_dead, is_pure
-from ...dialects.core.xdsl_private import set_type
-from .patterns import Match, Matcher, Node, check_attribute, equal, record
+from ...dialects.core.structure import is_pure, is_terminator
+from . import replacing
+from .matching import Match, Matcher, equal, may_match
+from .patterns import Roots, Tree
+from .recording import always_captured, check_attribute, ever_captured, record
 from .session import current_session
 from .stock_calls import take_over_calls
 
@@ -35,6 +36,8 @@ class _Parameter:
 def _mentions(annotation: Any, kind: type) -> bool:
     if get_origin(annotation) in (Union, UnionType):
         return any(_mentions(option, kind) for option in get_args(annotation))
+    if get_origin(annotation) in (list, tuple, Sequence):
+        return _mentions(get_args(annotation)[0], kind)
     origin = get_origin(annotation) or annotation
     # From NumPy 2.5, `NDArray` is an alias made by a `type` statement.
     return _mentions(origin.__value__, kind) if hasattr(origin, "__value__") else origin is kind
@@ -57,9 +60,16 @@ class Rule(RewritePattern):
         # Ours need neither this nor the check of their parameters, which a test makes. That spares every start-up.
         if is_users := not function.__module__.startswith("passwright."):
             take_over_calls()
-        self.patterns: list[OpDef | Node] = [definition_of(p) if is_op(p) else record(p) for p in patterns]
+        self.patterns: list[OpDef | Tree] = []
+        self._builder = Builder
+        for pattern in patterns:
+            trees, is_for_any_dialect = (
+                ([definition_of(pattern)], False) if is_op(pattern) else record(pattern)
+            )
+            self.patterns += trees
+            self._builder = _OneDialect if is_for_any_dialect else self._builder
         self.shared = shared
-        self.roots = {(p if isinstance(p, OpDef) else p.definition).name for p in self.patterns}
+        self.roots = {_root_name(pattern) for pattern in self.patterns}
         self.__doc__ = function.__doc__
         if is_users:
             self.check_parameters()
@@ -70,6 +80,21 @@ class Rule(RewritePattern):
         for p in signature(self.function).parameters.values() if ops else ():
             if p.kind is Parameter.KEYWORD_ONLY and p.annotation not in (Operation, "Operation"):
                 check_attribute(ops, p.name, is_sure=p.default is Parameter.empty)
+        needed = {
+            p.name
+            for p in signature(self.function).parameters.values()
+            if p.default is Parameter.empty and p.annotation not in (Operation, "Operation")
+        }
+        for tree in (p for p in self.patterns if not isinstance(p, OpDef)):
+            for name in sorted(needed - always_captured(tree)):
+                if name in ever_captured(tree):
+                    raise InvalidInput(
+                        f"rule {self.name} takes `{name}`, which only some alternatives capture: give it a default"
+                    )
+                known = ", ".join(sorted(ever_captured(tree))) or "nothing"
+                raise InvalidInput(
+                    f"rule {self.name} takes `{name}`, which its pattern does not capture. It captures: {known}"
+                )
 
     def __repr__(self) -> str:
         return f"<rule {self.name}>"
@@ -93,20 +118,22 @@ class Rule(RewritePattern):
         ]
 
     def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
-        if op.name not in self.roots:
+        if op.name not in self.roots or not (current_session().hears_misses or self._may_match(op)):
             return
-        builder = Builder(Block(), definition_of(type(op)).vocabulary, op.location)
+        builder = self._builder(Block(), definition_of(type(op)).vocabulary, op.location)
         try:
             with builder.active():
                 results = self.expand(op, builder, keep_types=True)
         except Declined:
             return
-        built = list(builder.block.ops)
-        for new in built:
-            new.detach()
-        if built:
-            rewriter.insert(built, InsertPoint.before(op))
-        replace(op, [None if result is None else result.ssa for result in results], built, rewriter)
+        replacing.replace({op: results, **getattr(results, "others", {})}, list(builder.block.ops), rewriter)
+
+    def _may_match(self, op: Operation) -> bool:
+        return any(
+            isinstance(p, OpDef) or may_match(p.anchor if isinstance(p, Roots) else p, op)
+            for p in self.patterns
+            if _root_name(p) == op.name
+        )
 
     def expand(self, op: Operation, builder: Builder, keep_types: bool = False) -> list[Value | None]:
         """Build what replaces each result of `op`, with the active builder. Declines with the nearest miss."""
@@ -115,10 +142,10 @@ class Rule(RewritePattern):
             for match in self._matches(pattern, op, matcher):
                 last = builder.block.last_op
                 try:
-                    results = self._replacement(op, match, builder)
-                    _check_results(op, results, keep_types, builder.block)
+                    replacements = self._replacements(op, pattern, match, builder)
+                    replacing.check(replacements, keep_types, builder.block)
                     current_session().matched(self.name, partial(self._names, op, match))
-                    return results
+                    return _Results(replacements.pop(op), replacements)
                 except (Declined, Withheld, *builder.also_declines) as declined:
                     while (built := builder.block.last_op) is not last and built is not None:
                         builder.block.erase_op(built, safe_erase=False)
@@ -138,43 +165,73 @@ class Rule(RewritePattern):
         names = (p.name for p in self.parameters if p.kind < Parameter.VAR_POSITIONAL and not p.wants_op)
         return dict(zip(names, operands_of(op)))
 
-    def _matches(self, pattern: OpDef | Node, op: Operation, matcher: Matcher) -> Iterator[Match | None]:
+    def _matches(self, pattern: OpDef | Tree, op: Operation, matcher: Matcher) -> Iterator[Match | None]:
+        if _root_name(pattern) != op.name:
+            return
         if isinstance(pattern, OpDef):
-            if pattern.name == op.name:
-                yield None
-        elif pattern.definition.name == op.name:
-            for match in matcher.node(pattern, op, Match()):
-                if reason := self._unsafe(match, op):
+            yield None
+        elif isinstance(pattern, Roots) and op.parent is None:
+            matcher.miss(Match(), "a lowering takes one op at a time, and the pattern has several roots")
+        else:
+            for match in matcher.tree(pattern, op):
+                roots = {match.ops[x.node] for x in pattern.values} if isinstance(pattern, Roots) else {op}
+                if reason := self._unsafe(match, roots):
                     matcher.miss(match, reason)
                 else:
                     yield match
 
-    def _unsafe(self, match: Match, root: Operation) -> str:
-        inside = set(match.ops.values())
-        for op in inside - {root}:
-            if not is_pure(op):
+    def _unsafe(self, match: Match, roots: set[Operation]) -> str:
+        inside = dict.fromkeys(match.ops.values())
+        for op in inside:
+            if (op not in roots or len(roots) > 1) and not is_pure(op):
                 return f"the inner {op.name} has side effects"
-            users = (use.operation for result in op.results for use in result.uses)
-            if not self.shared and (user := next((u for u in users if u not in inside), None)):
-                return f"the inner {op.name} is also used by {user.name}"
+            if self.shared or op in roots:
+                continue
+            for user in (use.operation for result in op.results for use in result.uses):
+                ends_body = is_terminator(type(user)) and op.parent_op() in inside
+                if user not in inside and not ends_body:
+                    return f"the inner {op.name} is also used by {user.name}"
         return ""
 
-    def _replacement(self, op: Operation, match: Match | None, builder: Builder) -> list[Value | None]:
-        positional, named = self._from_op(op) if match is None else self._from_match(op, match)
+    def _replacements(
+        self, op: Operation, pattern: OpDef | Tree, match: Match | None, builder: Builder
+    ) -> dict[Operation, list[Value | None]]:
+        positional, named = self._from_op(op) if match is None else self._from_match(op, match, builder)
         returned = self(*positional, **named)
         if returned is None and op.results:
             raise PassError(f"rule {self.name} returned nothing: decline with `require(condition, reason)`")
         results = [] if returned is None else as_values(returned)
-        results += [None] * (len(op.results) - len(results))
-        return [_as_value(new, old, builder) for new, old in zip(results, op.results)]
+        if match is None or not isinstance(pattern, Roots):
+            results += [None] * (len(op.results) - len(results))
+            return {op: [_as_value(new, old, builder) for new, old in zip(results, op.results)]}
+        if len(results) != len(pattern.values):
+            raise PassError(
+                f"rule {self.name} has {len(pattern.values)} roots, but returned {len(results)} values"
+            )
+        found: dict[Operation, list[Value | None]] = {}
+        for value, new in zip(pattern.values, results):
+            root = match.ops[value.node]
+            slots = found.setdefault(root, [None] * len(root.results))
+            slots[value.index] = _as_value(new, root.results[value.index], builder)
+        return found
 
-    def _from_match(self, op: Operation, match: Match) -> tuple[list[Any], dict[str, Any]]:
+    def _from_match(self, op: Operation, match: Match, builder: Builder) -> tuple[list[Any], dict[str, Any]]:
+        positional: list[Any] = []
         named: dict[str, Any] = {}
+        holders = [each for each in match.ops.values() if each.regions]
         for p in self.parameters:
-            if not p.wants_op and p.name not in match.captured and p.default is Parameter.empty:
-                raise InvalidInput(f"rule {self.name} takes `{p.name}`, which its pattern does not capture")
-            named[p.name] = op if p.wants_op else _argument(p, match.captured.get(p.name))
-        return [], named
+            value: Any = op if p.wants_op else match.captured.get(p.name)
+            if holders and isinstance(value, Value) and value.op and value.op.parent_op() in holders:
+                value = builder.vocabulary.constant_like(value.known(), value.type)  # a constant of a body
+            if p.kind is Parameter.VAR_POSITIONAL:
+                positional += _argument(p, value or ())
+            elif p.kind is Parameter.VAR_KEYWORD:
+                named = cast(dict[str, Any], value or {}) | named
+            elif p.kind is Parameter.KEYWORD_ONLY:
+                named[p.name] = _argument(p, value)
+            else:
+                positional.append(_argument(p, value))
+        return positional, named
 
     def _from_op(self, op: Operation) -> tuple[list[Any], dict[str, Any]]:
         """Operands go to positional parameters, and attributes to keyword-only ones."""
@@ -209,9 +266,37 @@ class Rule(RewritePattern):
 _WHOLE_PATTERN = 1 << 30
 
 
+class _Results(list[Value | None]):
+    def __init__(self, own: Sequence[Value | None], others: replacing.Replacements) -> None:
+        super().__init__(own)
+        self.others = others
+        """For the pattern's other roots."""
+
+
+class _OneDialect(Builder):
+    """A pattern of operators alone matches in every dialect. Its replacement may be written for just one."""
+
+    def emit(
+        self,
+        definition: OpDef,
+        operands: Sequence[Operand],
+        attributes: Mapping[str, Any],
+        result: Results,
+        regions: Sequence[Region],
+    ) -> Sequence[Value]:
+        require(definition.vocabulary is self.vocabulary, f"{definition.name} is of another dialect")
+        return super().emit(definition, operands, attributes, result, regions)
+
+
+def _root_name(pattern: OpDef | Tree) -> str:
+    return (pattern if isinstance(pattern, OpDef) else pattern.definition).name
+
+
 def _argument(parameter: _Parameter, value: Any) -> Any:
     if value is None and parameter.default is not Parameter.empty:
         return parameter.default
+    if parameter.wants_array and isinstance(value, tuple) and all(isinstance(x, Value | None) for x in value):
+        return tuple(_argument(parameter, each) for each in value)
     if not parameter.wants_array or not isinstance(value, Value):
         return value
     try:
@@ -230,44 +315,11 @@ def _as_value(new: Any, old: SSAValue, builder: Builder) -> Value | None:
     return splat(builder.vocabulary, new, Value(old).type)
 
 
-def _check_results(op: Operation, results: Sequence[Value | None], keep_types: bool, block: Block) -> None:
-    is_circular = any(use.operation.parent is block for old in op.results for use in old.uses)
-    require(not is_circular, "the replacement needs a size that only the op's own result has")
-    for index, (old, new) in enumerate(zip(map(Value, op.results), results)):
-        if new is None:
-            require(old.ssa.first_use is None, f"its result #{index} is used, and has no replacement")
-        elif keep_types and not definition_of(type(op)).accepts(old.type, new.type):
-            raise Declined(f"the replacement has type {new.type}, not {old.type}")
-        elif keep_types and old.type != new.type:
-            _keep_known_type(old, new, block)
-
-
-def _keep_known_type(old: Value, new: Value, block: Block) -> None:
-    """Where a dialect lets two types stand for one value, a static shape and a signature are kept."""
-    is_in_signature = any(use.operation.dialect_name() == "func" for use in old.ssa.uses)
-    if new.op is not None and new.op.parent is block and (old.type.is_static or is_in_signature):
-        set_type(new.ssa, old.ssa.type)
-    elif is_in_signature:
-        raise Declined(f"a function's signature needs {old.type}, and the replacement has {new.type}")
-
-
-def replace(
-    op: Operation, results: Sequence[SSAValue | None], built: Sequence[Operation], rewriter: PatternRewriter
-) -> None:
-    """Put `results` in the place of `op`'s, and erase whatever only `op` or nothing at all used."""
-    candidates = [*(operand.owner for operand in op.operands), *built]
-    rewriter.replace(op, [], results)
-    while candidates:
-        candidate = candidates.pop()
-        if isinstance(candidate, Operation) and candidate.parent is not None and is_dead(candidate):
-            candidates += [operand.owner for operand in candidate.operands]
-            rewriter.erase(candidate)
-
-
 def rule(*patterns: Any, shared: bool = False) -> Callable[[Callable[..., Any]], Rule]:
     """Make a rule of a function that returns the replacement for what any of `patterns` matches.
 
     A pattern is an op, such as `onnx.Gemm` or an IRDL class, or a lambda that builds a tree of ops from captures.
+    A tuple of trees has several roots, and the function returns a value for each.
     A tree whose inner ops have other users is left alone, unless `shared`; those ops then stay.
     """
     return lambda function: Rule(function, patterns, shared)

@@ -28,6 +28,11 @@ class Session:
     unlowered: dict[OpDef, str] = field(default_factory=dict)
     """Those ops, each with its rule's name."""
 
+    @property
+    def hears_misses(self) -> bool:
+        """If not, a rule may give up without working out why."""
+        return type(self).missed is not Session.missed
+
     def allows(self, rule: str) -> bool:
         return rule not in self.disabled and self.budget != 0
 

@@ -20,7 +20,8 @@ from ...dialects.core.stock.definition import SEGMENTS, StockOp, problem_with, s
 from ...dialects.core.stock.encoding import encodings
 from ...dialects.core.types import Type, scalar, view
 from ...dialects.core.xdsl_private import new_op
-from .patterns import Capture, Node, Recorder, Result
+from .patterns import Capture, Either, Node, Result, Term
+from .recording import Recorder
 
 _TYPES = [
     type
@@ -40,7 +41,7 @@ def take_over_calls() -> None:
 def _new(kind: type[IRDLOperation], /, *positional: Any, **named: Any) -> Any:
     builder = active_builder() if positional or named else None
     call = Call(kind, positional, named)
-    if builder is None or not any(isinstance(x, Value | Type | Capture | Result) for x in call.leaves()):
+    if builder is None or not any(isinstance(x, Value | Type | Term) for x in call.leaves()):
         return object.__new__(kind)
     definition = stock_op(kind)
     if not call.binds():
@@ -101,7 +102,7 @@ def _built(definition: StockOp, call: Call, builder: Builder) -> Sequence[Value]
 
 def _marks(leaf: Any, index: int, type: Attribute) -> list[Any]:
     """What may take an argument's place, so that it is known again in the op."""
-    if isinstance(leaf, Result | Operation):
+    if isinstance(leaf, Result | Either | Operation):
         return [stand_in(type)]
     if isinstance(leaf, Capture) or leaf is ...:
         odd = _ODD + index

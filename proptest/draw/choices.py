@@ -7,6 +7,8 @@ from typing import Any, NamedTuple, TypeAlias, TypeGuard, cast
 
 FORM = "form"
 """Labels the choice of what makes a value. Its last option is an op."""
+VARIANT = "variant"
+"""Labels the choice among a pattern's alternatives, each of which must have its turn."""
 MOST_ELEMENTS = 1 << 19
 """In one tensor of a drawn program."""
 HIGHEST_RANK = 6

@@ -3,16 +3,18 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
+from types import EllipsisType
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
+from xdsl.ir import Region
 
-from ...dialects.core.builder import Value, Vocabulary
+from ...dialects.core.builder import Value, Vocabulary, region
 from ...dialects.core.ops import OpDef
 from ...dialects.core.stock.definition import AnyOp, StockOp, definition_of
-from ...dialects.core.types import Array, DType, Ints, Type, kind_of, spellings, tensor
-from ...passes.engine.patterns import Capture, Node, Result
+from ...dialects.core.types import Array, DType, Ints, Type, kind_of, spellings, tensor, view
+from ...passes.engine.patterns import Body, Capture, Node, Result, everything_in
 
 _T = TypeVar("_T")
 _Function = TypeVar("_Function", bound=Callable[..., Any])
@@ -365,12 +367,44 @@ class Draft:
                 n: v for n, v in self._node.attributes.items() if v is not ... and not isinstance(v, Capture)
             }
             self._attributes = fixed | self._attributes
+            if self._node.regions and "regions" in arguments and not self._source.strays():
+                arguments["regions"] = [*map(self._body, self._node.regions, arguments["regions"])]
         return self.op.many(*self._operands, **self._attributes, **arguments)
 
+    @property
+    def body_op(self) -> OpDef | None:
+        """The op that a rule's pattern wants its first region to end in."""
+        body = self._node.regions[0] if self._node is not None and self._node.regions else None
+        last = body.results[0] if isinstance(body, Body) and body.results else None
+        return last.node.definition if isinstance(last, Result) else None
 
-def nodes_of(pattern: Any) -> list[Node]:
-    if isinstance(pattern, Result):
-        pattern = pattern.node
-    if not isinstance(pattern, Node):
-        return []
-    return [pattern, *(node for operand in pattern.operands for node in nodes_of(operand))]
+    def _body(self, wanted: Body | Capture, drawn: Region) -> Region:
+        """The pattern's body, on the arguments of the one that was drawn."""
+        if isinstance(wanted, Capture):
+            return self._source.captured.setdefault(wanted.name, drawn)
+        types = [view(type) for type in drawn.block.arg_types]
+        if len(types) != len(wanted.arguments):
+            raise Rejected
+        drawn.drop_all_references()
+        like, known = (types or [self.type])[0], dict[Any, Any]()
+        names = {x.name for x in everything_in(wanted) if isinstance(x, Capture)} - {
+            x.name for x in wanted.arguments
+        }
+        for name in sorted(names):  # few ops let their bodies use a value from outside
+            known[name] = self._source.captured.get(name, np.asarray(self.pick((1, 2, 0, 3)), like.dtype))
+
+        def built(part: Any) -> Any:
+            if isinstance(part, Result) and part.node not in known:
+                fixed = {
+                    n: x for n, x in part.node.attributes.items() if not isinstance(x, Capture | EllipsisType)
+                }
+                known[part.node] = part.node.definition.many(*map(built, part.node.operands), **fixed)
+            if isinstance(part, Result):
+                return known[part.node][part.index]
+            return known[part.name] if isinstance(part, Capture) else part
+
+        def body(*arguments: Value) -> list[Any]:
+            known.update(zip((x.name for x in wanted.arguments), arguments))
+            return [*map(built, wanted.results)]
+
+        return region(types, body)

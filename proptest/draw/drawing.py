@@ -15,7 +15,7 @@ from ...dialects.core.ops import OpDef
 from ...dialects.core.structure import functions_of
 from ...dialects.core.types import Array, DType, Ints, Type, kind_of, spellings, tensor
 from ...dialects.core.xdsl_private import unchecked
-from ...passes.engine.patterns import Capture, Node, Result
+from ...passes.engine.patterns import Capture, Node, Result, Roots, nodes_of
 from . import dynamic, values
 from .catalog import generator_for
 from .choices import (
@@ -23,6 +23,7 @@ from .choices import (
     HIGHEST_RANK,
     MOST_ELEMENTS,
     PINNED,
+    VARIANT,
     Choices,
     Chooser,
     Key,
@@ -31,9 +32,10 @@ from .choices import (
     Pin,
     admitted,
 )
-from .draft import COMPUTERS, FREE, GENERATORS, NESTS, Bounds, Draft, Generator, Rejected, nodes_of, usual
+from .draft import COMPUTERS, FREE, GENERATORS, NESTS, Bounds, Draft, Generator, Rejected, usual
 from .drawn import Drawn, Input
 from .focus import Focus
+from .variants import variant
 
 _T = TypeVar("_T")
 # In these, repeats are weights, and the first is what a counterexample shrinks to.
@@ -52,6 +54,7 @@ _PROGRAMS_PER_ESCAPE, _CONSTANTS_PER_SPREAD = 4, 6
 """One in so many also returns an inner value, or is a broadcast number. More would keep patterns from matching."""
 _USUAL_DEPTH, _DEEPEST = 2, 10
 """Below the first, ops get rare. A plain pattern may still lead the search down to the second."""
+_FIRST_ROOT = "root/"
 _MOST_CHOICES = 3000
 """Some generators choose for each element, which is too slow for a long axis."""
 
@@ -121,6 +124,9 @@ class _Program:
         """Whether a generator got more than it offers."""
         self.misfits = 0
         """How many operands may have another shape than was asked for."""
+        self._sibling: str | None = None
+        """The path of a root that repeats the first one's choices, so that they can share an operand."""
+        self._more_roots: list[Value] = []
         self.path, self._counts, self._shape_depth = "", dict[tuple[str, str, int | str], int](), 0
         self.square = _ONE_SIZE[self._chosen(Key("", "size", self._next("size")), _ONE_SIZE)]
         self.reuses = self.pick(_REUSES, "reuse")
@@ -137,6 +143,8 @@ class _Program:
         if key.occurrence > _MOST_CHOICES:
             raise Rejected
         kept = self.kept.get(key)
+        if kept is None and key.path == self._sibling:
+            kept = self.choices.get(key._replace(path=_FIRST_ROOT))
         self.choices[key] = choice = kept % count if type(kept) is int else self.picker(key, options)
         return choice
 
@@ -204,7 +212,8 @@ class _Program:
         return self.captured.setdefault(pattern.name, made) if is_named else made
 
     def _wants_constant(self, pattern: Capture) -> bool:
-        return self.focus.aim is not None and pattern.name in self.focus.aim.constants and not self.strays()
+        aim = self.focus.aim
+        return aim is not None and pattern.name.partition("*")[0] in aim.constants and not self.strays()
 
     def constant(self, array: Any, pattern: Any) -> Value:
         if isinstance(pattern, Capture) and pattern.name in self.captured:
@@ -501,8 +510,10 @@ class _Program:
             self.paths[id(op.location)] = self.path
 
     def _root(self) -> Sequence[Value]:
-        root = self.focus.aim and self.focus.aim.root
-        if isinstance(root, Node):
+        root = (aim := self.focus.aim) and aim.root
+        if aim and aim.has_variants and not isinstance(aim.root, OpDef):
+            root = variant(aim.root, lambda count: self.choose(count, VARIANT))
+        if isinstance(root, Node | Roots):
             makers = [generator_for(each.definition) for each in nodes_of(root)]
         else:
             favoured = self.palette.favoured
@@ -518,9 +529,25 @@ class _Program:
             # Where an op takes both, the patterns on it are mostly written for scalars.
             type = self.pick([*types, *(each for each in types if each.is_scalar)], "dtype")
             shape, self.wanted = type.shape, None if type.is_plain else type
+        if isinstance(root, Roots):
+            return self._roots(root, shape, dtype)
         if isinstance(root, Node):
             return self._instance(root, shape, dtype, False)
         return self._op(makers[0], shape, dtype, False, None, _USUAL_DEPTH if root else 0)
+
+    def _roots(self, roots: Roots, shape: Ints, dtype: DType) -> Sequence[Value]:
+        outer, self.path = self.path, _FIRST_ROOT
+        self._instance(roots.anchor, shape, dtype, False)
+        found: list[Value] = []
+        for number, root in enumerate(roots.values):
+            self.path, wish = f"{outer}other{number}/", shape
+            if root.node not in self.built and shape and not self.choose(3, "size"):
+                wish = (*shape[:-1], self.size())
+            self.path += "op/"
+            self._sibling = self.path if root.node.definition is roots.definition else None
+            found.append(self._result(root, wish, dtype, False))
+        self.path, self._sibling, self._more_roots = outer, None, self._more_roots or found[1:]
+        return found[:1]
 
     def _twin(self) -> Sequence[Value]:
         """A copy of an op, for passes that merge them, perhaps with its operands swapped."""
@@ -534,7 +561,7 @@ class _Program:
         first, *others = self._root()
         if self.focus.is_alone:
             return [x for x in (first, *others) if not isinstance(x.ssa.type, NoneType)]
-        results = [first, *(other for other in others if self.choose(2, "extra"))]
+        results = [first, *self._more_roots, *(other for other in others if self.choose(2, "extra"))]
         match self.pick(_EXTRAS, "extra"):
             case "twin":
                 results += self._twin()

@@ -9,11 +9,12 @@ import numpy as np
 from ...dialects.core.ops import OpDef
 from ...dialects.core.registry import REGISTRY
 from ...dialects.core.types import DType
-from ...passes.engine.patterns import Node
+from ...passes.engine.patterns import Tree
 from ..testing import testing_of
 from . import values
 from .catalog import dialect_named, generator_for, generators_of
 from .draft import COMPUTERS
+from .variants import is_plain
 
 _RARE_DTYPES = tuple(map(np.dtype, ("i2", "u2", "u4", "u8")))
 
@@ -22,9 +23,13 @@ _RARE_DTYPES = tuple(map(np.dtype, ("i2", "u2", "u4", "u8")))
 class Aim:
     """A pattern to make an instance of."""
 
-    root: Node | OpDef
+    root: Tree | OpDef
     constants: frozenset[str] = frozenset()
     """The captures that the rule needs to be constants."""
+
+    @cached_property
+    def has_variants(self) -> bool:
+        return not isinstance(self.root, OpDef) and not is_plain(self.root)
 
 
 @dataclass(frozen=True)

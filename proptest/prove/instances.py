@@ -10,7 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from inspect import Parameter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from xdsl.dialects.builtin import ModuleOp
@@ -25,8 +25,10 @@ from ...dialects.core.stock.definition import definition_of
 from ...dialects.core.structure import functions_of, walk
 from ...dialects.core.types import DType, tensor, view
 from ...dialects.core.xdsl_private import clone
-from ...passes.engine.patterns import Capture, Match, Matcher, Node, Result
+from ...passes.engine.matching import Match, Matcher
+from ...passes.engine.patterns import Capture, Node, Result, Roots, Tree, nodes_of
 from ...passes.engine.rules import Rule
+from ..draw.variants import variants
 from ..judge.outlines import outline
 from ..testing import Testing, testing_of
 from .blindfold import Peeked, blindfolded
@@ -174,6 +176,15 @@ def _keeps_broadcasts(module: ModuleOp) -> bool:
     return all(x.first_use for x in block.args) and all(_testing(op).broadcasts(op) for op in joins)
 
 
+def _spelled_out(pattern: OpDef | Tree) -> Iterator[OpDef | Node]:
+    """Each choice of a tree's alternatives."""
+    if isinstance(pattern, Roots):
+        raise NotGeneral("it has several roots")
+    if any(node.has_runs or node.rest or node.label or node.regions for node in nodes_of(pattern)):
+        raise NotGeneral("it captures an op, a region, or any operands or attributes")
+    return iter([pattern]) if isinstance(pattern, OpDef) else cast(Iterator[Node], variants(pattern))
+
+
 def instances_of(rule: Rule, seconds: float = np.inf) -> Iterator[Instance]:
     """Raises `NotGeneral`, perhaps after some."""
     if type(rule) is not Rule or any(p.wants_array for p in rule.parameters):
@@ -185,7 +196,7 @@ def instances_of(rule: Rule, seconds: float = np.inf) -> Iterator[Instance]:
         if time.monotonic() - start > seconds * (_IF_IN_VAIN if doubt else 1):
             raise NotGeneral(doubt or "there was no time for all its cases")
 
-    for pattern in rule.patterns:
+    for pattern in (each for whole in rule.patterns for each in _spelled_out(whole)):
         (alone := copy(rule)).patterns = [pattern]
         root, blind = _tree(rule, pattern) if isinstance(pattern, OpDef) else pattern, blindfolded(alone)
         if _broadcasts(root) and not all(

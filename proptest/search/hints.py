@@ -13,10 +13,9 @@ from ...dialects.core.errors import InvalidInput
 from ...dialects.core.ops import OpDef
 from ...dialects.core.stock.definition import is_op
 from ...dialects.core.types import DType, element_dtype, element_type, kind_of
-from ...passes.engine.patterns import Node
+from ...passes.engine.patterns import nodes_of
 from ...passes.engine.rules import Rule
 from ..draw.catalog import find_op, registered_op
-from ..draw.draft import nodes_of
 from ..draw.focus import Aim
 from . import tuning
 
@@ -75,4 +74,4 @@ def aims_of(pattern: RewritePattern) -> list[Aim]:
 
 
 def ops_of(aim: Aim) -> list[OpDef]:
-    return [node.definition for node in nodes_of(aim.root)] if isinstance(aim.root, Node) else [aim.root]
+    return [aim.root] if isinstance(aim.root, OpDef) else [node.definition for node in nodes_of(aim.root)]

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ..draw.choices import Key, Picker
+from ..draw.choices import VARIANT, Key, Picker
 from . import tuning
 
 _NAMES = (int, str, float, type(None), np.dtype)
@@ -28,7 +28,7 @@ class Odds:
 
         def pick(key: Key, options: Sequence[Any]) -> int:
             plain = plainness if key.label in ("attribute", "rank") else 0
-            if (count := len(options)) > tuning.MOST_LEARNED:
+            if (count := len(options)) > tuning.MOST_LEARNED or key.label == VARIANT:
                 return 0 if random() < plain else int(random() * count)
             own, thoughts = records[key], tuning.MOST_SECOND_THOUGHTS * is_guided
             leniency = tuning.LENIENCY.get(key.label, 1)

@@ -9,7 +9,7 @@ import pytest
 from passwright import passes
 from passwright.dialects import InvalidInput, build_module, onnx, tensor, tf
 from passwright.dialects import stablehlo as hlo
-from passwright.passes import Rule, require, rule
+from passwright.passes import Rule, either, optional, require, rule
 
 MATRIX, HALVES = tensor((2, 2), np.float32), tensor((2, 2), np.float16)
 
@@ -60,7 +60,23 @@ def test_a_result_type_is_matched_or_captured():
         (lambda x: hlo.transpose(x, perm=[0]), "no attribute `perm`, only: permutation"),
         (lambda x, p: onnx.Transpose(x, permutation=p), "no attribute `permutation`, only: perm"),
         (lambda x: tf.MatMul(x, x, transposea=True), "no attribute `transposea`"),
-        (lambda x: hlo.reduce(x, 0, dimensions=[0], regions=[hlo.add]), "cannot match the regions"),
+        (lambda x: hlo.reduce(x, 0, dimensions=[0], regions=["add"]), "a capture, an op, or a function"),
+        (lambda x, y: onnx.Relu(x, y), "takes 1 operands, and the pattern gives it 2"),
+        (lambda x: hlo.add(x), r"takes 2 operands.*`\*others`"),
+        (lambda x, y: (onnx.Relu(x), onnx.Tanh(y)), "shares no value"),
+        (lambda x: (y := onnx.Relu(x), y), "one root twice"),
+        (lambda x: optional(onnx.Relu, x), "last op cannot be optional"),
+        (lambda x, f: f(x), r"as in `f=elementwise\(dialect\)`"),
+        (lambda x: onnx.Relu(x) if x.rank == 2 else x, "in the rule's function, with `require`"),
+        (lambda x: onnx.Relu(x) or onnx.Tanh(x), "use `either`"),
+        (lambda x, y: onnx.Not(x == y), "describe no op"),
+        (lambda x: onnx.Transpose(x, perm=x), "both an operand and an attribute"),
+        (lambda x: onnx.Add(x, onnx.Split.many(x)), r"write `\*op.many"),
+        (lambda x: hlo.abs(x @ x), "depends on the ranks: name the op"),
+        (lambda x: onnx.Relu(x[0]), "take it apart in the rule's function"),
+        (lambda x: (lambda a, b: onnx.Add(a, b))(*onnx.Split.many(x)), "may only apply ops"),
+        (lambda y: onnx.Relu(y), "takes `x`, which its pattern does not capture. It captures: y"),
+        (lambda x, y: onnx.Add(y, either(x, 1.0)), "only some alternatives capture: give it a default"),
         (lambda x, a: hlo.transpose(x, permutation=[a, 0]), "captured whole"),
         (lambda x, n: onnx.Reshape(x, [n, -1]), "captured whole"),
         (lambda x: hlo.compare(x, x, comparison_direction="lt"), "comparison_direction = 'lt'"),

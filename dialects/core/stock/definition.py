@@ -21,7 +21,7 @@ from xdsl.utils.exceptions import VerifyException
 from ..attributes import to_python
 from ..builder import Operand, Results, Value, Vocabulary
 from ..errors import InvalidInput, InvalidIR
-from ..ops import Op, OpDef
+from ..ops import MANY_OPERANDS, Op, OpDef
 from ..registry import REGISTRY
 from ..structure import is_terminator
 from ..types import Array, Type, view
@@ -64,6 +64,11 @@ class StockOp(OpDef):
     @property
     def attribute_names(self) -> Collection[str]:
         return self.declared.keys()
+
+    @property
+    def operand_counts(self) -> range:
+        least = sum(not isinstance(slot, VariadicDef) for _, slot in self.irdl.operands)
+        return range(least, MANY_OPERANDS if least < len(self.irdl.operands) else least + 1)
 
     def constraints(
         self, operands: Sequence[Type], results: Sequence[Type], sizes: Sequence[int] = ()

@@ -13,7 +13,8 @@ from ....dialects.core.builder import Value
 from ....dialects.core.dim import are_same, is_empty
 from ....dialects.core.errors import require
 from ....dialects.core.types import Array
-from ...engine.patterns import Match, Matcher, record
+from ...engine.matching import Matcher
+from ...engine.recording import record
 from ...engine.rules import Rule, rule
 from .guards import require_dtype, scale_of
 
@@ -75,14 +76,14 @@ def _keeping_nans(mask: Value) -> Value:
     return mask + (peak - peak)
 
 
-_KEEPING_NANS = record(lambda mask: onnx.Add(mask, onnx.Sub(peak := onnx.ReduceMax(mask, [-1]), peak)))
+[_KEEPING_NANS], _ = record(lambda mask: onnx.Add(mask, onnx.Sub(peak := onnx.ReduceMax(mask, [-1]), peak)))
 
 
 def has_no_blank_row(mask: Value) -> bool:
     if mask.op is not None and mask.op.name == onnx.Expand.name:
         mask = Value(mask.op.operands[0])
     if mask.op is not None and mask.op.name == onnx.Add.name:
-        return any(Matcher().node(_KEEPING_NANS, mask.op, Match()))
+        return any(Matcher().tree(_KEEPING_NANS, mask.op))
     return not _may_hold(mask, -np.inf)
 
 

@@ -8,12 +8,12 @@ from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind, StringLiteral
 
 from ..dialects.core.dense_syntax import unquote
 
-_SUFFIX = r"(?:[0-9]+|[a-zA-Z$._-][a-zA-Z0-9$._-]*)"
+NAME = r"(?:[0-9]+|[a-zA-Z$._-][a-zA-Z0-9$._-]*)"
 _STRING = r'"(?:[^"\\\n\v\f]++|\\(?:["nt\\]|[0-9A-Fa-f]{2}))*+"'
 _TOKEN = re.compile(
     rf"""(?:\s++|//[^\n\r]*+)*+(?:
     (?P<PUNCTUATION>[:,()\[\]<>=}}?*]|->|\{{(?!-\#))
-    |(?P<PERCENT_IDENT>%{_SUFFIX})
+    |(?P<PERCENT_IDENT>%{NAME})
     |(?P<BARE_IDENT>[a-zA-Z_][a-zA-Z0-9_$.]*)
     |(?P<FLOAT_LIT>[0-9]+\.[0-9]*(?:[eE][+-]?[0-9]+)?)
     |(?P<INTEGER_LIT>0x[0-9a-fA-F]+|[0-9]{{1,400}})
@@ -25,7 +25,7 @@ _TOKEN = re.compile(
 _KINDS = {kind.name: kind for kind in MLIRTokenKind} | {kind.value: kind for kind in MLIRTokenKind}
 
 
-class _Token(Token[MLIRTokenKind, str]):
+class Lexeme(Token[MLIRTokenKind, str]):
     """Most tokens are only compared, so the span is made when it is asked for."""
 
     __slots__ = ("kind", "source", "start", "text")
@@ -36,7 +36,7 @@ class _Token(Token[MLIRTokenKind, str]):
 
     @property
     def span(self) -> Span[str]:  # pyright: ignore[reportIncompatibleVariableOverride]
-        make = StringLiteral if self.text[0] == '"' else Span
+        make = StringLiteral if self.text[:1] == '"' else Span
         return make(self.start, self.start + len(self.text), self.source)
 
 
@@ -62,7 +62,7 @@ class Lexer(MLIRLexer):
             if group == "AT_IDENT":
                 raise ParseError(Span(start, self.pos, self.input), "a symbol name must be UTF-8")
             group = "BYTES_LIT"
-        return _Token(_KINDS[text if group == "PUNCTUATION" else group], text, start, self.input)
+        return Lexeme(_KINDS[text if group == "PUNCTUATION" else group], text, start, self.input)
 
     def _lex_rare(self) -> Token[MLIRTokenKind, str]:
         here, ahead = Span(self.pos, self.pos + 1, self.input), self.input.content[self.pos : self.pos + 2]
@@ -71,4 +71,5 @@ class Lexer(MLIRLexer):
             raise ParseError(here, "this string is not closed, or has a bad escape")
         if not ahead[:1].isascii():
             raise ParseError(here, f"unexpected character {ahead[0]!r}")
-        return super().lex()
+        token = super().lex()
+        return Lexeme(token.kind, token.text, token.span.start, self.input)

@@ -12,7 +12,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from ..dialects.core import limits
 from ..dialects.core.xdsl_private import OpenParser, unchecked
-from .lexer import Lexer
+from .lexer import Lexeme, Lexer
 
 _ALIAS = re.compile(r"^[ \t]*(#[\w$-]+)\s*=(?=\s*loc\b)", re.MULTILINE)
 _MOST_FRAMES = 8
@@ -25,6 +25,10 @@ class LocationParser(OpenParser):
         self._read_ahead: set[str] = set()
         self._has_read_ahead = False
         self._depth, self._deepest = 0, limits.limit("nesting")
+
+    @property
+    def pos(self) -> int:
+        return cast(Lexeme, self.token).start
 
     def _descend(self) -> None:
         self._depth += 1

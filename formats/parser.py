@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from xdsl.context import Context
 from xdsl.dialects import builtin
-from xdsl.ir import Attribute, BlockArgument, Operation, Region, SSAValue, TypeAttribute
+from xdsl.ir import Attribute, Block, BlockArgument, Operation, Region, SSAValue, TypeAttribute
 from xdsl.utils.exceptions import ParseError
 from xdsl.utils.lexer import Span
 from xdsl.utils.mlir_lexer import MLIRTokenKind
@@ -21,9 +21,9 @@ from ..dialects.core.progress import count_op
 from ..dialects.core.registry import REGISTRY
 from ..dialects.core.sparse_syntax import parse_sparse
 from ..dialects.core.types import kind_of, view
-from ..dialects.core.xdsl_private import set_exact_name
+from ..dialects.core.xdsl_private import append, set_exact_name, unchecked
 from .foreign import AliasSpeller, WithType, remedy
-from .location_parser import LocationParser
+from .repeats import RememberingParser
 
 _PLAIN_TENSOR = re.compile(r"<[0-9a-zA-Z?*]+>")
 _RESOURCE = re.compile(r'([\w$.-]+|"[^"\n]*")\s*:\s*"0x([0-9a-fA-F]*)"')
@@ -36,6 +36,7 @@ _OLD_NAMES = {
     "std.return": "func.return",
     "std.call": "func.call",
 }
+_OP_STARTS = (MLIRTokenKind.PERCENT_IDENT, MLIRTokenKind.BARE_IDENT, MLIRTokenKind.STRING_LIT)
 _OLD_ELISION = re.compile(r'opaque<"[^"]*",\s*"0xDEADBEEF">')
 
 
@@ -46,7 +47,7 @@ class _Scope(dict[str, tuple[SSAValue, ...]]):
         return self
 
 
-class Parser(LocationParser):
+class Parser(RememberingParser):
     def __init__(self, ctx: Context, text: str, name: str, first_line: int = 1) -> None:
         super().__init__(ctx, text, name)
         self.ssa_values = _Scope()
@@ -71,12 +72,17 @@ class Parser(LocationParser):
             self._line_start = self._text.rfind("\n", 0, start) + 1
         self._counted_to = start
         read_at = file_location(self._file, self._line, start - self._line_start + 1)
+        depth = len(self.open_ops)
         op = super().parse_operation()
-        self.open_ops.pop()
+        del self.open_ops[depth:]
         count_op()
-        unknown = isinstance(op.location, builtin.UnknownLoc)
+        unknown = type(op.location) is builtin.UnknownLoc
         op.location = read_at if unknown else with_origin(read_at, op.location)
         return op
+
+    def parse_block_body(self, block: Block) -> None:
+        while self.token.kind in _OP_STARTS:
+            append(block, self.parse_operation())
 
     def parse_result_names(self) -> list[tuple[Span, int]]:
         results = super().parse_result_names()
@@ -143,7 +149,7 @@ class Parser(LocationParser):
         return WithType(unread, self.parse_type())
 
     def parse_optional_region(
-        self, arguments: Sequence[LocationParser.Argument] | None = None
+        self, arguments: Sequence[RememberingParser.Argument] | None = None
     ) -> Region | None:
         self._descend()
         visible = len(self.ssa_values)
@@ -176,6 +182,12 @@ class Parser(LocationParser):
         match self.token.text:
             case "dense":
                 attribute = self._dense(*parse_dense(self))
+            case "[":
+                items = self.parse_comma_separated_list(self.Delimiter.SQUARE, self.parse_attribute)
+                attribute = unchecked(builtin.ArrayAttr, data=tuple(items))
+            case text if self.token.kind is MLIRTokenKind.STRING_LIT and "\\" not in text:
+                self.take_token()
+                attribute = unchecked(builtin.StringAttr, data=text[1:-1])
             case "sparse":
                 attribute = parse_sparse(self)
             case "dense_resource":

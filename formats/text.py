@@ -1,83 +1,27 @@
 """MLIR text in and out."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from io import StringIO
 from pathlib import Path
 from struct import error as StructError
 from typing import IO
 
 from xdsl.context import Context
-from xdsl.dialects import builtin
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import FuncOp
-from xdsl.ir import Attribute, BlockArgument, Operation, SSAValue
-from xdsl.printer import Printer as XdslPrinter
+from xdsl.ir import Operation
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
-from ..dialects.core.attributes import to_python
 from ..dialects.core.context import carrying_context
-from ..dialects.core.dense import TensorAttr
-from ..dialects.core.dense_syntax import quote
 from ..dialects.core.errors import InvalidInput, PasswrightError
-from ..dialects.core.locations import origin_of
-from ..dialects.core.ops import Op
-from ..dialects.core.progress import count_op, long_work
-from ..dialects.core.types import view
+from ..dialects.core.progress import long_work
 from ..dialects.core.verifier import verify
-from ..dialects.core.xdsl_private import is_named, set_printed_name
 from .files import read_text, replacing
 from .foreign import refuse_meaningful
-from .parser import EMPTY_BODY, Parser
+from .parser import Parser
+from .printer import Printer
 
 _SPLIT = re.compile(r"(?m)^[ \t]*// -----.*$")
-_LONGEST_NAME = 4000
-"""Python refuses to read a number of many more digits."""
-
-
-class Printer(XdslPrinter):
-    def print_attribute(self, attribute: Attribute) -> None:
-        if isinstance(attribute, builtin.UnregisteredAttr) and attribute.value.data == EMPTY_BODY:
-            self.print_string(
-                f"{'!' if attribute.is_type.data else '#'}{attribute.attr_name.data.rstrip('.')}<>"
-            )
-        elif isinstance(attribute, builtin.DenseIntOrFPElementsAttr) and view(attribute.type).known_dtype:
-            TensorAttr(to_python(attribute), attribute.type).print_builtin(self)  # xDSL drops -0.0
-        else:
-            super().print_attribute(origin_of(attribute))
-
-    def print_op(self, op: Operation) -> None:
-        count_op()
-        super().print_op(op)
-        if not self.print_debuginfo and isinstance(op, Op) and op.definition.needs_location(op):
-            self.print_string(" ")
-            self.print_attribute(op.location)
-
-    def _keep_names(self, arguments: Sequence[SSAValue]) -> None:
-        """Callers give a function's arguments by name, so `%x_1` must not become `%x`, or another's name."""
-        hints = [argument.name_hint for argument in arguments if argument.name_hint]
-        if len(set(hints)) == len(hints) and all(len(hint) < _LONGEST_NAME for hint in hints):
-            for argument in arguments:
-                if hint := argument.name_hint:
-                    stem = argument.extract_valid_name(hint)
-                    following = int(hint[len(stem) + 1 :] or 0) + 1
-                    set_printed_name(self, argument, hint)
-                    self.ssa_names[stem] = max(self.ssa_names.get(stem, 0), following)
-
-    def print_ssa_value(self, value: SSAValue) -> str:
-        if isinstance(value, BlockArgument) and value.index == 0 and not is_named(self, value):
-            function = value.block.parent_op()
-            if isinstance(function, FuncOp) and value.block is function.body.first_block:
-                self._keep_names(value.block.args)
-        if is_named(self, value):
-            return super().print_ssa_value(value)
-        # xDSL strips one numeric suffix, so `%x_1_2` could take the name of a second `%x`.
-        while (hint := value.name_hint) and hint[-1].isdigit() and value.extract_valid_name(hint) != hint:
-            value.name_hint = hint
-        return super().print_ssa_value(value)
-
-    def print_bytes_literal(self, bytestring: bytes) -> None:
-        self.print_string(quote(bytestring))
 
 
 @long_work("reading")

@@ -1,5 +1,7 @@
 """Source locations: where an op was read, and where its file says that it came from."""
 
+from functools import lru_cache
+
 from xdsl.dialects.builtin import (
     ArrayAttr,
     CallSiteLoc,
@@ -19,11 +21,13 @@ _READ_AT = StringAttr("passwright.read_at")
 
 def file_location(file: StringAttr, line: int, column: int) -> FileLineColLoc:
     return unchecked(
-        FileLineColLoc,
-        filename=file,
-        line=unchecked(IntAttr, data=line),
-        column=unchecked(IntAttr, data=column),
+        FileLineColLoc, filename=file, line=unchecked(IntAttr, data=line), column=_column(column)
     )
+
+
+@lru_cache
+def _column(number: int) -> IntAttr:
+    return IntAttr(number)
 
 
 def node_location(file: str, node: str) -> NameLoc:

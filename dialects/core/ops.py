@@ -52,6 +52,8 @@ class OpDef:
     """Whether new ops keep their attributes in `<{...}>`."""
     takes_any_attribute = False
     """Whether real ops have attributes beyond `attribute_names`."""
+    verifies_locally = False
+    """Whether `verify` reads only the op and what computes its operands. It is then spared while those stay."""
     is_commutative = False
     is_elementwise = False
 

@@ -189,7 +189,10 @@ class Type:
         return hash((self.dims, self.known_dtype))
 
     def __repr__(self) -> str:
-        return str(self.attribute)
+        # Rules spell types in the reasons that they may never give.
+        if (text := self.attribute.__dict__.get("_text")) is None:
+            text = vars(self.attribute)["_text"] = str(self.attribute)
+        return text
 
 
 def view(attribute: Attribute) -> Type:

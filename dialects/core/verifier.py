@@ -1,11 +1,13 @@
 """Verifies a whole module in linear time, with errors that name the op and its place."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from functools import cache
+from itertools import count
+from typing import NamedTuple
 
 from xdsl.dialects import func
 from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, SymbolRefAttr
-from xdsl.ir import Block, Operation, SSAValue
+from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
 from xdsl.utils.exceptions import VerifyException
 
@@ -14,13 +16,14 @@ from .ops import Op
 from .progress import count_op, long_work
 from .structure import functions_of, is_terminator
 from .symbols import references, symbols_defined_by
-from .xdsl_private import operand_values, successor_blocks
+from .types import view
+from .xdsl_private import likeness, operand_values, successor_blocks
 
 
 @long_work("verifying")
 def verify(module: ModuleOp) -> None:
     _verify(module, set(), {})
-    _verify_references(module, set())
+    _verify_references(module, set(), {})
 
 
 def _verify(op: Operation, visible: set[SSAValue] | None, functions: dict[str, func.FuncOp]) -> None:
@@ -28,6 +31,12 @@ def _verify(op: Operation, visible: set[SSAValue] | None, functions: dict[str, f
     try:
         if visible is not None and not visible.issuperset(operand_values(op)):
             raise InvalidIR("an operand is used before its definition, or outside its region")
+        if not op.regions and isinstance(op, Op):
+            if op.definition.verifies_locally:
+                _verify_if_touched(op)
+            else:
+                op.verify_()
+            return
         if isinstance(op, func.FuncOp):  # its body's verifiers take this for granted
             check(isinstance(op.properties.get("function_type"), FunctionType), "it needs a function_type")
         if op.regions:
@@ -44,20 +53,61 @@ def _verify(op: Operation, visible: set[SSAValue] | None, functions: dict[str, f
         raise InvalidIR(str(error), op) from None
 
 
-def _verify_references(op: Operation, defined: set[str], functions: Collection[str] = ()) -> None:
+class _Seal(NamedTuple):
+    """How an op was when it was last found valid."""
+
+    own: Hashable
+    kept: object
+    """What must live for `own` to hold."""
+    producers: list[int]
+    own_stamp: int
+    """New whenever the op has changed."""
+    stamp: int
+    """New whenever it has had to be verified."""
+
+
+_STAMPS = count(1)
+
+
+def _verify_if_touched(op: Op) -> None:
+    """Beyond types, such a verifier reads constants, and sizes that any chain of integer ops computes."""
+    operands, producers = operand_values(op), list[int]()
+    for value in operands:
+        if (theirs := vars(owner := value.owner).get("_seal")) is not None:
+            producers.append(theirs.own_stamp if view(value.type).kind == "f" else theirs.stamp)
+        elif not isinstance(owner, Block) and not owner.regions:
+            producers.append(next(_STAMPS))  # nothing says whether that op has changed
+    own, seal = (likeness(op), op.parent, *operands), vars(op).get("_seal")
+    is_same = seal is not None and seal.own == own
+    if seal is None or not is_same or seal.producers != producers:
+        op.verify_()
+        kept = (*op.properties.values(), *op.attributes.values(), op.operand_types, op.result_types)
+        stamp = next(_STAMPS)
+        vars(op)["_seal"] = _Seal(own, kept, producers, seal.own_stamp if seal and is_same else stamp, stamp)
+
+
+def _verify_references(
+    op: Operation, defined: set[str], plain: dict[int, Attribute], functions: Collection[str] = ()
+) -> None:
+    """`plain` has the attributes, by identity, that are known to name nothing."""
     if isinstance(op, ModuleOp):  # it cannot reach the functions of the module around it
         defined, functions = defined.difference(functions), functions_of(op)
     if op.regions and not isinstance(op, Op | func.FuncOp):
         inner = (each for region in op.regions for block in region.blocks for each in block.ops)
-        own = symbols_defined_by(inner)
-        defined = defined | own if own else defined
-    for key, name in references(op, guess=False):
-        if name not in defined:
-            raise InvalidIR(f"@{name} is not defined, but the attribute '{key}' names it", op)
+        symbols = symbols_defined_by(inner)
+        defined = defined | symbols if symbols else defined
+    own = (*op.properties.values(), *op.attributes.values())
+    if not all(map(plain.__contains__, map(id, own))):
+        named = list(references(op, guess=False))
+        plain.update(() if named else zip(map(id, own), own))
+        for key, name in named:
+            if name not in defined:
+                raise InvalidIR(f"@{name} is not defined, but the attribute '{key}' names it", op)
     for region in op.regions:
         for block in region.blocks:
             for each in block.ops:
-                _verify_references(each, defined, functions)
+                if each.properties or each.attributes or each.regions:
+                    _verify_references(each, defined, plain, functions)
 
 
 def _is_plainly_valid(op: Operation) -> bool:
@@ -120,6 +170,6 @@ def _verify_call(call: func.CallOp, functions: dict[str, func.FuncOp]) -> None:
         raise InvalidIR(f"{symbol} is in another module, and a call stays within its own")
     if not isinstance(symbol, SymbolRefAttr) or (callee := functions.get(symbol.string_value())) is None:
         raise InvalidIR(f"there is no function {symbol}")
-    signature = FunctionType.from_lists(call.operand_types, call.result_types)
-    if callee.properties.get("function_type") != signature:
-        raise InvalidIR(f"{symbol} has type {callee.properties.get('function_type')}, not {signature}")
+    declared, given = callee.properties.get("function_type"), (call.operand_types, call.result_types)
+    if not isinstance(declared, FunctionType) or (declared.inputs.data, declared.outputs.data) != given:
+        raise InvalidIR(f"{symbol} has type {declared}, not {FunctionType.from_lists(*given)}")

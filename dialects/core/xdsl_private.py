@@ -5,7 +5,8 @@ Ops are made, copied and walked here in a third of the time that xDSL takes, by 
 
 # pyright: reportPrivateUsage=false
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
 from operator import attrgetter
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
@@ -29,6 +30,18 @@ _NOWHERE = UnknownLoc()
 operand_values: Callable[[Operation], Sequence[SSAValue]] = attrgetter("_operands")
 """As `op.operands`, which makes a new view each time."""
 successor_blocks: Callable[[Operation], Sequence[Block]] = attrgetter("_successors")
+
+
+def likeness(op: Operation) -> Hashable:
+    """Equal for ops of one kind with the very same attributes and types. It holds only while those live."""
+    properties, attributes = op.properties, op.attributes
+    key: list[Hashable] = [type(op), *properties, *map(id, properties.values()), None]
+    if attributes:
+        key += [*attributes, *map(id, attributes.values())]
+    key.append(len(op.results))
+    for value in (*op._operands, *op.results):
+        key.append(id(value._type))
+    return tuple(key)
 
 
 def set_type(value: SSAValue, type: Attribute) -> None:
@@ -71,9 +84,14 @@ def new_op(
     """As `kind.create`."""
     op = kind.__new__(kind)
     op._operands = values = SSAValues(operands)
-    op._operand_uses = uses = tuple([Use(op, index) for index in range(len(values))])
-    for value, use in zip(values, uses):
-        value.add_use(use)
+    uses: list[Use] = []
+    for value in values:
+        following = value.first_use
+        value.first_use = use = Use(op, len(uses), None, following)
+        if following is not None:
+            following._prev_use = use
+        uses.append(use)
+    op._operand_uses = tuple(uses)
     op.results = SSAValues([OpResult(type, op, index) for index, type in enumerate(result_types)])
     op.properties, op.attributes = dict(properties), dict(attributes)
     op.location = _NOWHERE if location is None else location
@@ -115,7 +133,7 @@ def _clone(
     except KeyError:
         operands = None
     types = [result._type for result in op.results]
-    successors = [blocks.get(block, block) for block in op._successors]
+    successors = op._successors and [blocks.get(block, block) for block in op._successors]
     copy = new_op(type(op), operands or (), types, op.properties, op.attributes, op.location, successors)
     if operands is None:
         early.append((op, copy))
@@ -185,8 +203,12 @@ def set_printed_name(printer: Printer, value: SSAValue, name: str) -> None:
     printer._ssa_values[value] = name
 
 
-def is_named(printer: Printer, value: SSAValue) -> bool:
-    return value in printer._ssa_values
+class OpenPrinter(Printer):
+    next_number = Printer._get_new_valid_name_id
+
+    @cached_property
+    def value_names(self) -> dict[SSAValue, str]:
+        return self._ssa_values
 
 
 def set_exact_name(value: SSAValue, name: str | None) -> None:
@@ -206,6 +228,8 @@ class OpenParser(Parser):
     parse_bracketed_text = Parser._parse_dialect_symbol_body
     parse_location_body = Parser._parse_location
     parse_alias_definition = Parser._parse_alias_def
+    parse_entry = Parser._parse_attribute_entry
+    parse_block_body = Parser._parse_block_body
     take_token = Parser._consume_token
     resume_from = Parser._resume_from
 

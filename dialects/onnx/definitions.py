@@ -108,6 +108,7 @@ class OnnxOp(OpDef):
 
     uses_properties = False
     is_label = staticmethod(is_label)
+    verifies_locally = True
 
     def __init__(self, name: str, schema: Schema, vocabulary: Vocabulary, is_legacy: bool = False) -> None:
         effects = () if schema.name in _RANDOM else (RecursiveMemoryEffect(),) if schema.graphs else (Pure(),)

@@ -8,7 +8,7 @@
 The builder takes the result type from it, and the verifier holds the declared type to it.
 """
 
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias
 
@@ -20,11 +20,12 @@ from xdsl.traits import OpTrait, Pure, RecursiveMemoryEffect
 
 from ..core.broadcasting import broadcast_shape
 from ..core.builder import Operand, Results, Value, Vocabulary, constant_of, current_builder
+from ..core.dense import TensorAttr
 from ..core.dim import Dim, Size, are_same
 from ..core.errors import Declined, InvalidIR, Unsupported, check
 from ..core.ops import MANY_OPERANDS, Op, OpDef, attributes_of
 from ..core.types import Array, Ints, Type, tensor, view
-from ..core.xdsl_private import new_op
+from ..core.xdsl_private import likeness, new_op, successor_blocks
 from .constraints import NUMBERS, Accepts, Vector, agree, compatible, meet
 from .schema import REQUIRED, Schema
 from .syntax import Syntax
@@ -34,6 +35,7 @@ PURE, RECURSIVE, EFFECTS = (Pure(),), (RecursiveMemoryEffect(),), ()
 OPS: dict[str, "HloOp"] = {}
 """Every op of these dialects, by its full name."""
 
+_MOST_REMEMBERED = 1024
 _OPERATORS = {"sub": "subtract", "mul": "multiply", "div": "divide", "pow": "power", "neg": "negate"}
 _OPERATORS |= {"min": "minimum", "max": "maximum", "where": "select"}
 
@@ -164,6 +166,8 @@ class HloOp(OpDef):
         self.is_elementwise, self.is_commutative = elementwise, commutative
         self._view_of, self._also_verify = view_of, also_verify
         self._needs_ranks = self.name.startswith("stablehlo.")
+        self._valid: dict[Hashable, object] = {}
+        """The likenesses of valid ops, each with what must live for it to hold."""
         OPS[self.name] = self
 
     @cached_property
@@ -308,6 +312,23 @@ class HloOp(OpDef):
         return compatible(declared, inferred)
 
     def verify(self, op: Operation) -> None:
+        """After a pass most ops are as they were, and in a model most are like another. Those pass at once."""
+        if op.regions or successor_blocks(op) or not self._is_judged_alone:
+            self._verify(op)
+        elif (key := likeness(op)) not in self._valid:
+            self._verify(op)
+            if len(self._valid) >= _MOST_REMEMBERED:
+                self._valid.clear()
+            if not any(map(_is_large, attributes := (*op.properties.values(), *op.attributes.values()))):
+                self._valid[key] = attributes, op.operand_types, op.result_types
+
+    @cached_property
+    def _is_judged_alone(self) -> bool:
+        """Whether its attributes and types are all that its verifier reads."""
+        roles = [*self.schema.operands, *filter(None, [self.schema.variadic])]
+        return self._also_verify is None and not any(accepts.reads_value for _, accepts in roles)
+
+    def _verify(self, op: Operation) -> None:
         if unknown := op.properties.keys() - self.schema.codecs.keys():
             raise InvalidIR(f"it has no attribute {min(unknown)}")
         check(not op.successors, "it takes no successors")
@@ -336,6 +357,10 @@ class HloOp(OpDef):
     def print(self, op: Operation, printer: Printer) -> None:
         assert self.syntax is not None
         self.syntax.print(op, printer, self.schema.codecs)
+
+
+def _is_large(attribute: Attribute) -> bool:
+    return isinstance(attribute, TensorAttr) and attribute.data.size > _MOST_REMEMBERED
 
 
 def _as_list(types: Type | Sequence[Type]) -> Sequence[Type]:

@@ -143,9 +143,17 @@ def test_set_printed_name(add):
     assert stream.getvalue() == "%chosen"
 
 
-def test_is_named(add):
-    (printer := Printer(StringIO())).print_ssa_value(add.result)
-    assert xdsl_private.is_named(printer, add.result) and not xdsl_private.is_named(printer, add.lhs)
+def test_OpenPrinter(add):
+    (printer := xdsl_private.OpenPrinter(StringIO())).print_ssa_value(add.result)
+    assert add.result in printer.value_names and add.lhs not in printer.value_names
+    assert int(printer.next_number()) + 1 == int(printer.next_number())
+
+
+def test_likeness(add):
+    twin = xdsl_private.clone(add)
+    assert xdsl_private.likeness(twin) == xdsl_private.likeness(add)
+    twin.attributes["note"] = twin.result.type
+    assert xdsl_private.likeness(twin) != xdsl_private.likeness(add)
 
 
 def test_set_exact_name(add):
@@ -166,9 +174,7 @@ def test_OpenParser(step):
         seen.append((self.token.text, self.open_dialects[-1]))
         return getattr(xdsl_private.OpenParser, step)(self, *arguments, **settings)
 
-    text = (
-        '#a = 1\n%x = "d.op"() {b = #d.c<0>, c = dense<1> : tensor<1x1xi8>} : () -> i1 loc(unknown)\n{-# #-}'
-    )
+    text = '#a = 1\n%x = "d.op"() ({^a:}) {b = #d.c<0>, c = dense<1> : tensor<1x1xi8>} : () -> i1 loc(unknown)\n{-# #-}'
     (context := Context(allow_unregistered=True)).load_dialect(builtin.Builtin)
     parser = type("Noting", (xdsl_private.OpenParser,), {step: noting})(context, MLIRLexer(Input(text, "")))
     assert len(list(parser.parse_module().ops)) == 1 and seen

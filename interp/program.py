@@ -151,9 +151,9 @@ class Specializer:
         return body
 
     def run(self, arguments: Sequence[Any]) -> tuple[Any, ...]:
-        results = None
-        if self._for_all_sizes is not None and not self._deserves_its_own(_types_of(arguments)):
-            results = self._for_all_sizes.run(arguments)
+        results, plan = None, self._for_all_sizes
+        if plan is not None and (plan.depends_on_data or not self._deserves_its_own(_types_of(arguments))):
+            results = plan.run(arguments)
         return self.find(arguments).plan.function(*arguments) if results is None else results
 
     def _deserves_its_own(self, types: Any) -> bool:

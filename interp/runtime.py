@@ -91,8 +91,12 @@ class TargetRuntime(Runtime, ABC):
         body: Region,
         types: Sequence[Type],
         labels: Sequence[tuple[str, Mapping[int, str]]],
+        is_staged: bool,
     ) -> Region:
-        """The types in it have `sizes`. `labels` are each input's name, and those of its axes."""
+        """The types in it have `sizes`. `labels` are each input's name, and those of its axes.
+
+        If it `is_staged`, a size that depends on data is a new symbol, in the type of the op that finds it.
+        """
 
     @abstractmethod
     def kernel_for_all_sizes(self, op: Operation) -> Callable[..., Any] | None:
@@ -105,6 +109,10 @@ class TargetRuntime(Runtime, ABC):
     @abstractmethod
     def reduced_axes(self, op: Operation) -> Ints | None:
         """If the op reduces with one of NumPy's ufuncs."""
+
+    @abstractmethod
+    def packer(self, op: Operation) -> Callable[..., Any] | None:
+        """Turns a constant last operand into something that the op's kernel takes too, and is quicker with."""
 
     @abstractmethod
     def hoist(self, loop: "Loop", depth: int) -> Iterable["Step"]:

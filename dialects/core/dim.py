@@ -70,6 +70,10 @@ class Atom:
         )
 
     @cached_property
+    def symbols(self) -> frozenset[str]:
+        return frozenset(() if self.parts else [self.name]).union(*map(symbols_in, self.parts))
+
+    @cached_property
     def _text(self) -> str:
         """Shortened, since parts are shared: the whole may double with each step."""
         return self.name or f"{self.kind}({shorten(', '.join(map(str, self.parts)), 100)})"
@@ -256,6 +260,10 @@ def is_multiple(whole: Size, part: Size) -> bool:
 def symbol(name: str, origin: Origin | None = None) -> Dim:
     """A size of 0 or more."""
     return Atom.of("symbol", name=name, origin=origin)
+
+
+def symbols_in(size: Size) -> frozenset[str]:
+    return frozenset[str]().union(*(atom.symbols for atoms in _terms(size) for atom in atoms))
 
 
 def is_same(a: Size, b: Size) -> bool:

@@ -34,7 +34,7 @@ GRAPHS = "onnx.graphs"
 _LABELS = {NODE_NAME, "input_names", "output_names", "input_dim_params", "output_dim_params", "device"}
 
 _SI64 = builtin.IntegerType(64, builtin.Signedness.SIGNED)
-_RANDOM = words(
+RANDOM = words(
     "Bernoulli Dropout Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike"
 ) | {"BiasDropout", "BitmaskBiasDropout", "BitmaskDropout", "Sampling"}
 _COMMUTATIVE = words("Add And BitwiseAnd BitwiseOr BitwiseXor Equal Max Mean Min Mul Or Sum Xor")
@@ -111,7 +111,7 @@ class OnnxOp(OpDef):
     verifies_locally = True
 
     def __init__(self, name: str, schema: Schema, vocabulary: Vocabulary, is_legacy: bool = False) -> None:
-        effects = () if schema.name in _RANDOM else (RecursiveMemoryEffect(),) if schema.graphs else (Pure(),)
+        effects = () if schema.name in RANDOM else (RecursiveMemoryEffect(),) if schema.graphs else (Pure(),)
         super().__init__(name, vocabulary, effects)
         self.schema = schema
         self.is_legacy = is_legacy

@@ -6,7 +6,8 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
 
-from ...dialects.onnx.definitions import OnnxOp
+from ...dialects.core.structure import is_pure
+from ...dialects.onnx.definitions import RANDOM, OnnxOp
 from ...dialects.onnx.domains import identity_of
 from ...passes.onnx.decompose.driver import DecomposePass, refusals
 from ...passes.onnx.derivation import derive_shapes
@@ -23,6 +24,11 @@ class _Runtime(Runtime):
 
     def bind(self, op: Operation) -> Kernel | None:
         return reference_kernel(op)
+
+    def may_repeat(self, op: Operation) -> bool:
+        """A random op keeps no state between runs."""
+        definition = getattr(op, "definition", None)
+        return is_pure(op) or (isinstance(definition, OnnxOp) and definition.schema.name in RANDOM)
 
     def identity(self, op: Operation) -> tuple[str, str]:
         if not isinstance(getattr(op, "definition", None), OnnxOp):

@@ -142,8 +142,10 @@ class Flattener:
                 return [self._elementwise(op, kernel, operands, outputs[0])]
         inputs = [self._body(op, region, values) for region in op.regions]
         inputs += [self._full(operand, op) for operand in operands]
+        if is_own and operands and inputs[-1].key is not None and (pack := self._target.packer(op)):
+            packing = Step(op, pack, inputs[-1:], [Slot(None, None)], Makes.ANYTHING)
+            inputs[-1:] = self._add(packing, "pack", by_attributes=True)
         step = Step(op, kernel, inputs, outputs, made, is_pure(op))
-        step.reduces = self._target.reduced_axes(op) if is_own else None
         return [_whole(slot) for slot in self._add(step, op.name, by_attributes=True)]
 
     def _constant(self, array: Array) -> _Spread:

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from xdsl.ir import Operation
 
-from ...dialects.core.types import DType, Ints
+from ...dialects.core.types import DType
 from ..registry import Kernel, Makes
 
 Shape: TypeAlias = tuple[Any, ...]
@@ -49,8 +49,6 @@ class Step:
     outputs: Sequence[Slot]
     makes: Makes
     is_pure: bool = True
-    reduces: Ints | None = None
-    """The axes of a reduction that does not care how long its other axes are."""
 
 
 @dataclass(eq=False, slots=True)

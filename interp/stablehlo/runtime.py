@@ -1,6 +1,7 @@
 """What the runner and the planner may know of StableHLO."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation, Region
@@ -9,7 +10,7 @@ from ...dialects import stablehlo as hlo
 from ...dialects.core.errors import ExecutionError
 from ...dialects.core.ops import attributes_of
 from ...dialects.core.structure import is_pure
-from ...dialects.core.types import Array, Ints, Type
+from ...dialects.core.types import Array, Ints, Type, view
 from ...passes.engine.lowering import GUARD, Lowering
 from ...passes.stablehlo.lowering import needs_lowering
 from ...passes.stablehlo.quantized import computes_on_quantized
@@ -20,6 +21,7 @@ from ..registry import Kernel, Makes, makes, own_kernel
 from ..runtime import TargetRuntime
 from .custom_calls import target_of
 from .kernels.bodies import as_ufunc
+from .kernels.contraction import IntegerWeights
 from .scans import hoist_products
 
 _CONTROL_FLOW = {op.name for op in (hlo.case, hlo.if_, hlo.while_)}
@@ -27,14 +29,9 @@ _CONTROL_FLOW = {op.name for op in (hlo.case, hlo.if_, hlo.while_)}
 _FOR_ALL_SIZES = {
     op.name
     for op in (
-        *(hlo.case, hlo.concatenate, hlo.dot_general, hlo.dynamic_broadcast_in_dim, hlo.dynamic_gather),
-        *(
-            hlo.dynamic_iota,
-            hlo.dynamic_pad,
-            hlo.dynamic_reshape,
-            hlo.dynamic_slice,
-            hlo.dynamic_update_slice,
-        ),
+        *(hlo.case, hlo.concatenate, hlo.convolution, hlo.dot_general, hlo.dynamic_broadcast_in_dim),
+        *(hlo.dynamic_gather, hlo.dynamic_iota, hlo.dynamic_pad, hlo.dynamic_reshape),
+        *(hlo.dynamic_slice, hlo.dynamic_update_slice),
         *(hlo.get_dimension_size, hlo.if_, hlo.real_dynamic_slice, hlo.reverse, hlo.transpose, hlo.while_),
     )
 }
@@ -61,8 +58,11 @@ class _Runtime(TargetRuntime):
         body: Region,
         types: Sequence[Type],
         labels: Sequence[tuple[str, Mapping[int, str]]],
+        is_staged: bool,
     ) -> Region:
-        return lower_for_all_sizes(rules, module, body, types, labels, keeps_sizes=True).body
+        return lower_for_all_sizes(
+            rules, module, body, types, labels, keeps_sizes=True, is_staged=is_staged
+        ).body
 
     def kernel_for_all_sizes(self, op: Operation) -> Kernel | None:
         if _target(op) == ASSERTION:
@@ -87,6 +87,17 @@ class _Runtime(TargetRuntime):
     def reduced_axes(self, op: Operation) -> Ints | None:
         is_plain = op.name == hlo.reduce.name and as_ufunc(op.regions[0])
         return tuple(attributes_of(op)["dimensions"]) if is_plain else None
+
+    def packer(self, op: Operation) -> Kernel | None:
+        if op.name not in (hlo.dot_general.name, hlo.convolution.name):
+            return None
+        types, given = [view(type) for type in (*op.operand_types, *op.result_types)], attributes_of(op)
+        if any(type.kind not in "iu" for type in types):
+            return None
+        if op.name == hlo.dot_general.name:
+            return partial(IntegerWeights.of, given["rhs_contracting_dimensions"] or ())
+        others = set(range(types[1].rank)) - {given["kernel_output_feature_dimension"]}
+        return partial(IntegerWeights.of, others)
 
     def hoist(self, loop: Loop, depth: int) -> Iterable[Step]:
         return hoist_products(loop, depth)

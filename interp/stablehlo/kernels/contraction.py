@@ -1,7 +1,8 @@
 """`dot_general` on BLAS."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from typing import NamedTuple
 
 import numpy as np
 from xdsl.ir import Operation
@@ -13,6 +14,29 @@ from .conversion import cast
 from .numerics import LARGE, working_dtype
 from .summation import LONG_SUM
 
+_EXACT_IN_FLOAT = 1 << 24
+
+
+def _largest(x: Array) -> int:
+    return max(-int(x.min(initial=0)), int(x.max(initial=0)))
+
+
+class IntegerWeights(NamedTuple):
+    """The right side of a product of integers."""
+
+    numbers: Array
+    shape: Ints
+    largest_sum: float
+    """Of the magnitudes that go into one result."""
+
+    @classmethod
+    def of(cls, summed_axes: Iterable[int], weights: Array) -> "IntegerWeights":
+        """For constant ones, which are then converted and measured only once."""
+        weights = np.asarray(cast(weights, working_dtype(weights.dtype)))
+        largest_sum = float(np.abs(weights, dtype=np.float64).sum(tuple(summed_axes)).max(initial=0))
+        numbers = weights.astype(np.float32) if largest_sum < _EXACT_IN_FLOAT else weights
+        return cls(numbers, weights.shape, largest_sum)
+
 
 def on_blas(product: Kernel, operands: tuple[DType, DType], result: DType, terms: int) -> Kernel:
     """Make a sum of `terms` products, written for BLAS's dtypes, serve any dtypes."""
@@ -23,12 +47,16 @@ def on_blas(product: Kernel, operands: tuple[DType, DType], result: DType, terms
         wide = working_dtype(result) if all(kind_of(dtype) in "biu" for dtype in operands) else wide
         return lambda a, b: cast(product(cast(a, wide), cast(b, wide)), result)
 
-    def integers(a: Array, b: Array) -> Array:
-        a, b = (cast(x, working_dtype(x.dtype)) for x in (a, b))
+    def integers(a: Array, b: Array | IntegerWeights) -> Array:
+        a = cast(a, working_dtype(a.dtype))
+        if not isinstance(b, IntegerWeights):
+            b = cast(b, working_dtype(b.dtype))
+            b = IntegerWeights(b, b.shape, terms * _largest(b))
         # Floats are exact while no partial sum can outgrow their mantissa.
-        bound = terms * math.prod(max(-int(x.min(initial=0)), int(x.max(initial=0))) for x in (a, b))
-        exact = np.float32 if bound < 1 << 24 else np.float64 if bound < 1 << 53 else np.int64
-        return cast(product(a.astype(exact), b.astype(exact)).astype(np.int64), result)
+        bound = _largest(a) * b.largest_sum
+        exact = np.float32 if bound < _EXACT_IN_FLOAT else np.float64 if bound < 1 << 53 else np.int64
+        sums = product(a.astype(exact), b.numbers.astype(exact, copy=False))
+        return cast(sums.astype(np.int32 if bound < 1 << 31 else np.int64), result)
 
     return integers
 

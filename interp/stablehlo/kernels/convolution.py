@@ -7,8 +7,8 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects.core.ops import attributes_of
-from ....dialects.core.types import Array, view
-from ...registry import Kernel, Makes, binder
+from ....dialects.core.types import Array, Ints, view
+from ...registry import Kernel, Makes, binder, for_shapes
 from .contraction import on_blas
 from .numerics import inverse
 from .windows import Window
@@ -21,32 +21,39 @@ _PATCH_BYTES = 1 << 21
 def bind_convolution(op: Operation) -> Kernel:
     get = attributes_of(op).get
     lhs, rhs, result = (view(value.type) for value in (*op.operands, op.results[0]))
-    if 0 in (lhs.size, rhs.size, result.size):
-        return lambda *_: np.zeros(result.shape, result.dtype)
 
     def order(side: str, first: str, second: str) -> list[int]:
         leading = [get(f"{side}_{role}_dimension") for role in (first, second)]
         return [*leading, *(get(f"{side}_spatial_dimensions") or ())]  # pyright: ignore[reportReturnType]
 
     input_order, output_order = order("input", "batch", "feature"), order("output", "batch", "feature")
-    kernel_order = order("kernel", "output_feature", "input_feature")
-    shape, sizes = (
-        tuple(t.shape[axis] for axis in axes[2:]) for t, axes in ((lhs, input_order), (rhs, kernel_order))
-    )
-    window = Window.of(shape, sizes, *map(get, ("window_strides", "padding", "lhs_dilation", "rhs_dilation")))
+    kernel_order, to_output = order("kernel", "output_feature", "input_feature"), inverse(output_order)
+    geometry = [*map(get, ("window_strides", "padding", "lhs_dilation", "rhs_dilation"))]
     flips = (..., *(slice(None, None, -1 if flip else 1) for flip in get("window_reversal") or ()))
-    batch_groups = get("batch_group_count") or 1
-    channels_last = input_order[1] == lhs.rank - 1 and lhs.shape[-1] > 1
-    convolve = _Convolution(window, (get("feature_group_count") or 1) * batch_groups, channels_last)
-    to_output = inverse(output_order)
+    batch_groups, feature_groups = get("batch_group_count") or 1, get("feature_group_count") or 1
 
-    def product(x: Array, weights: Array) -> Array:
-        x = x.transpose(input_order)
-        if batch_groups > 1:
-            x = np.concatenate(np.split(x, batch_groups), axis=1)
-        return convolve(x, weights.transpose(kernel_order)[flips]).transpose(to_output)
+    def make(image: Ints, filters: Ints) -> Kernel:
+        batch, channels, *shape = (image[axis] for axis in input_order)
+        features, depth, *sizes = (filters[axis] for axis in kernel_order)
+        if channels != depth * feature_groups:
+            raise ValueError(f"{channels} channels do not suit filters of {depth} in {feature_groups} groups")
+        window = Window.of(tuple(shape), tuple(sizes), *geometry)
+        if 0 in (*image, *filters, *window.counts):
+            empty = (batch // batch_groups, features, *window.counts)
+            empty = result.shape if result.is_static else [empty[axis] for axis in to_output]
+            return lambda *_: np.zeros(empty, result.dtype)
+        channels_last = input_order[1] == lhs.rank - 1 and channels > 1
+        convolve = _Convolution(window, feature_groups * batch_groups, channels_last)
 
-    return on_blas(product, (lhs.dtype, rhs.dtype), result.dtype, rhs.size // rhs.shape[kernel_order[0]])
+        def product(x: Array, weights: Array) -> Array:
+            x = x.transpose(input_order)
+            if batch_groups > 1:
+                x = np.concatenate(np.split(x, batch_groups), axis=1)
+            return convolve(x, weights.transpose(kernel_order)[flips]).transpose(to_output)
+
+        return on_blas(product, (lhs.dtype, rhs.dtype), result.dtype, depth * math.prod(sizes))
+
+    return for_shapes(op.operands, make)
 
 
 @dataclass(frozen=True)

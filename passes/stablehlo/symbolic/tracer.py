@@ -1,6 +1,6 @@
 """A tracer under which `Value.shape` holds a `Dim` for each dynamic axis."""
 
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import repeat
 from typing import Any
@@ -12,11 +12,12 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ....dialects import stablehlo as hlo
 from ....dialects.core.builder import Builder, Operand, Results, Value, as_values
-from ....dialects.core.dim import Size, Undecided, bounds, key_of, symbol
+from ....dialects.core.dim import Size, Undecided, bounds, key_of, symbol, symbols_in
 from ....dialects.core.errors import Declined, PassError, check
 from ....dialects.core.labels import is_symbol
 from ....dialects.core.ops import Op, OpDef, attributes_of
 from ....dialects.core.progress import long_work
+from ....dialects.core.registry import is_target
 from ....dialects.core.size_arithmetic import SizeArithmetic
 from ....dialects.core.structure import erase_dead
 from ....dialects.core.types import Array, Type, view
@@ -30,18 +31,24 @@ from .entries import entries_of
 from .forms import FORMS, SIZES, elementwise, has_dim
 
 _TAKE_SIZES = {name for rule in STATIC_FORMS for name in rule.roots}
+LATE = "\0late"
+"""Begins the name of a size that depends on data."""
 
 
 class _SymbolicTracer(Tracer):
     def __init__(self, block: Block, rules: Lowering, module: ModuleOp) -> None:
         super().__init__(block, rules, module, Constants({}))
-        self.prologue = Builder(Block(), hlo.VOCABULARY)
-        """The ops that compute sizes stand first in the function, and read only its arguments' shapes."""
+        self.prologues: list[tuple[Operation | None, Builder]] = [(None, Builder(Block(), hlo.VOCABULARY))]
+        """The ops that compute sizes, and the op that they follow. The first read only the arguments' shapes."""
         self.symbols: dict[str, Value] = {}
         self._arithmetic = SizeArithmetic(hlo.VOCABULARY, lambda atom: self.symbols[atom.name])
         self._entries: dict[SSAValue, Array] = {}
         self._asserted: dict[object, Operation | None] = {}
         self._is_final = False
+
+    @property
+    def prologue(self) -> Builder:
+        return self.prologues[-1][1]
 
     @contextmanager
     def _final(self) -> Generator[None]:
@@ -159,6 +166,58 @@ def _give_sizes(op: Op) -> None:
         set_type(result, type.with_shape(best).attribute)
 
 
+class _StagedTracer(_SymbolicTracer):
+    """For the runner. An op that is kept gives sizes that only a run knows, and each becomes a new symbol."""
+
+    def __init__(self, block: Block, rules: Lowering, module: ModuleOp) -> None:
+        super().__init__(block, rules, module)
+        self._top, self._open_rules = block, 0
+
+    def _lower(self, op: Operation) -> tuple[list[Any] | None, str]:
+        self._open_rules += 1
+        try:
+            return super()._lower(op)
+        finally:
+            self._open_rules -= 1
+
+    def _trace_op(self, op: Operation) -> Sequence[Value | None]:
+        if self._open_rules or self.block is not self._top or op.regions or is_target(op):
+            return super()._trace_op(op)
+        last = self.block.last_op
+        try:
+            results = super()._trace_op(op)
+        except Undecided:
+            if not any(is_late(size) for size in self._sizes_of(op)):
+                raise
+            while (built := self.block.last_op) is not last and built is not None:
+                self.block.erase_op(built, safe_erase=False)
+            with self._final():
+                results = super()._trace_op(op)
+        for x in results:
+            if x is not None and x.op and x.dims is not None and not x.type.has_shape:
+                self._name_sizes(x)
+        return results
+
+    def _sizes_of(self, op: Operation) -> Iterator[Size]:
+        for operand in (self._mapped.get(each, each) for each in op.operands):
+            yield from view(operand.type).sizes or ()
+            yield from self._entries[operand].flat if operand in self._entries else ()
+
+    def _name_sizes(self, x: Value) -> None:
+        assert x.dims is not None and self.block.last_op is not None
+        self.prologues.append((self.block.last_op, Builder(Block(), hlo.VOCABULARY)))
+        names = {axis: f"{LATE}{len(self.symbols)}.{axis}" for axis, n in enumerate(x.dims) if n is None}
+        sizes = [symbol(names[axis]) if size is None else size for axis, size in enumerate(x.dims)]
+        set_type(x.ssa, x.type.with_shape(sizes).attribute)
+        with self.prologue.active():
+            self.symbols |= {name: hlo.VOCABULARY.axis_size(x, axis) for axis, name in names.items()}
+
+
+def is_late(size: Size) -> bool:
+    """Whether it depends on data."""
+    return any(name.startswith(LATE) for name in symbols_in(size))
+
+
 @long_work("lowering")
 def lower_for_all_sizes(
     rules: Lowering,
@@ -167,6 +226,7 @@ def lower_for_all_sizes(
     types: Sequence[Type],
     names: Sequence[tuple[str, Mapping[int, str]]],
     keeps_sizes: bool = False,
+    is_staged: bool = False,
 ) -> Lowered:
     """As `rules.lower_region`, on ranked types. `names` has each input's own, and those of its axes."""
     current_session().considers(rules)
@@ -187,7 +247,8 @@ def lower_for_all_sizes(
         for type, own in zip(types, symbols)
     ]
     block = Block(arg_types=[type.attribute for type in sized])
-    tracer, arguments = _SymbolicTracer(block, rules, module), [*map(Value, block.args)]
+    tracer = (_StagedTracer if is_staged else _SymbolicTracer)(block, rules, module)
+    arguments = [*map(Value, block.args)]
     with tracer.active():
         first: dict[str, tuple[str, Value]] = {}
         for x, (name, _), own in zip(arguments, names, symbols):
@@ -211,10 +272,9 @@ def lower_for_all_sizes(
             error.message = f"cannot be lowered for all sizes: {error.message}"
             raise
     block.add_op(last := new_op(func.ReturnOp, [result.ssa for result in results]))
-    start = block.first_op or last
-    for op in list(tracer.prologue.block.ops):
-        op.detach()
-        block.insert_op_before(op, start)
+    for after, prologue in tracer.prologues[::-1]:
+        ops = [prologue.block.detach_op(op) for op in list(prologue.block.ops)]
+        block.insert_ops_before(ops, (after.next_op if after else block.first_op) or last)
     erase_dead(body := Region(block))
     if not keeps_sizes:
         forget_sizes(body)

@@ -46,7 +46,8 @@ def _would_gain_from_shapes(op: Operation, program: "Program") -> bool:
     """Whether the op is where sizes are lost, and a lowering for the call's shapes might keep them."""
     if all(_is_sized(view(type)) for type in op.result_types):
         return False
-    is_the_first = all(_is_sized(view(type)) for type in op.operand_types)
+    given = [view(type) for type in op.operand_types]
+    is_the_first = all(_is_sized(type) and (type.element is None or type.kind != "O") for type in given)
     return not program.plans_all_sizes or (is_the_first and bool(program.lowering.candidates(op.name)))
 
 

@@ -9,10 +9,10 @@ from ..dialects.core.errors import ExecutionError
 
 
 @lru_cache(maxsize=256)
-def compiled(pattern: bytes) -> Any:
-    """An RE2 expression that matches `bytes` as UTF-8."""
+def compiled(pattern: bytes, longest: bool = False) -> Any:
+    """An RE2 expression that matches `bytes` as UTF-8. Of its alternatives the first wins, or else the `longest`."""
     options = re2.Options()
-    options.log_errors = False
+    options.log_errors, options.longest_match = False, longest
     try:
         return re2.compile(pattern, options)
     except re2.error as error:

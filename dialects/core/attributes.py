@@ -13,6 +13,7 @@ from . import limits
 from .dense import TensorAttr
 from .dense_syntax import from_blob
 from .errors import Unsupported
+from .packed_list import PackedList
 from .types import Array, Type, element_dtype, element_type, kind_of, view
 
 
@@ -31,6 +32,8 @@ def to_python(attribute: Attribute) -> Any:
         case builtin.DenseArrayBase():
             values = tuple(attribute.get_values())  # pyright: ignore[reportAttributeAccessIssue]
             return tuple(map(bool, values)) if attribute.elt_type == builtin.i1 else values
+        case builtin.ArrayAttr(data=PackedList() as held):
+            return held.items()
         case builtin.ArrayAttr():
             return tuple(map(to_python, attribute.data))
         case builtin.DictionaryAttr():

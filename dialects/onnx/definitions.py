@@ -15,6 +15,7 @@ from ..core.builder import Operand, Value, Vocabulary
 from ..core.dense import TensorAttr
 from ..core.errors import InvalidIR, check
 from ..core.ops import MANY_OPERANDS, OpDef, operands_of
+from ..core.packed_list import packed
 from ..core.types import Type, view
 from . import inference, types
 from .protos import as_bytes
@@ -66,7 +67,8 @@ def encode_attribute(value: Any, kind: int | None = None) -> Attribute:
         value = types.code_of(value)
     if kind in _LISTS and not isinstance(value, Attribute):
         number = {AttributeProto.FLOATS: float, AttributeProto.INTS: int}.get(kind)  # pyright: ignore[reportArgumentType]
-        return to_attribute([number(item) if number else item for item in value])
+        items = list(map(number, value) if number else value)
+        return packed(items) or to_attribute(items)
     match value:
         case np.ndarray():
             array = as_bytes(value) if value.dtype.kind in "SUT" else value
@@ -87,7 +89,8 @@ def _decode(attribute: Attribute) -> Any:
 
 def _is_of_kind(value: Any, kind: int) -> bool:
     if kind in _LISTS:
-        return isinstance(value, tuple) and all(_is_of_kind(item, _LISTS[kind]) for item in value)
+        wanted = _SCALARS[_LISTS[kind]]
+        return isinstance(value, tuple) and all(issubclass(each, wanted) for each in set(map(type, value)))
     if kind == AttributeProto.TENSOR:
         return isinstance(value, np.ndarray)
     return isinstance(value, _SCALARS.get(kind, object)) or (

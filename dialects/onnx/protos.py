@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping
+from functools import cache
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -11,9 +12,11 @@ from xdsl.ir import TypeAttribute
 from ..core import limits
 from ..core.errors import InvalidInput, Unsupported
 from ..core.types import Array, view
+from .lists import encoded
 from .types import code_of, dtype_of, from_proto, to_proto
 
 TensorReader: TypeAlias = Callable[[TensorProto], Array]
+_NUMBER_LISTS: dict[int, str] = {AttributeProto.INTS: "ints", AttributeProto.FLOATS: "floats"}
 
 
 def text_or_bytes(content: bytes) -> str | bytes:
@@ -82,6 +85,10 @@ def read_attribute(proto: AttributeProto, read: TensorReader = read_tensor) -> A
             case _:
                 return from_proto(value).attribute
 
+    if field := _NUMBER_LISTS.get(proto.type):
+        return tuple(getattr(proto, field))
+    if proto.type == AttributeProto.STRINGS:
+        return tuple(map(cache(text_or_bytes), proto.strings))
     if proto.type in (AttributeProto.UNDEFINED, AttributeProto.GRAPHS):
         kind = AttributeProto.AttributeType.Name(proto.type)
         raise Unsupported(f"attribute '{proto.name}' is of kind {kind}, which is not supported")
@@ -105,6 +112,10 @@ def write_attribute(name: str, value: Any, kind: int | None) -> AttributeProto:
     if kind is None and isinstance(value, tuple) and not value:
         kind = AttributeProto.INTS
     try:
+        if field := _NUMBER_LISTS.get(kind or 0):
+            return AttributeProto(name=name, type=kind, **{field: value})  # pyright: ignore[reportArgumentType]
+        if kind == AttributeProto.STRINGS:
+            return AttributeProto(name=name, type=AttributeProto.STRINGS, strings=map(encoded, value))
         return helper.make_attribute(name, message(value), attr_type=kind)  # pyright: ignore[reportArgumentType]
     except (TypeError, ValueError) as error:
         raise Unsupported(f"ONNX cannot hold the attribute '{name}': {error}") from None

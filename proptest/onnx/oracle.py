@@ -7,27 +7,39 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 
 from ... import formats
-from ...dialects.core.errors import ExecutionError, InvalidInput, import_extra
+from ...dialects import onnx
+from ...dialects.core.errors import ExecutionError, import_extra
 from ...dialects.core.types import Array
+from ...dialects.core.xdsl_private import clone
 from ...interp.signature import find_entry
 from ..judge.oracles import Run
+
+
+def _plain(item: Any, convert: Callable[[Any], Any]) -> Any:
+    return (
+        convert(item) if isinstance(item, str | bytes) else np.float32(item) if type(item) is float else item
+    )
 
 
 def _recoded(value: Any, convert: Callable[[Any], Any]) -> Any:
     """onnxruntime's strings are `str`, and ours are `bytes`."""
     if isinstance(value, list):
         return [_recoded(item, convert) for item in value]
+    if isinstance(value, dict):  # it gives a map's floats as Python's, though they have 32 bits
+        return {_plain(key, convert): _plain(item, convert) for key, item in value.items()}
     if isinstance(value, np.ndarray) and value.dtype.kind == "O":
         return np.fromiter(map(convert, value.flat), object, value.size).reshape(value.shape)
     return value
 
 
 def on_onnxruntime(module: ModuleOp, entry: str | None) -> Run:
-    if find_entry(module, entry) is not find_entry(module):
-        raise InvalidInput(f"onnxruntime runs only the model's own entry point, not '{entry}'")
+    name, module = find_entry(module, entry).sym_name, clone(module)
+    for op in [op for op in module.ops if op.name == onnx.EntryPoint.name]:
+        module.body.block.erase_op(op)
+    module.body.block.add_op(onnx.EntryPoint.op_class.create(attributes={"func": SymbolRefAttr(name)}))
     with tempfile.TemporaryDirectory() as folder:
         formats.save(module, path := Path(folder, "model.onnx"))
         return onnxruntime_session(str(path))

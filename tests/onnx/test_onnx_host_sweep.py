@@ -1,4 +1,4 @@
-"""Each op that runs on the host, drawn at each of its versions and compared with onnxruntime.
+"""Each op that runs on the host, and each classic model, drawn at each of its versions and compared with onnxruntime.
 
 `HOST_SWEEP_SEED` and `HOST_SWEEP_DRAWS` in the environment make another or a longer sweep.
 """

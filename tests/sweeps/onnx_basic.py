@@ -34,7 +34,7 @@ _BY_THE_HOST_SWEEP = """CastMap CategoryMapper Compress ConcatFromSequence DictV
     SplitToSequence StringConcat StringNormalizer StringSplit TfIdfVectorizer TreeEnsemble TreeEnsembleClassifier
     TreeEnsembleRegressor Unique ZipMap"""
 _UNSWEPT = {
-    _BY_THE_HOST_SWEEP: "It runs on the host: test_op_agrees_with_onnxruntime sweeps it.",
+    _BY_THE_HOST_SWEEP: "test_op_agrees_with_onnxruntime sweeps it.",
     "Constant": "It comes with other ops' programs, and test_each_form_of_constant has its attributes.",
     "Scatter": "It is read as ScatterElements, whose programs are also put to the library as Scatter.",
     "Bernoulli Multinomial RandomNormal RandomNormalLike RandomUniform RandomUniformLike": (

@@ -1,6 +1,5 @@
 """The ops of `ai.onnx.ml` that turn labels and maps into features, and back."""
 
-import math
 from typing import Any
 
 import numpy as np
@@ -11,20 +10,14 @@ from ....dialects.core.builder import Value
 from ....dialects.core.ops import attributes_of
 from ....dialects.core.types import Array, Ints
 from ....dialects.onnx import ml
+from ....dialects.onnx.lists import Strings, either, encoded, integers, strings, translation, with_default
 from ...registry import Kernel, binder, kernel
 from .casts import read_float, read_integer
-from .values import Strings, chosen, either, encoded, expect, floats, integers, looked_up, positions, strings
-
-_LISTS = {"strings": strings, "int64s": integers, "floats": floats, "tensor": np.ravel}
-_DEFAULTS = {"O": "default_string", "i": "default_int64", "f": "default_float"}
+from .values import chosen, expect, looked_up, positions
 
 
-def _translator(keys: Array, values: Array, given: Any) -> Kernel:
-    expect(len(keys) == len(values), f"it has {len(keys)} keys for {len(values)} values")
-    if (default := given.get("default_tensor")) is None:
-        default = given[_DEFAULTS[values.dtype.kind]]
-        default = strings([default]) if values.dtype == object else np.array(default, values.dtype)
-    table, results = positions(keys), np.append(values, default.astype(values.dtype).reshape(1))
+def _translator(keys: Array, results: Array) -> Kernel:
+    table = positions(keys)
     nan_at = np.flatnonzero(keys != keys)
 
     def translate(x: Array) -> Array:
@@ -37,7 +30,9 @@ def _translator(keys: Array, values: Array, given: Any) -> Kernel:
 
 
 def _both_ways(texts: Array, numbers: Array, given: Any) -> Kernel:
-    to_numbers, to_texts = _translator(texts, numbers, given), _translator(numbers, texts, given)
+    to_numbers, to_texts = (
+        _translator(*with_default(*each, given)) for each in ((texts, numbers), (numbers, texts))
+    )
     return lambda x: to_numbers(x) if x.dtype == object else to_texts(x)
 
 
@@ -56,15 +51,7 @@ def label_encoder_1(op: Operation) -> Kernel:
 
 @binder(ml.LabelEncoder)
 def label_encoder(op: Operation) -> Kernel:
-    given = attributes_of(op)
-
-    def only(side: str) -> Array:
-        lists = ((read, given[f"{side}_{kind}"]) for kind, read in _LISTS.items())
-        found = [read(items) for read, items in lists if items is not None]
-        expect(len(found) == 1, f"it needs one list of {side}, not {len(found)}")
-        return found[0]
-
-    return _translator(only("keys"), only("values"), given)
+    return _translator(*translation(attributes_of(op)))
 
 
 @binder(ml.OneHotEncoder)
@@ -75,7 +62,7 @@ def one_hot_encoder(op: Operation) -> Kernel:
 
     def encode(x: Array) -> Array:
         limits.enforce("tensor_bytes", 4 * x.size * len(categories))
-        found = looked_up(table, np.trunc(x) if x.dtype.kind == "f" else x, -1)
+        found = looked_up(table, x, -1)
         if not given["zeros"]:
             unknown = np.ravel(x)[found.ravel() < 0]
             expect(not unknown.size, f"{unknown[:1].tolist()} is not among its categories, and zeros is 0")
@@ -97,20 +84,6 @@ def _with_bytes(entries: dict[Any, Any]) -> dict[Any, Any]:
         return encoded(x) if isinstance(x, str) else x
 
     return {plain(key): plain(value) for key, value in entries.items()}
-
-
-@kernel(ml.FeatureVectorizer)
-def feature_vectorizer(*parts: Array, inputdimensions: Ints | None) -> Array:
-    """Each operand is cut, or padded with zeros, to its width."""
-    widths, parts = inputdimensions or (), tuple(map(np.atleast_2d, parts))
-    expect(len(widths) == len(parts), f"it has {len(widths)} inputdimensions for {len(parts)} operands")
-    expect(len({len(part) for part in parts}) == 1, "its operands differ in their number of rows")
-    limits.enforce("tensor_bytes", 4 * len(parts[0]) * sum(widths))
-    features = np.zeros((len(parts[0]), sum(widths)), np.float32)
-    for part, columns in zip(parts, np.split(features, np.cumsum(widths), 1)):
-        kept = part.reshape(len(part), math.prod(part.shape[1:]))[:, : columns.shape[1]]
-        columns[:, : kept.shape[1]] = kept
-    return features
 
 
 @kernel(ml.ZipMap)

@@ -9,8 +9,9 @@ from ....dialects import onnx
 from ....dialects.core import limits
 from ....dialects.core.ops import attributes_of
 from ....dialects.core.types import Array
+from ....dialects.onnx.lists import either, floats, integers
 from ...registry import Kernel, binder
-from .values import chosen, either, expect, floats, integers, looked_up, positions
+from .values import chosen, expect, looked_up, positions
 
 
 class _Grams:

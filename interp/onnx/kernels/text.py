@@ -11,9 +11,10 @@ from ....dialects.core import limits
 from ....dialects.core.errors import ExecutionError, Unsupported
 from ....dialects.core.ops import attributes_of
 from ....dialects.core.types import Array
+from ....dialects.onnx.lists import encoded, strings
 from ...regex import compiled
 from ...registry import Kernel, binder, kernel
-from .values import chosen, encoded, expect, strings
+from .values import chosen, expect
 
 
 @kernel(onnx.StringConcat)

@@ -61,6 +61,16 @@ def _batch_first(rank: int, window_axes: Sequence[int]) -> list[int]:
     return [*(axis for axis in range(rank) if axis not in window_axes), *window_axes]
 
 
+def _taken_axis(op: Operation, starts: _Starts, gone: Ints) -> int | None:
+    """The axis along which the gather is `np.take`, if its slices span all the others."""
+    indices, rank = view(op.operands[1].type), view(op.results[0].type).rank
+    is_plain = starts.vector_axis == indices.rank > 0 and indices.dtype in (np.int32, np.int64)
+    if not is_plain or len(gone) != 1 or starts.indexed_axes != gone:
+        return None
+    offsets = [*range(gone[0]), *range(gone[0] + indices.rank, rank)]
+    return gone[0] if list(attributes_of(op)["offset_dims"] or ()) == offsets else None
+
+
 @binder("stablehlo.gather", "stablehlo.dynamic_gather", makes=Makes.FRESH)
 def bind_gather(op: Operation) -> Kernel:
     attributes, result = attributes_of(op), view(op.results[0].type)
@@ -69,7 +79,13 @@ def bind_gather(op: Operation) -> Kernel:
     kept = [axis for axis in range(starts_of.rank) if axis not in gone]
     to_result = inverse(_batch_first(result.rank, attributes["offset_dims"] or ()))
 
+    taken = _taken_axis(op, starts_of, gone)
+
     def run(x: Array, indices: Array, sizes: Sequence[int]) -> Array:
+        if taken is not None and x.size and x.flags.c_contiguous:
+            whole = (*x.shape[:taken], 1, *x.shape[taken + 1 :])
+            if whole == tuple(sizes):
+                return x.take(indices, taken, mode="clip")
         batch, starts = starts_of(indices)
         shape = [*batch, *(sizes[axis] for axis in kept)]
         if 0 in shape or 0 in sizes:

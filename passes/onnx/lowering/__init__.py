@@ -42,7 +42,7 @@ from .guards import without_guards
 __all__ = ["LOWERING", "ToStablehloPass"]
 
 _FAMILIES = (
-    *(attention, classic, control, conversion, elementwise, indexing, linear, normalization),
+    *(attention, *classic.FAMILIES, control, conversion, elementwise, indexing, linear, normalization),
     *(recurrent, reduction, resizing, sampling, sequences, shaping, signal, windows),
 )
 LOWERING = Lowering(RuleSet.of(*_FAMILIES), decompositions=DECOMPOSITIONS + SPELLED_OUT + expand_function)

@@ -8,6 +8,7 @@ from ....dialects.stablehlo.definition import matmul as matmul
 from .axes import *
 from .elementwise import *
 from .indexing import *
+from .looping import *
 from .making import *
 from .products import *
 from .reducing import *

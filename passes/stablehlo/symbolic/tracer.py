@@ -194,7 +194,7 @@ class _StagedTracer(_SymbolicTracer):
             with self._final():
                 results = super()._trace_op(op)
         for x in results:
-            if x is not None and x.op and x.dims is not None and not x.type.has_shape:
+            if x is not None and x.op and x.dims is not None and not x.type.has_shape and x.kind != "O":
                 self._name_sizes(x)
         return results
 
@@ -234,7 +234,7 @@ def lower_for_all_sizes(
         {
             axis: axes[axis] if is_symbol(axes.get(axis, "")) else f"{name}[{axis}]#{index}"
             for axis, size in enumerate(type.dims or ())
-            if size is None
+            if size is None and not (is_staged and type.kind == "O")  # StableHLO cannot measure strings
         }
         for index, (type, (name, axes)) in enumerate(zip(types, names))
     ]

@@ -1,21 +1,20 @@
-"""The ops of `ai.onnx.ml` that are plain arithmetic. The others run on the host."""
+"""Picking, filling and scaling features."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from ....dialects import stablehlo as hlo
-from ....dialects.core.builder import Value, constant
-from ....dialects.core.errors import check, require
-from ....dialects.onnx import ml
-from ...engine.rules import rule
-from ...stablehlo import arrays
-from ...stablehlo.arrays import cast, compare, where
-from .guards import guard
-from .indexing import lower_gather
-from .reduction import norm as p_norm
-
-Floats = Sequence[float]
+from .....dialects import stablehlo as hlo
+from .....dialects.core.builder import Value, constant
+from .....dialects.core.errors import check, require
+from .....dialects.onnx import ml
+from .....dialects.onnx.lists import Floats
+from ....engine.rules import rule
+from ....stablehlo import arrays
+from ....stablehlo.arrays import cast, compare, where
+from ..guards import guard
+from ..indexing import lower_gather
+from ..reduction import norm as p_norm
 
 
 def _per_feature(numbers: Floats | None, x: Value) -> Value:
@@ -68,14 +67,3 @@ def lower_normalizer(x: Value, *, norm: str) -> Value:
     else:
         divisor = p_norm(x, int(norm[1]), lambda powers: arrays.reduce(hlo.add, powers, -1, keepdims=True))
     return where(compare(divisor, "EQ", 0), x, x / divisor)
-
-
-@rule(ml.LinearRegressor)
-def lower_linear_regressor(
-    x: Value, *, coefficients: Floats | None, intercepts: Floats | None, targets: int
-) -> Value:
-    rows = cast(arrays.expand_dims(x, 0) if x.rank == 1 else x, np.float32)
-    fits = rows.rank == 2 and targets > 0 and len(coefficients or ()) == targets * rows.shape[1]
-    check(fits, "it needs a coefficient for each target and feature")
-    y = arrays.matmul(rows, constant(np.reshape(coefficients or (), (targets, -1)).T, np.float32))
-    return y + _per_feature(intercepts, y) if intercepts else y

@@ -30,12 +30,15 @@ import real_models
 
 from passwright import formats, passes
 from passwright.dialects import PasswrightError
-from passwright.dialects.core.registry import is_target
+from passwright.dialects.core.registry import dialect_of, is_target, load
 from passwright.dialects.core.structure import functions_of, reachable, walk
+from passwright.dialects.core.types import view
 from passwright.interp import Runner
 from passwright.interp.signature import find_entry
 
 COLUMNS = ("opens", "round trip", "runs right", "lowers", "time")
+PLUMBING = {"Const", "Constant", "Identity", "NoValue"}
+"""Ops that stay only because another does."""
 SECONDS = 180
 """For one model."""
 
@@ -169,20 +172,26 @@ def verdict(found, wanted, case):
     return "yes" if share <= case.tolerance else f"NO: differs by {share:.0e}"
 
 
-def lowering(module, inputs):
+def needs_the_host(op):
+    """Whether it has no lowering, or works on more than numbers."""
+    is_numeric = all(view(type).kind != "O" for type in (*op.operand_types, *op.result_types))
+    return not (is_numeric and load(dialect_of(op).lowering).candidates(op.name))
+
+
+def lowering(module, inputs, is_onnx):
     """For all sizes if it can, and else for those of the inputs. Names the ops that stay."""
-    is_onnx = any(op.name.startswith("onnx") for op in walk(module))
     shapes = ",".join(f"{name}:{'x'.join(map(str, x.shape))}" for name, x in inputs.items())
-    left = set()
     for scope, option in (("yes", ""), ("for given shapes", f'shapes="{shapes}"')):
         pipeline = "onnx-decompose,onnx-to-stablehlo{partial=true " if is_onnx else "tf-to-stablehlo{"
         with warnings.catch_warnings(action="ignore"):
             passes.run_pipeline(lowered := module.clone(), pipeline + option + "}")
         functions = reachable([find_entry(lowered)], functions_of(lowered))
-        left = {op.name.partition(".")[2] for f in functions for op in walk(f) if not is_target(op)}
-        if not left:
+        ops = (op for function in functions for op in walk(function) if op.results and not is_target(op))
+        if not (left := list(ops)):
             return scope
-    return "all but " + ", ".join(sorted(left))
+    named = {op.name.partition(".")[2] for op in list(filter(needs_the_host, left)) or left} - PLUMBING
+    others = sum(not needs_the_host(op) and op.name.partition(".")[2] not in named for op in left)
+    return f"not {', '.join(sorted(named))}" + f", nor {others} ops that follow" * bool(others)
 
 
 def best_times(*functions):
@@ -237,7 +246,7 @@ def measure(case, given):
         if report("runs right", runs):
             report("time", times)
         report("round trip", round_trip)
-        report("lowers", partial(lowering, module, inputs))
+        report("lowers", partial(lowering, module, inputs, is_onnx))
 
 
 def surveyed(case, given):

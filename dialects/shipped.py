@@ -80,6 +80,10 @@ ONNX = RegisteredDialect(
 _CONSTANT_OF_STRINGS = (
     r'(\(\)\s*<?\{\s*value\s*=\s*)?dense<(?:[^>"]++|"(?:[^"\\]++|\\.)*+")*+>\s*:\s*tensor<[^>]*!tf_type'
 )
+_GRAPH_AS_TEXT = rb"(\xef\xbb\xbf)?(\s|#[^\n]*+)*+(node|library|versions)[\s:]*[{<]"
+_LENGTH = rb"[\x80-\xff]{0,4}[\0-\x7f]"
+# A node with a name and an op. An HloProto starts alike, but goes on with a computation where a node has an input.
+_BINARY_GRAPH = rb'\n%b\n%b[ -~]++\x12[\x01-\x7f][^\0-\x1f"*]++(?!\x1a%b\n)' % ((_LENGTH,) * 3)
 TF = RegisteredDialect(
     name="tf",
     prefixes=("tf", "tf_type", "tf_executor", "tf_saved_model"),
@@ -104,6 +108,7 @@ TF = RegisteredDialect(
         },
     ),
     pipelines={"tf-resources": "quant-lift-hashtable-ops-as-args,quant-merge-duplicate-resource-ops"},
+    model_marks=dict.fromkeys((_GRAPH_AS_TEXT, _BINARY_GRAPH), "passwright.formats.tf.graph_def"),
     model_folders={"saved_model.pb": "passwright.formats.tf.saved_model"},
     conventions=Conventions(
         names=("tf_saved_model.index_path", "tf._user_specified_name"),

@@ -4,7 +4,7 @@ from xdsl.ir import Dialect, Operation
 
 from ..core.context import OpenDialect
 from ..core.ops import OpDef
-from . import executor, types
+from . import dataflow, executor, types
 from .ops import OPS, SAVED_MODEL_OPS, VOCABULARY, unknown_op
 from .types import STRING, ShapeAttr, resource
 
@@ -23,7 +23,11 @@ DIALECTS: dict[str, Dialect] = {
     for dialect in (
         _Dialect("tf", [op.op_class for op in OPS.values()]),
         _Dialect("tf_type", [], [*_TYPES, ShapeAttr, types.FuncAttr]),
-        _Dialect("tf_executor", [op.op_class for op in executor.OPS], [types.ControlType, types.TokenType]),
+        _Dialect(
+            "tf_executor",
+            [op.op_class for op in (*executor.OPS, *dataflow.OPS)],
+            [types.ControlType, types.TokenType],
+        ),
         Dialect("tf_saved_model", [op.op_class for op in SAVED_MODEL_OPS.values()]),
     )
 }

@@ -21,6 +21,7 @@ from .types import OBJECT, STRING
 
 MANY = -1
 """As a number of results: any."""
+REFERENCE_VARIABLES = ("tf.Variable", "tf.VariableV2")
 Inference: TypeAlias = Callable[[Sequence[Value], Mapping[str, Any]], Sequence[Type]]
 
 
@@ -59,7 +60,7 @@ def _narrower(old: Dims | None, new: Dims | None) -> Dims | None:
 def sharing_name(op: Operation) -> str | None:
     """The name that its location gives to an op's resource, if it gives one."""
     shares = op.get_attr_or_prop("use_node_name_sharing")
-    if not isinstance(shares, IntegerAttr) or not shares.value.data:
+    if op.name not in REFERENCE_VARIABLES and not (isinstance(shares, IntegerAttr) and shares.value.data):
         return None
     return None if getattr(op.get_attr_or_prop("shared_name"), "data", "") else node_name(op.location)
 

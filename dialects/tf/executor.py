@@ -13,7 +13,7 @@ from ..core.errors import InvalidIR, check
 from ..core.types import view
 from .definition import MANY, Signature, TfOp
 from .ops import VOCABULARY
-from .types import CONTROL
+from .types import CONTROL, dereferenced
 
 _HOLDER = Signature(0, MANY, variadic=True, regions=1, traits=())
 
@@ -84,7 +84,7 @@ def _verify_outputs(op: Operation, terminator: _Terminator, results: Sequence[At
     while terminator is fetch and len(outputs) > len(results) and outputs[-1] == CONTROL:
         outputs.pop()
     check(len(outputs) == len(results), f"it has {len(results)} outputs, but its region gives {len(outputs)}")
-    for result, output in zip(map(view, results), map(view, outputs)):
+    for result, output in (map(view, map(dereferenced, pair)) for pair in zip(results, outputs)):
         if (
             result.element is None
             or result.known_dtype != output.known_dtype

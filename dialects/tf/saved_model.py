@@ -1,5 +1,7 @@
 """What `tf_saved_model` says about a module: its initializers, entries and bound inputs."""
 
+from collections.abc import Sequence
+
 from xdsl.dialects.builtin import ModuleOp, SymbolRefAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, Block, Operation, Region
@@ -33,6 +35,11 @@ def initializers(module: ModuleOp) -> list[FuncOp]:
     return sorted(found, key=lambda function: attributes_of(function).get(INITIALIZER_TYPE) != "restore_op")
 
 
+def session_initializer(names: Sequence[str]) -> Operation:
+    listed = to_attribute([SymbolRefAttr(name) for name in names])
+    return SAVED_MODEL_OPS["session_initializer"].op_class.create(properties={"initializers": listed})
+
+
 def add_restorer(module: ModuleOp, name: str, block: Block) -> None:
     """Make the ops of `block` an initializer that runs before all others."""
     block.add_op(ReturnOp())
@@ -42,10 +49,7 @@ def add_restorer(module: ModuleOp, name: str, block: Block) -> None:
     names = [name, *(other.sym_name.data for other in initializers(module))]
     for op in [op for op in module.ops if op.name == SESSION_INITIALIZER]:
         module.body.block.erase_op(op)
-    session = SAVED_MODEL_OPS["session_initializer"].op_class.create(
-        properties={"initializers": to_attribute([SymbolRefAttr(name) for name in names])}
-    )
-    module.body.block.add_ops([session, function])
+    module.body.block.add_ops([session_initializer(names), function])
 
 
 def exported_names(function: FuncOp) -> tuple[str, ...]:

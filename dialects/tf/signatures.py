@@ -74,6 +74,7 @@ _NUMBERS = {
     "Conv2D DepthwiseConv2dNative": uniform(2, **_WINDOW, dilations=(1,) * 4),
     "Conv3D": uniform(2, strides=tuple, padding=str, data_format="NDHWC", dilations=(1,) * 5),
     "AvgPool MaxPool": pure(1, **_WINDOW, ksize=tuple),
+    "FusedBatchNorm FusedBatchNormV2": pure(5, results=5, epsilon=1e-4, data_format="NHWC", is_training=True),
     "FusedBatchNormV3": pure(5, results=6, epsilon=1e-4, data_format="NHWC", is_training=True),
     "All Any Max Mean Min Prod Sum": pure(2, keep_dims=False),
     "ArgMax ArgMin": pure(2),
@@ -87,7 +88,7 @@ _NUMBERS = {
 }
 _SHAPES = {
     "Const": checked(pure(0, infer.constant, value=object), infer.holds_its_value),
-    "Identity PreventGradient Snapshot StopGradient": pure(1, infer.same),
+    "Identity PlaceholderWithDefault PreventGradient Snapshot StopGradient": pure(1, infer.same),
     "IdentityN": pure("0+", infer.each, MANY),
     "EnsureShape": stateful(1, infer.same, shape=object),
     "InvertPermutation Rank Shape Size Where": pure(1),
@@ -120,6 +121,50 @@ _SHAPES = {
     "RaggedGather": pure("3+", results=MANY),
     "RaggedTensorToSparse": pure("2+", results=3),
     "RaggedTensorToTensor": pure("4+", row_partition_types=tuple),
+    "DynamicPartition": pure(2, results=MANY),
+    "DynamicStitch ParallelDynamicStitch": pure("2+"),
+}
+_IMAGES = {
+    "ResizeBicubic ResizeBilinear ResizeNearestNeighbor": pure(
+        2, align_corners=False, half_pixel_centers=False
+    ),
+    "ResizeArea": pure(2, align_corners=False),
+    "ScaleAndTranslate": pure(4, kernel_type="lanczos3", antialias=True),
+}
+_RANDOM = {
+    "StatelessRandomGetAlg": pure(0, infer.scalar(np.int32)),
+    "StatelessRandomGetKeyCounter": pure(1, results=2),
+    "StatelessRandomGetKeyCounterAlg": pure(1, results=3),
+    "StatelessRandomNormal StatelessRandomUniform StatelessRandomUniformFullInt StatelessTruncatedNormal": pure(
+        2
+    ),
+    """StatelessRandomNormalV2 StatelessRandomUniformV2 StatelessRandomUniformFullIntV2 StatelessRandomUniformInt
+    StatelessShuffle StatelessTruncatedNormalV2""": pure(4),
+    "StatelessRandomUniformIntV2": pure(6),
+    "StatelessMultinomial": pure(3),
+}
+_CROSS: dict[str, Any] = {"hashed_output": bool, "num_buckets": int, "hash_key": int}
+_SEQUENCES: dict[str, Any] = {"context_dense_shapes": (), "feature_list_dense_shapes": ()}
+_GROUPS = ("context_sparse", "context_dense", "feature_list_sparse", "feature_list_dense")
+_KEYS: dict[str, Any] = {f"{group}_keys": tuple for group in _GROUPS}
+_COUNTS: dict[str, Any] = {f"N{group}": 0 for group in _GROUPS}
+_FEATURES = {
+    "ParseExample": pure("2+", results=MANY, dense_shapes=tuple),
+    "ParseExampleV2": pure("5+", results=MANY, dense_shapes=tuple),
+    "ParseSingleExample": pure("1+", results=MANY, dense_shapes=tuple, sparse_keys=tuple, dense_keys=tuple),
+    "ParseSequenceExample": pure(
+        "2+",
+        results=MANY,
+        feature_list_dense_missing_assumed_empty=tuple,
+        **_SEQUENCES,
+        **_KEYS,
+    ),
+    "ParseSequenceExampleV2": pure("9+", results=MANY, **_SEQUENCES),
+    "ParseSingleSequenceExample": pure("3+", results=MANY, **_SEQUENCES, **_COUNTS),
+    "SparseCross": pure("1+", results=3, N=int, **_CROSS),
+    "SparseCrossV2": pure("2+", results=3, N=int),
+    "SparseCrossHashed": pure("4+", results=3, N=int),
+    "RaggedCross": pure("1+", results=2, input_order=str, **_CROSS),
 }
 _LISTS = {
     "EmptyTensorList TensorListFromTensor TensorListPushBack TensorListReserve": pure(2),
@@ -187,6 +232,21 @@ _RESOURCES = {
     "ResourceGather": stateful(2, batch_dims=0),
     "DestroyResourceOp": stateful(1, results=0, ignore_lookup_error=True),
 }
+_V1 = {
+    "Variable VariableV2": stateful(0, **_SHARED),
+    "Assign": stateful(2, validate_shape=True),
+    "AssignAdd AssignSub": stateful(2),
+    "ScatterAdd ScatterNdAdd ScatterNdSub ScatterNdUpdate ScatterSub ScatterUpdate": stateful(3),
+    "IsVariableInitialized RefIdentity": stateful(1),
+    "TensorArrayV3": stateful(
+        1, results=2, dtype=object, dynamic_size=False, clear_after_read=True, identical_element_shapes=False
+    ),
+    "TensorArrayScatterV3 TensorArraySplitV3 TensorArrayWriteV3": stateful(4),
+    "TensorArrayGatherV3 TensorArrayReadV3": stateful(3),
+    "TensorArrayConcatV3": stateful(2, results=2),
+    "TensorArraySizeV3": stateful(2),
+    "TensorArrayCloseV3": stateful(1, results=0),
+}
 # Real exports call stateful functions through the "stateless" ops, so none of these is pure.
 _CONTROL = {
     "LegacyCall PartitionedCall StatefulPartitionedCall": checked(
@@ -209,7 +269,7 @@ _CONTROL = {
 
 SIGNATURES = {
     name: signature
-    for table in (_NUMBERS, _SHAPES, _LISTS, _STRINGS, _RESOURCES, _CONTROL)
+    for table in (_NUMBERS, _SHAPES, _IMAGES, _RANDOM, _FEATURES, _LISTS, _STRINGS, _RESOURCES, _V1, _CONTROL)
     for names, signature in table.items()
     for name in names.split()
 }

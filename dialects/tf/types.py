@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+import ml_dtypes
 import numpy as np
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr
 from xdsl.ir import Attribute, Data, ParametrizedAttribute, TypeAttribute
@@ -12,7 +13,8 @@ from xdsl.parser import AttrParser
 from xdsl.printer import Printer
 
 from ..core.attributes import to_python
-from ..core.types import Dims, DType, tensor, view
+from ..core.errors import Unsupported
+from ..core.types import Dims, DType, element_type, tensor, view
 from ..core.xdsl_private import bracketed_text, next_text
 
 OBJECT = np.dtype(object)
@@ -129,6 +131,28 @@ OPAQUE_TYPES = [
 
 STRING = StringType()
 CONTROL = ControlType()
+
+_SPELLED_OUT = {"float32": "f32", "float64": "f64", "float16": "half"}
+_REFERENCES: dict[Attribute, Attribute] = {STRING: StringRefType()} | {
+    element_type(dtype): kind()
+    for dtype in [*(np.dtype(code) for code in "?bhilBHILefdFD"), np.dtype(ml_dtypes.bfloat16)]
+    for kind in OPAQUE_TYPES
+    if kind.name == f"tf_type.{_SPELLED_OUT.get(dtype.name, dtype.name)}ref"
+}
+_REFERENTS = {reference: element for element, reference in _REFERENCES.items()}
+
+
+def reference_to(element: Attribute) -> Attribute:
+    """The element type of a V1 variable that holds such elements."""
+    if element not in _REFERENCES:
+        raise Unsupported(f"a reference variable of {element} cannot be read")
+    return _REFERENCES[element]
+
+
+def dereferenced(type: Attribute) -> Attribute:
+    """The type of what a reference refers to. Any other type stays."""
+    element = (found := view(type)).element
+    return found.with_element(_REFERENTS[element]).attribute if element in _REFERENTS else type
 
 
 def resource(*subtypes: Attribute) -> Attribute:

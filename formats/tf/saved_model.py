@@ -1,5 +1,7 @@
-"""A SavedModel folder, read through TensorFlow's own importer."""
+"""A SavedModel folder, read through TensorFlow."""
 
+import itertools
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from types import ModuleType
@@ -14,34 +16,85 @@ from ...dialects import tf
 from ...dialects.core.attributes import to_attribute, to_python
 from ...dialects.core.builder import Builder, Value
 from ...dialects.core.context import make_context
-from ...dialects.core.errors import InvalidInput, import_extra
+from ...dialects.core.errors import InvalidInput, Unsupported, import_extra
 from ...dialects.core.structure import walk
 from ...dialects.tf import saved_model
 from ...dialects.tf.handles import Identity, identity_of
 from ..files import read_bytes
 from ..text import read_module
+from .graph_def import tensorflows_refusals
+from .graphs import GraphReader, is_v1, needed
 
 
 def load(path: Path) -> ModuleOp:
     """The signatures of the graph tagged `serve`, or of the first. Initializers set the saved state."""
     tensorflow = import_extra("tensorflow", "tf")
     schema = import_extra("tensorflow.core.protobuf.saved_model_pb2", "tf")
-    malformed = import_extra("google.protobuf.message", "tf").DecodeError
-    try:
+    with tensorflows_refusals(path):
         graphs = schema.SavedModel.FromString(read_bytes(path / "saved_model.pb")).meta_graphs
         if not (tag_sets := [list(graph.meta_info_def.tags) for graph in graphs]):
             raise InvalidInput("this SavedModel has no graph", place=str(path))
         tags = ["serve"] if ["serve"] in tag_sets else tag_sets[0]
-        text = tensorflow.mlir.experimental.convert_saved_model_v1(
-            str(path), "", ",".join(tags), lift_variables=False, include_variables_in_initializers=True
-        )
-        module = read_module(make_context(), text, str(path))
+        if any(is_v1(node.op) for node in graphs[tag_sets.index(tags)].graph_def.node):
+            module = _from_session(tensorflow, path, tags)
+        else:
+            text = tensorflow.mlir.experimental.convert_saved_model_v1(
+                str(path), "", ",".join(tags), lift_variables=False, include_variables_in_initializers=True
+            )
+            module = read_module(make_context(), text, str(path))
         _restore_tables(module, tensorflow, path, tags)
-    except (malformed, tensorflow.errors.OpError) as error:
-        raise InvalidInput(f"TensorFlow cannot import it: {error}", place=str(path)) from None
     for function in saved_model.entries(module):
         _sort_signature(function)
     return module
+
+
+def _from_session(tensorflow: ModuleType, path: Path, tags: Sequence[str]) -> ModuleOp:
+    """TensorFlow's importer fails on a reference variable in V1 control flow, so such graphs are read here."""
+    v1 = tensorflow.compat.v1
+    with v1.Session(graph=v1.Graph()) as session:
+        meta, graph = v1.saved_model.load(session, tags, str(path)), session.graph
+        loader = import_extra("tensorflow.python.saved_model.loader_impl", "tf")
+        files = loader.get_asset_tensors("", meta).items()
+        assets = {name: np.array(os.fsencode(file), object) for name, file in files}
+        reader = GraphReader(graph, meta.graph_def.library, str(path))
+        start = loader.get_init_op(meta)
+        roots = targets = [] if start is None else [getattr(start, "op", start)]
+        for name in sorted(name for name in meta.signature_def if not name.startswith("__saved_model")):
+            signature = meta.signature_def[name]
+            inputs, outputs = (
+                _tensors(graph, ports, path) for ports in (signature.inputs, signature.outputs)
+            )
+            reader.entry(name, inputs, outputs, assets)
+            roots = [*roots, *(x.op for x in outputs.values())]
+        reader.initializer("__restore_variables", *_assignments(v1, session, needed(roots, assets)))
+        reader.initializer("__initialize", targets, assets)
+        return reader.module()
+
+
+def _tensors(graph: Any, ports: Any, path: Path) -> dict[str, Any]:
+    for name in (name for name in ports if not ports[name].name):
+        raise Unsupported(f"'{name}' of a signature is a sparse or composite tensor", place=str(path))
+    return {name: graph.get_tensor_by_name(ports[name].name) for name in sorted(ports)}
+
+
+def _assignments(v1: ModuleType, session: Any, nodes: Sequence[Any]) -> tuple[list[Any], dict[str, Any]]:
+    """New nodes that give each variable the value that it has in the session, and what to feed them."""
+    ops, checks, steps = v1.raw_ops, list[Any](), list[tuple[Any, Any, Any]]()
+    for node in (node for node in nodes if node.type in ("Variable", "VariableV2", "VarHandleOp")):
+        variable, dtype = node.outputs[0], node.get_attr("dtype")
+        fed = v1.placeholder(dtype)
+        if node.type == "VarHandleOp":
+            checks.append(ops.VarIsInitializedOp(resource=variable))
+            read = ops.ReadVariableOp(resource=variable, dtype=dtype)
+            steps.append((read, fed, ops.AssignVariableOp(resource=variable, value=fed)))
+        else:
+            checks.append(ops.IsVariableInitialized(ref=variable))
+            steps.append((variable, fed, ops.Assign(ref=variable, value=fed).op))
+    steps = list(itertools.compress(steps, session.run(checks)))
+    values = zip(steps, session.run([read for read, _, _ in steps]))
+    return [write for _, _, write in steps], {
+        fed.name: np.asarray(x, fed.dtype.as_numpy_dtype) for (_, fed, _), x in values
+    }
 
 
 def _restore_tables(module: ModuleOp, tensorflow: ModuleType, path: Path, tags: Sequence[str]) -> None:

@@ -2,6 +2,10 @@
 
 from struct import Struct
 
+import numpy as np
+
+from ...dialects.core.types import Array
+
 _MASK = (1 << 64) - 1
 _K0, _K1, _K2 = 0xC3A5C85C97CB3127, 0xB492B66FBE98F273, 0x9AE16A3B2F90404F
 _half, _word, _two, _eight = (Struct(f"<{code}").unpack_from for code in ("I", "Q", "2Q", "8Q"))
@@ -78,6 +82,16 @@ def fingerprint64(text: bytes) -> int:
     if (size := len(text)) > 64:
         return _long(text, size)
     return (_short if size <= 16 else _medium)(text, size, _K2 + 2 * size)
+
+
+def fingerprint_pairs(first: Array, second: Array) -> Array:
+    """TensorFlow's FingerprintCat64, for arrays of `uint64`."""
+    factor = np.uint64(0xC6A4A7935BD1E995)
+
+    def fold(x: Array) -> Array:
+        return x ^ x >> 47
+
+    return fold(fold((first ^ factor ^ fold(second * factor) * factor) * factor) * factor)
 
 
 def siphash(text: bytes, key: tuple[int, ...]) -> int:

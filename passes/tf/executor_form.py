@@ -8,13 +8,16 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block, Operation, SSAValue
 from xdsl.passes import ModulePass
+from xdsl.rewriter import InsertPoint, Rewriter
 
 from ...dialects import tf
 from ...dialects.core.errors import Unsupported
 from ...dialects.core.structure import functions_of, is_pure, walk
+from ...dialects.tf import dataflow
 from ...dialects.tf.executor import fetch, graph, island, outputs_of, yield_
 from ...dialects.tf.handles import HANDLES
 from ...dialects.tf.types import CONTROL
+from .structuring import structured
 
 
 def graphs_in(root: Operation) -> list[Operation]:
@@ -49,14 +52,19 @@ def _dissolve(holder: Operation, place: Operation) -> None:
 
 def to_functional(root: Operation) -> None:
     """An island comes after all that it waits for, so running them in order honours every token."""
-    graphs = graphs_in(root)
-    for node in (node for op in graphs for node in body_of(op) if node.name != island.name):
-        raise Unsupported("a graph with V1 control flow has no functional form", node)
-    for op in graphs:
-        for node in body_of(op):
-            _dissolve(node, op)
-            _forward(node.results, list(outputs_of(node)), op)
-        _forward(op.results, list(outputs_of(op)), op)
+    graphs, known = graphs_in(root), {op.name for op in (island, *dataflow.OPS)}
+    for node in (node for op in graphs for node in body_of(op) if node.name not in known):
+        raise Unsupported("passwright does not know this kind of node", node)
+    for op in reversed(graphs):
+        if all(node.name == island.name for node in body_of(op)):
+            for node in body_of(op):
+                _dissolve(node, op)
+                _forward(node.results, list(outputs_of(node)), op)
+            fetched = list(outputs_of(op))
+        else:
+            ops, fetched = structured(op)
+            Rewriter.insert_op(ops, InsertPoint.before(op))
+        _forward(op.results, fetched, op)
         op.detach()
         op.erase()
 
@@ -136,7 +144,7 @@ class BreakUpIslandsPass(ModulePass):
 
 @dataclass(frozen=True)
 class ToFunctionalPass(ModulePass):
-    """Replace each `tf_executor.graph` by the ops of its islands."""
+    """Replace each `tf_executor.graph` by the ops of its islands, and V1 control flow by regions."""
 
     name = "tf-executor-to-functional-conversion"
 

@@ -26,11 +26,14 @@ from ...dialects.tf.types import ResourceType, subtypes_of
 from ...interp.signature import find_entry
 from ...interp.tf.resources import asset_path
 from ...passes.tf.functions import BRANCHES, CALLS, LOOPS
+from ...passes.tf.references import REFERENCE_OPS
 from ..judge.oracles import Run
 
 _SESSIONS = itertools.count()
 _RENAMED = {"squeeze_dims": "axis", "strtemplate": "template"}
 """From MLIR's names for attributes to Python's."""
+_AS_LONG_AS = {"Tdense": "dense_shapes", "Ndense": "dense_shapes", "sparse_types": "num_sparse"}
+"""For lists that MLIR leaves to the types."""
 _CHANNELS_LAST_ONLY = "AvgPool Conv2D Conv3D DepthToSpace DepthwiseConv2dNative MaxPool SpaceToDepth"
 """On a CPU."""
 
@@ -120,6 +123,8 @@ class TensorFlowSession:
         return int(selector) if 0 <= int(selector) < count else count - 1
 
     def _raw(self, op: Operation, operands: list[Any], attributes: dict[str, Any]) -> Sequence[Any]:
+        if op.name in REFERENCE_OPS or op.name.startswith("tf_executor."):
+            raise Unsupported("TensorFlow's eager mode has no V1 control flow and no reference variables")
         # Some of the other ops read and write files.
         if (name := op.name.removeprefix("tf.")) not in OPS:
             raise Unsupported(f"only the tf ops that passwright knows go to TensorFlow, not {op_name(op)}")
@@ -134,9 +139,9 @@ class TensorFlowSession:
             return self._channels_last(op, operands, attributes)
         schema, function = self.schemas.get(name), getattr(self.tf.raw_ops, name)
         renamed = {new: attributes[old] for old, new in _RENAMED.items() if old in attributes}
-        given = self._derived(op, schema) | renamed | attributes
+        given = self._derived(op, schema, attributes) | renamed | attributes
         arguments = {key: self._plain(given[key]) for key in _parameters(function) if key in given}
-        arguments |= zip(_parameters(function), _grouped(schema.input_arg, operands))
+        arguments |= zip(_parameters(function), _grouped(schema.input_arg, operands, attributes))
         return [result for result in self.tf.nest.flatten(function(**arguments)) if result is not None]
 
     def _channels_last(self, op: Operation, operands: list[Any], attributes: dict[str, Any]) -> list[Any]:
@@ -159,12 +164,14 @@ class TensorFlowSession:
             else value
         )
 
-    def _derived(self, op: Operation, schema: Any) -> dict[str, Any]:
+    def _derived(self, op: Operation, schema: Any, attributes: dict[str, Any]) -> dict[str, Any]:
         """The attributes that MLIR leaves to the types."""
         derived: dict[str, Any] = {}
-        for output, types in zip(schema.output_arg, _grouped(schema.output_arg, op.result_types)):
+        for output, types in zip(schema.output_arg, _grouped(schema.output_arg, op.result_types, attributes)):
             if output.number_attr:
                 derived[output.number_attr] = len(types)
+            if output.type_list_attr:
+                derived[output.type_list_attr] = [view(type).known_dtype for type in types]
             if output.type_attr and types:
                 derived[output.type_attr] = view(types[0] if output.number_attr else types).known_dtype
         if op.name in ("tf.EmptyTensorList", "tf.TensorListReserve"):
@@ -175,12 +182,19 @@ class TensorFlowSession:
         return derived
 
 
-def _grouped(parameters: Sequence[Any], values: Sequence[Any]) -> list[Any]:
-    """One item for each parameter: a value, or a list for the parameter that takes many."""
-    rest, count = iter(values), len(values) - len(parameters) + 1
+def _grouped(parameters: Sequence[Any], values: Sequence[Any], attributes: dict[str, Any]) -> list[Any]:
+    """One item for each parameter: a value, or a list. Lists whose lengths no attribute gives share what is left."""
+
+    def length(key: str) -> int | None:
+        stated = attributes.get(key, attributes.get(_AS_LONG_AS.get(key, ""))) if key else 1
+        return len(stated) if isinstance(stated, tuple) else stated
+
+    keys, rest = [each.number_attr or each.type_list_attr for each in parameters], iter(values)
+    lengths = list(map(length, keys))
+    share = (len(values) - sum(filter(None, lengths))) // max(lengths.count(None), 1)
     return [
-        list(itertools.islice(rest, count)) if each.number_attr or each.type_list_attr else next(rest)
-        for each in parameters
+        list(itertools.islice(rest, share if count is None else count)) if key else next(rest)
+        for key, count in zip(keys, lengths)
     ]
 
 

@@ -38,6 +38,13 @@ UNSWEPT = {
         AssignVariableOp DestroyResourceOp ReadVariableOp ResourceGather ResourceScatterAdd ResourceScatterNdAdd
         ResourceScatterNdSub ResourceScatterNdUpdate ResourceScatterSub ResourceScatterUpdate
         ResourceStridedSliceAssign VarHandleOp VarIsInitializedOp VariableShape""",
+    "It parses a protocol buffer: tests/tf/test_examples.py": """ParseExample ParseExampleV2 ParseSequenceExample
+        ParseSequenceExampleV2 ParseSingleExample ParseSingleSequenceExample""",
+    "It needs a V1 graph: tests/tf/test_v1_graphs.py": """Assign AssignAdd AssignSub IsVariableInitialized RefIdentity
+        PlaceholderWithDefault
+        ScatterAdd ScatterNdAdd ScatterNdSub ScatterNdUpdate ScatterSub ScatterUpdate TensorArrayCloseV3
+        TensorArrayConcatV3 TensorArrayGatherV3 TensorArrayReadV3 TensorArrayScatterV3 TensorArraySizeV3
+        TensorArraySplitV3 TensorArrayV3 TensorArrayWriteV3 Variable VariableV2""",
     "It is a part of a program, and no kernel: tests/tf/test_structure.py": """Assert Case CaseRegion Const If IfRegion
         LegacyCall NoOp PartitionedCall StatefulPartitionedCall StatelessCase StatelessIf StatelessWhile While
         WhileRegion Yield""",
@@ -85,7 +92,7 @@ SWEEP = Sweep(
     forms,
     KNOWN,
     programs=40,
-    shares={"Nd$|Scatter": 3},
+    shares={"Nd$|Scatter": 3, "Stateless": 0.15, "Resize|Scale|Cross|Dynamic|Norm(V2)?$": 0.5},
     difference=difference,
     unswept={f"tf.{name}": reason for reason, names in UNSWEPT.items() for name in names.split()},
     # AvgPool has none in TensorFlow, and only Conv2D dilates on a CPU. The three share one lowering.

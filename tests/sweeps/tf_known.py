@@ -133,7 +133,7 @@ KNOWN = [
     ),
     Known(
         "statistics of no pixels",
-        "FusedBatchNormV3",
+        "FusedBatchNorm FusedBatchNormV2 FusedBatchNormV3",
         lambda case: not case.operands[0].size,
         "Outside training the mean and the variance are the given ones. TensorFlow's are then NaN.",
     ),

@@ -1,3 +1,17 @@
 """Kernels for the `tf` ops that StableHLO cannot express. Importing this package registers them."""
 
-from . import control, formatting, lists, ragged, sparse, strings, tables, unicode, variables  # noqa: F401
+from . import (  # noqa: F401
+    control,
+    crosses,
+    examples,
+    formatting,
+    lists,
+    partitions,
+    ragged,
+    sparse,
+    strings,
+    tables,
+    tensor_arrays,
+    unicode,
+    variables,
+)

@@ -38,7 +38,15 @@ def no_op() -> tuple[()]:
     return ()
 
 
-@binder(tf.Identity, tf.IdentityN, tf.Snapshot, tf.StopGradient, tf.PreventGradient, tf.Cast)
+@binder(
+    tf.Identity,
+    tf.IdentityN,
+    tf.PlaceholderWithDefault,
+    tf.Snapshot,
+    tf.StopGradient,
+    tf.PreventGradient,
+    tf.Cast,
+)
 def identity(op: Operation) -> Kernel | None:
     same = all(view(a).known_dtype == view(b).known_dtype for a, b in zip(op.operand_types, op.result_types))
     return (lambda *operands: _results(op, operands)) if same else None

@@ -33,7 +33,7 @@ def _dims(shape: Array) -> Dims | None:
     return tuple(None if size < 0 else size for size in shape.tolist()) if np.ndim(shape) else None
 
 
-def _merged(old: Dims | None, new: Dims | None) -> Dims | None:
+def merged_dims(old: Dims | None, new: Dims | None) -> Dims | None:
     if old is None or new is None:
         return new if old is None else old
     if len(old) != len(new) or any(a != b and None not in (a, b) for a, b in zip(old, new)):
@@ -53,7 +53,7 @@ def _written(old: _List, indices: Sequence[int], values: Sequence[Array], may_gr
     items = [*old.items, *[None] * (size - len(old.items))]
     for index, value in zip(indices, values, strict=True):
         expect(0 <= index < size, f"the index {index} is not in [0, {size})")
-        _merged(old.dims, value.shape)
+        merged_dims(old.dims, value.shape)
         items[index] = value
     return np.array(replace(old, items=tuple(items)), object)
 
@@ -72,7 +72,7 @@ def empty(shape: Array, capacity: Array) -> Array:
 
 @kernel(tf.TensorListFromTensor)
 def from_tensor(tensor: Array, shape: Array) -> Array:
-    _merged(_dims(shape), np.shape(tensor)[1:])
+    merged_dims(_dims(shape), np.shape(tensor)[1:])
     return np.array(_List(_dims(shape), _items(tensor)), object)
 
 
@@ -104,7 +104,7 @@ def _picked(held: _List, indices: Array) -> list[Array | None]:
 def _zeros(count: int, dims: Dims | None, items: Sequence[Array | None], dtype: DType) -> Array:
     """So many rows, of the one shape that `dims` and the items allow."""
     for item in items:
-        dims = dims if item is None else _merged(dims, item.shape)
+        dims = dims if item is None else merged_dims(dims, item.shape)
     if dims is None or len(sizes := [size for size in dims if size is not None]) < len(dims):
         raise ExecutionError("no item has been set, so their shape is not known")
     return filled([count, *sizes], np.array(b"" if dtype.kind == "O" else 0, dtype))
@@ -113,7 +113,7 @@ def _zeros(count: int, dims: Dims | None, items: Sequence[Array | None], dtype: 
 @kernel(tf.TensorListGather)
 def gather(handle: Array, indices: Array, shape: Array, *, result_dtype: DType) -> Array:
     picked = _picked(held := _open(handle), indices)
-    stacked = _zeros(len(picked), _merged(held.dims, _dims(shape)), picked, result_dtype)
+    stacked = _zeros(len(picked), merged_dims(held.dims, _dims(shape)), picked, result_dtype)
     for index, item in enumerate(picked):
         if item is not None:
             stacked[index, ...] = item
@@ -126,7 +126,7 @@ def get_item(handle: Array, index: Array, shape: Array, *, result_dtype: DType) 
     [item] = _picked(held := _open(handle), np.reshape(index, 1))
     if item is not None:
         return item
-    dims = _merged(held.dims, _dims(shape))
+    dims = merged_dims(held.dims, _dims(shape))
     return _zeros(1, dims, held.items if dims is None or None in dims else (), result_dtype)[0, ...]
 
 

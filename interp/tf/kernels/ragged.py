@@ -24,6 +24,12 @@ def filled(shape: Sequence[int], value: Any) -> Array:
     return np.broadcast_to(value, shape).copy()
 
 
+def places_in_rows(lengths: Array) -> tuple[Array, Array]:
+    """For each element of rows of these lengths: its row, and its place in that."""
+    rows = np.repeat(np.arange(len(lengths), dtype=np.int64), lengths)
+    return rows, np.arange(len(rows), dtype=np.int64) - (np.cumsum(lengths) - lengths)[rows]
+
+
 @kernel(tf.Where)
 def where(condition: Array) -> Array:
     expect(np.ndim(condition), "the input must not be a scalar")

@@ -2,11 +2,35 @@
 
 from ...engine.driver import RuleSet
 from ...engine.lowering import Lowering
-from . import control, conversions, elementwise, indexing, linear, lists, reductions, shapes, strings
+from . import (
+    control,
+    conversions,
+    elementwise,
+    images,
+    indexing,
+    linear,
+    lists,
+    random,
+    reductions,
+    shapes,
+    strings,
+)
 
 __all__ = ["LOWERING"]
 
 LOWERING = Lowering(
-    RuleSet.of(strings, control, conversions, elementwise, shapes, indexing, reductions, linear, lists),
+    RuleSet.of(
+        strings,
+        control,
+        conversions,
+        elementwise,
+        shapes,
+        indexing,
+        reductions,
+        linear,
+        lists,
+        images,
+        random,
+    ),
     elementwise.TABLE,
 )

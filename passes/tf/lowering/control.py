@@ -28,7 +28,15 @@ def tf_constant(*, value: Array) -> Array:
     return value
 
 
-@rule(tf.Identity, tf.IdentityN, tf.PreventGradient, tf.Snapshot, tf.StopGradient, tf.NoOp)
+@rule(
+    tf.Identity,
+    tf.IdentityN,
+    tf.PlaceholderWithDefault,
+    tf.PreventGradient,
+    tf.Snapshot,
+    tf.StopGradient,
+    tf.NoOp,
+)
 def tf_identity(*operands: Value) -> Sequence[Value]:
     return operands
 

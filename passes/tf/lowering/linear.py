@@ -157,7 +157,7 @@ def tf_pool(
     return cast(pooled(hlo.add, wide) / pooled(hlo.add, arrays.full(x.shape, 1, wide.dtype)), x.dtype)
 
 
-@rule(tf.FusedBatchNormV3)
+@rule(tf.FusedBatchNorm, tf.FusedBatchNormV2, tf.FusedBatchNormV3)
 def tf_batch_norm(
     x: Value,
     scale: Value,

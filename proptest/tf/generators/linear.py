@@ -116,7 +116,8 @@ def pool(d: Draft) -> Results:
     return built(d, [(count, *after, depth)[axis] for axis in order])
 
 
-@generates(tf.FusedBatchNormV3, dtypes=[np.float32, np.float16], ranks=[4, 5], fits=True)
+@generates(tf.FusedBatchNorm, dtypes=[np.float32], ranks=[4], fits=True)
+@generates(tf.FusedBatchNormV2, tf.FusedBatchNormV3, dtypes=[np.float32, np.float16], ranks=[4, 5], fits=True)
 def batch_norm(d: Draft) -> Results:
     letters = "DHW"[5 - d.rank :]
     layout = d.attribute("data_format", (None if d.rank == 4 else "NDHWC", f"NC{letters}"))
@@ -126,4 +127,6 @@ def batch_norm(d: Draft) -> Results:
     for bounds in (None, None, None, (0, 4)):
         d.operand(channels, np.float32, bounds)
     types = [typed(d.shape, d.dtype), *[typed(channels, np.float32)] * 2, *[typed(None, np.float32)] * 3]
-    return d.build(result=types)[:3]  # the rest are scratch space for the gradient
+    return d.build(result=types[: 5 + (d.op is tf.FusedBatchNormV3)])[
+        :3
+    ]  # the rest are scratch space for the gradient

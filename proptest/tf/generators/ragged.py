@@ -139,6 +139,27 @@ def _points(d: Draft, shape: Ints, is_sorted: bool) -> Array:
     return grid[np.sort(picked) if is_sorted else picked]
 
 
+@generates(tf.DynamicPartition, kinds=ANY, ranks=range(3))
+def partition(d: Draft) -> Results:
+    lead, count = d.sizes(d.pick((1, 2, 0))), d.between(1, 3)
+    data(d, (*lead, *d.shape))
+    d.operand(lead, np.int32, (0, count))
+    return d.build(result=[typed((None, *d.shape), d.dtype)] * count)
+
+
+@generates(tf.DynamicStitch, tf.ParallelDynamicStitch, kinds=ANY, ranks=range(3))
+def stitch(d: Draft) -> Results:
+    """TensorFlow may leave a place with no row uninitialised, so each has one."""
+    leads = [d.sizes(d.pick((1, 2, 0))) for _ in range(d.between(1, 3))]
+    places = generator(d).permutation(sum(counts := list(map(math.prod, leads))))
+    places //= d.pick((1, 2)) if d.op is tf.DynamicStitch else 1
+    for lead, own in zip(leads, np.split(places, np.cumsum(counts))):
+        d.constant(own.reshape(lead), np.int32)
+    for lead in leads:
+        data(d, (*lead, *d.shape))
+    return built(d, (None, *d.shape))
+
+
 @generates(tf.SparseToDense, kinds=ANY, ranks=range(1, 4), fits=True)
 def sparse_to_dense(d: Draft) -> Results:
     count = len(points := _points(d, d.shape, switch(d, "validate_indices")))

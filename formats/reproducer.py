@@ -60,6 +60,10 @@ class Reproducer:
         return cls(module, pipeline, None if inputs is None else list(inputs), record)
 
 
+def is_reproducer(module: ModuleOp) -> bool:
+    return _KEY in module.attributes
+
+
 def _constant(array: Array) -> TensorAttr:
     if array.dtype != object:
         return TensorAttr(array)

@@ -1,5 +1,6 @@
 """`check_pass`: one call that tests a real pass."""
 
+import importlib
 import secrets
 import shlex
 import sys
@@ -38,6 +39,8 @@ from .reduce.reducer import reduce_module
 from .search.jobs import run_jobs
 from .search.loop import Search
 from .search.report import Report
+from .view.page import framed, page_of_failure, page_of_pair
+from .view.values import Case
 
 _GUESSES = 300
 """At an op with no generator. One that suits the guess at all is drawn within a few dozen."""
@@ -46,13 +49,35 @@ _GUESSES = 300
 class Counterexample(PasswrightError, AssertionError):
     """A program that the pass treats wrongly. `after` is None if the pass crashed."""
 
-    def __init__(self, failure: Failure, culprit: Culprit | None = None, reproducer: Path | None = None):
+    def __init__(
+        self,
+        failure: Failure,
+        culprit: Culprit | None = None,
+        reproducer: Path | None = None,
+        judge: Judge | None = None,
+    ):
         super().__init__(describe(failure, culprit))
         self.before: ModuleOp = failure.before
         self.after: ModuleOp | None = failure.after
         self.inputs: list[Array] = failure.inputs or []
         self.rule: str | None = culprit.rewrite.rule if culprit and culprit.rewrite else None
         self.reproducer = reproducer
+        self._judge = judge
+
+    def page(self) -> str:
+        """HTML that shows both programs, their values, and the first op at which those differ."""
+        message, inputs = self.message.partition("\n\n")[0], self.inputs if self.after else None
+        if self._judge is not None:
+            return page_of_failure(self._judge, self.before, inputs, message, "counterexample")
+        return page_of_pair(self.before, self.after, "counterexample", self.rule or "", Case(message, inputs))
+
+    def _repr_html_(self) -> str:
+        return framed(self.page())
+
+    def _render_traceback_(self) -> list[str]:
+        """IPython asks for this when nothing catches the exception."""
+        importlib.import_module("IPython.display").display({"text/html": self._repr_html_()}, raw=True)
+        return f"{type(self).__name__}: {self}".splitlines()
 
 
 class NothingTested(PasswrightError, AssertionError):
@@ -169,7 +194,7 @@ def search(
         failure = reduced(judge, hunt.failure)
         culprit = find_culprit(judge, failure.before, failure.inputs)
         failure = named(judge, failure, culprit.rewrite.rule if culprit and culprit.rewrite else None)
-        error = Counterexample(failure, culprit, path := judge.reproducer(failure).save())
+        error = Counterexample(failure, culprit, path := judge.reproducer(failure).save(), judge)
         error.message += (
             f"\n\nfound with seed {hunt.report.seed}; replay it with: {replay_command(judge, path)}"
         )

@@ -8,6 +8,8 @@ from xdsl.dialects.builtin import ModuleOp
 
 from ...dialects.core.errors import PasswrightError
 from ...dialects.core.types import Array
+from ..view.page import framed, page_of_pair
+from ..view.values import Case
 from .format import format_named
 
 WRONG, INVALID, CRASH, HANG = KINDS = "wrong-result", "invalid", "crash", "hang"
@@ -101,6 +103,15 @@ class Finding:
     def is_clearer_than(self, other: "Finding") -> bool:
         """Of two that have one cause."""
         return (self.kind != WRONG, len(self.cause.ops)) < (other.kind != WRONG, len(other.cause.ops))
+
+    def page(self) -> str:
+        """HTML that shows both models, with their values on the inputs."""
+        title = self.folder.resolve().name if self.folder else self.kind
+        maker = self.cause.guilty or "the optimizer"
+        return page_of_pair(self.before, self.after, title, maker, Case(repr(self), self.inputs))
+
+    def _repr_html_(self) -> str:
+        return framed(self.page())
 
     def __repr__(self) -> str:
         ops = f" on {', '.join(self.op_names)}" if self.cause.ops else ""

@@ -18,6 +18,7 @@ import numpy as np
 from ...dialects.core.errors import InvalidInput
 from ...formats.files import naming, read_bytes, read_text, replacing
 from .findings import KINDS, Cause, Finding
+from .format import Format, all_formats
 from .script import script_of
 from .target import External
 
@@ -68,6 +69,33 @@ def _record(path: Path) -> dict[str, Any]:
     return record
 
 
+def _finding(path: Path, format: Format) -> Finding:
+    try:
+        record = _record(path / _RECORD)
+        fields: dict[str, Any] = {**record["cause"], "ops": frozenset(map(str, record["cause"]["ops"]))}
+        if (cause := Cause(**fields)).kind not in KINDS:
+            raise ValueError(cause.kind)
+        with naming(path / "inputs.npz"), np.load(path / "inputs.npz", allow_pickle=False) as saved:
+            inputs = [saved[f"arr_{number}"] for number in range(len(saved.files))]
+        model = read_bytes(path / f"model{format.suffix}")
+        return Finding(cause, str(record["message"]), format.name, model, inputs, folder=path)
+    except _DAMAGE as error:
+        raise InvalidInput(f"this finding is damaged: {error!r}", place=str(path)) from None
+
+
+def is_finding(path: Path) -> bool:
+    return (path / _RECORD).is_file()
+
+
+def read_finding(path: Path) -> Finding:
+    """From its own folder alone, with the model that the optimizer returned."""
+    format = next((each for each in all_formats() if (path / f"model{each.suffix}").is_file()), None)
+    if format is None:
+        raise InvalidInput("this finding is damaged: it has no model", place=str(path))
+    returned = path / f"returned{format.suffix}"
+    return replace(_finding(path, format), returned=read_bytes(returned) if returned.exists() else b"")
+
+
 class Folder:
     def __init__(self, path: Path, target: External) -> None:
         self.path, self.target = path, target
@@ -98,19 +126,7 @@ class Folder:
 
     def earlier(self) -> Iterator[Finding]:
         for path in sorted(self.path.glob(f"[!.]*/{_RECORD}")):
-            try:
-                yield self._finding(path.parent, _record(path))
-            except _DAMAGE as error:
-                raise InvalidInput(f"this finding is damaged: {error!r}", place=str(path.parent)) from None
-
-    def _finding(self, path: Path, record: dict[str, Any]) -> Finding:
-        fields: dict[str, Any] = {**record["cause"], "ops": frozenset(map(str, record["cause"]["ops"]))}
-        if (cause := Cause(**fields)).kind not in KINDS:
-            raise ValueError(cause.kind)
-        with naming(path / "inputs.npz"), np.load(path / "inputs.npz", allow_pickle=False) as saved:
-            inputs = [saved[f"arr_{number}"] for number in range(len(saved.files))]
-        model = read_bytes(path / f"model{self.target.format.suffix}")
-        return Finding(cause, str(record["message"]), self.target.format_name, model, inputs, folder=path)
+            yield _finding(path.parent, self.target.format)
 
     def add(self, finding: Finding) -> Finding:
         """The folder appears whole or not at all."""

@@ -95,7 +95,7 @@ class Format:
         raise NotImplementedError
 
 
-def _formats() -> Iterator[Format]:
+def all_formats() -> Iterator[Format]:
     references = (testing_of(dialect).hunting for dialect in REGISTRY if dialect.library)
     return map(load, filter(None, references))
 
@@ -103,16 +103,16 @@ def _formats() -> Iterator[Format]:
 def format_named(name: str | None) -> Format:
     """By default, the one that most optimizers are for."""
     if name is None:
-        return max(_formats(), key=lambda each: len(each.presets))
-    if (found := next((each for each in _formats() if each.name == name), None)) is None:
-        known = ", ".join(each.name for each in _formats())
+        return max(all_formats(), key=lambda each: len(each.presets))
+    if (found := next((each for each in all_formats() if each.name == name), None)) is None:
+        known = ", ".join(each.name for each in all_formats())
         raise InvalidInput(f"there is no format '{name}': choose from {known}")
     return found
 
 
 def format_of_preset(name: str) -> Format:
-    if (found := next((each for each in _formats() if name in each.presets), None)) is None:
-        known = ", ".join(preset for each in _formats() for preset in each.presets)
+    if (found := next((each for each in all_formats() if name in each.presets), None)) is None:
+        known = ", ".join(preset for each in all_formats() for preset in each.presets)
         raise InvalidInput(
             f"there is no preset '{name}': choose from {known}, or give a command with {{in}} and {{out}}"
         )

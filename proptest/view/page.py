@@ -1,117 +1,118 @@
-"""One HTML page that shows what a pipeline does to a module. `page.html` draws it."""
+"""One HTML page that shows a module, and what a pipeline does to it. The files in `web/` draw it."""
 
+import html
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from xdsl.dialects.builtin import FusedLoc, ModuleOp, NoneAttr
-from xdsl.ir import Attribute, Block, Operation, SSAValue
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.ir import Operation
 from xdsl.passes import ModulePass
 
-from ...dialects.core.builder import constant_of
-from ...dialects.core.dense import TensorAttr
-from ...dialects.core.errors import op_name
-from ...dialects.core.labels import input_names
-from ...dialects.core.locations import describe
-from ...dialects.core.registry import REGISTRY
-from ...dialects.core.structure import captures, walk
+from ...dialects.core.errors import PassError
+from ...dialects.core.progress import long_work
+from ...dialects.core.types import Array
 from ...dialects.core.xdsl_private import clone
-from ...interp.signature import qualified_names
 from ...passes.engine.pipeline import run_passes, spelling
 from ..judge.observer import Observer
+from ..judge.verdict import Judge
+from .changes import Change, Ledger, Watch
+from .graphs import graphs_of
+from .values import Case, Run, compare
 
-_LONGEST_VALUE, _MOST_ELEMENTS = 160, 16
-
-
-def _brief(attribute: Attribute) -> str:
-    if isinstance(attribute, TensorAttr) and attribute.data.size > _MOST_ELEMENTS:
-        return f"dense<…> : {attribute.type}"
-    text = str(attribute)
-    return text if len(text) <= _LONGEST_VALUE else f"{text[:_LONGEST_VALUE]}…"
-
-
-def _types(values: Sequence[SSAValue]) -> str:
-    return ", ".join(str(value.type).removeprefix("tensor<").removesuffix(">") for value in values)
-
-
-def _label(op: Operation) -> str:
-    value = constant_of(op.results[0]) if op.results else None
-    return str(np.ravel(value)[0])[:20] if value is not None and np.size(value) == 1 else op_name(op)
+_WEB = Path(__file__).with_name("web")
+_SCRIPTS = ("dom", "model", "ordering", "placement", "layout", "drawing", "pane", "details", "sidebar", "app")
 
 
 class _History(Observer):
-    """Rewrites keep locations, so a location of its own for each op says where later ops came from."""
-
-    def __init__(self, module: ModuleOp) -> None:
+    def __init__(self, ledger: Ledger) -> None:
         super().__init__()
-        self.steps: list[dict[str, Any]] = []
-        self._tags = [FusedLoc((op.location,), NoneAttr()) for op in walk(module)]
-        self._origins = {id(tag): index for index, tag in enumerate(self._tags)}
-        for op, tag in zip(walk(module), self._tags):
-            op.location = tag
-
-    def origins(self, ops: Sequence[Operation]) -> list[int]:
-        return sorted({self._origins[id(op.location)] for op in ops if id(op.location) in self._origins})
+        self.steps: list[dict[str, str | list[Change]]] = []
+        self._ledger, self._watches = ledger, list[Watch]()
 
     @contextmanager
-    def running(self, each: ModulePass, module: ModuleOp) -> Iterator[None]:
-        self.steps.append({"name": spelling(each), "rewrites": []})
+    def running(self, each: ModulePass, module: ModuleOp) -> Generator[None]:
+        if self._watches:  # a pass may run passes of its own
+            yield
+            return
+        self._watches.append(Watch(module, self._ledger))
         with super().running(each, module):
             yield
+        self.steps.append({"name": spelling(each), "changes": self._watches.pop().finish(module)})
 
     def rewrote(self, rule: str, op: Operation, created: list[Operation], erased: list[Operation]) -> None:
         super().rewrote(rule, op, created, erased)
-        kept = [new for new in created if new.parent is not None]
-        gone = [old for old in erased[::-1] if old not in created]
-        lines = [
-            f"{sign} {op_name(x)} : {_types(x.results)}"
-            for sign, ops in (("-", gone), ("+", kept))
-            for x in ops
-        ]
-        record = {"rule": rule, "op": op_name(op), "place": describe(op.location), "lines": lines}
-        self.steps[-1]["rewrites"].append(record | {"origins": self.origins([op, *gone])})
-
-    def graphs(self, module: ModuleOp) -> list[dict[str, Any]]:
-        bodies = ((name, f) for f, name in qualified_names(module).items() if f.body.blocks)
-        return [{"name": name, "nodes": self._nodes(f.body.blocks[0], input_names(f))} for name, f in bodies]
-
-    def _nodes(self, block: Block, names: Sequence[str]) -> list[dict[str, Any]]:
-        """In order of definition. An op with regions is one node."""
-        makers: dict[SSAValue, int] = {argument: index for index, argument in enumerate(block.args)}
-        nodes: list[dict[str, Any]] = [
-            {"label": name, "type": _types([x]), "inputs": [], "origins": [], "detail": [], "kind": "input"}
-            for name, x in zip(names, block.args)
-        ]
-        for op in _flat(block):
-            used = (*op.operands, *(value for region in op.regions for value in captures(region)))
-            inside = list(walk(op))
-            detail = [op_name(op), describe(op.location)]
-            detail += [f"{key} = {_brief(value)}" for key, value in (op.properties | op.attributes).items()]
-            detail += [f"  {op_name(inner)}" for inner in inside[:_MOST_ELEMENTS]]
-            nodes.append(
-                {"label": _label(op), "type": _types(op.results), "origins": self.origins([op, *inside])}
-                | {"inputs": [makers[value] for value in used if value in makers], "detail": detail}
-                | {"kind": "op" if used or not op.results else "constant"}
-            )
-            makers.update(dict.fromkeys(op.results, len(nodes) - 1))
-        return nodes
+        for watch in self._watches:
+            watch.rewrote(rule, op, created, erased)
 
 
-def _flat(block: Block) -> Iterator[Operation]:
-    for op in block.ops:
-        yield from _flat(op.regions[0].block) if op.name in REGISTRY.conventions.wrappers else ()
-        yield op
+class _Comparison:
+    """Takes the module as it is before, and later as it is after."""
+
+    def __init__(self, module: ModuleOp, title: str, case: Case | None) -> None:
+        self.ledger, self._case = Ledger(), case
+        self.data: dict[str, object] = {
+            "title": title,
+            "before": graphs_of(module, self.ledger.ids),
+            "passes": [],
+        }
+        self._run = case and Run(module, self.ledger.ids, case)
+
+    def html(self, after: ModuleOp | None) -> str:
+        ledger, case = self.ledger, self._case
+        self.data |= {"after": after and graphs_of(after, ledger.ids), "summaries": ledger.summaries}
+        if case and self._run:
+            run = Run(after, ledger.ids, case) if after else Run(ModuleOp([]), ledger.ids, Case("", None))
+            old, new, first = compare(self._run, run, ledger, case.contract)
+            problems = {"before": self._run.problem, "after": run.problem}
+            self.data["failure"] = {"message": case.message, "first": first, "problems": problems}
+            self.data["values"] = {"before": old, "after": new}
+        return _assembled(self.data)
 
 
-def page(module: ModuleOp, passes: Sequence[ModulePass], title: str) -> str:
-    history = _History(module := clone(module))
-    before = history.graphs(module)
-    with history.active():
-        run_passes(module, passes)
-    data = {"title": title, "before": before, "after": history.graphs(module), "passes": history.steps}
+def _assembled(data: object) -> str:
+    def read(name: str) -> str:
+        return (_WEB / name).read_text("utf-8")
+
+    code = "\n".join(read(f"{name}.js") for name in _SCRIPTS)
+    frame = read("page.html").replace("/*STYLE*/", read("page.css")).replace("/*CODE*/", code)
     # With no `<`, a model's names cannot end the script element that holds them.
-    embedded = json.dumps(data).replace("<", "\\u003c")
-    return Path(__file__).with_suffix(".html").read_text("utf-8").replace("/*DATA*/", embedded)
+    return frame.replace("/*DATA*/", json.dumps(data, separators=(",", ":")).replace("<", "\\u003c"))
+
+
+@long_work("drawing")
+def page(module: ModuleOp, passes: Sequence[ModulePass], title: str, case: Case | None = None) -> str:
+    """With a `case`, it shows the values on both sides, and a pass may crash."""
+    both = _Comparison(module := clone(module), title, case)
+    history = _History(both.ledger)
+    both.data["passes"] = history.steps
+    try:
+        with history.active():
+            run_passes(module, passes)
+    except PassError:
+        if case is None:
+            raise
+        return both.html(None)
+    return both.html(module if passes else None)
+
+
+def page_of_failure(
+    judge: Judge, module: ModuleOp, inputs: Sequence[Array] | None, message: str, title: str
+) -> str:
+    return page(module, judge.passes, title, Case(message, inputs, judge.contract, judge.entry, judge.assets))
+
+
+@long_work("drawing")
+def page_of_pair(before: ModuleOp, after: ModuleOp | None, title: str, maker: str, case: Case) -> str:
+    """For two modules with no pass between them that could be watched."""
+    both = _Comparison(before := clone(before), title, case)
+    if after is not None:
+        both.data["passes"] = [{"name": maker, "changes": Watch(before, both.ledger).finish(after)}]
+    return both.html(after)
+
+
+def framed(text: str) -> str:
+    """For a notebook, whose own page must stay out of reach."""
+    size = "width: 100%; height: 640px; border: 0"
+    return f'<iframe sandbox="allow-scripts" style="{size}" srcdoc="{html.escape(text)}"></iframe>'

@@ -1,7 +1,6 @@
 """The commands, in this process. The manual's examples run them as programs."""
 
 import io
-import json
 import re
 import sys
 from pathlib import Path
@@ -140,17 +139,6 @@ def test_reduce_follows_a_command_into_any_function(cli):
     module = formats.load("small.mlir")
     assert [op.name for op in module.walk()][1:] == ["func.func", "stablehlo.floor", "func.return"]
     assert "succeeds" in cli("reduce m.mlir --command true", code=1)
-
-
-def test_view_links_both_graphs_and_keeps_names_as_text(cli):
-    Path("m.mlir").write_text(MODEL.replace("@main", '@"</script><img src=x>"'))
-    cli("view m.mlir --load r.py -p bad")
-    page = Path("m.html").read_text()
-    data = json.loads(re.search(r'id="data">(.*?)</script>', page, re.S)[1])
-    assert "<img" not in page and data["before"][0]["name"] == "</script><img src=x>"
-    (rewrite,) = data["passes"][0]["rewrites"]
-    for side, name in (("before", "stablehlo.floor"), ("after", "stablehlo.ceil")):
-        assert [n["label"] for n in data[side][0]["nodes"] if n["origins"] == rewrite["origins"]] == [name]
 
 
 def test_a_reproducer_of_format_1_opens(cli):

@@ -29,7 +29,7 @@ import onnxruntime as ort
 import real_models
 
 from passwright import formats, passes
-from passwright.dialects import PasswrightError
+from passwright.dialects import PasswrightError, Unsupported
 from passwright.dialects.core.registry import dialect_of, is_target, load
 from passwright.dialects.core.structure import functions_of, reachable, walk
 from passwright.dialects.core.types import view
@@ -180,11 +180,18 @@ def needs_the_host(op):
 
 def lowering(module, inputs, is_onnx):
     """For all sizes if it can, and else for those of the inputs. Names the ops that stay."""
-    shapes = ",".join(f"{name}:{'x'.join(map(str, x.shape))}" for name, x in inputs.items())
-    for scope, option in (("yes", ""), ("for given shapes", f'shapes="{shapes}"')):
-        pipeline = "onnx-decompose,onnx-to-stablehlo{partial=true " if is_onnx else "tf-to-stablehlo{"
-        with warnings.catch_warnings(action="ignore"):
-            passes.run_pipeline(lowered := module.clone(), pipeline + option + "}")
+    shapes = (
+        'shapes="' + ",".join(f"{name}:{'x'.join(map(str, x.shape))}" for name, x in inputs.items()) + '"'
+    )
+    name = "onnx-decompose,onnx-to-stablehlo" if is_onnx else "tf-to-stablehlo"
+    for scope, options in (("yes", ""), ("for given shapes", shapes + " partial=true" * is_onnx)):
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                passes.run_pipeline(lowered := module.clone(), f"{name}{{{options}}}")
+        except Unsupported:
+            if options:
+                raise
+            continue
         functions = reachable([find_entry(lowered)], functions_of(lowered))
         ops = (op for function in functions for op in walk(function) if op.results and not is_target(op))
         if not (left := list(ops)):

@@ -16,7 +16,7 @@ def get_dimension_size(x: Array, *, dimension: int) -> Any:
 
 @kernel("stablehlo.dynamic_reshape", makes=Makes.REARRANGED)
 def dynamic_reshape(x: Array, shape: Array) -> Array:
-    return x.reshape(shape)
+    return x.reshape(shape.tolist())
 
 
 @kernel("stablehlo.dynamic_broadcast_in_dim", makes=Makes.VIEW)

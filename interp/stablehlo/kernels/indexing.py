@@ -17,7 +17,7 @@ from .bodies import as_ufunc, vectorizer, yielded_dtypes
 from .control import results_for
 from .conversion import cast
 from .numerics import inverse, strided, working_dtype
-from .shapes import placed
+from .shapes import clamped, placed
 
 _WIDE_WINDOW = 256
 
@@ -64,7 +64,7 @@ def _batch_first(rank: int, window_axes: Sequence[int]) -> list[int]:
 def _taken_axis(op: Operation, starts: _Starts, gone: Ints) -> int | None:
     """The axis along which the gather is `np.take`, if its slices span all the others."""
     indices, rank = view(op.operands[1].type), view(op.results[0].type).rank
-    is_plain = starts.vector_axis == indices.rank > 0 and indices.dtype in (np.int32, np.int64)
+    is_plain = starts.vector_axis == indices.rank and rank > 0 and indices.dtype in (np.int32, np.int64)
     if not is_plain or len(gone) != 1 or starts.indexed_axes != gone:
         return None
     offsets = [*range(gone[0]), *range(gone[0] + indices.rank, rank)]
@@ -82,9 +82,10 @@ def bind_gather(op: Operation) -> Kernel:
     taken = _taken_axis(op, starts_of, gone)
 
     def run(x: Array, indices: Array, sizes: Sequence[int]) -> Array:
-        if taken is not None and x.size and x.flags.c_contiguous:
-            whole = (*x.shape[:taken], 1, *x.shape[taken + 1 :])
-            if whole == tuple(sizes):
+        if taken is not None and x.size and (*x.shape[:taken], 1, *x.shape[taken + 1 :]) == tuple(sizes):
+            if not indices.ndim:  # as a loop takes its rows
+                return x[(*[slice(None)] * taken, clamped(indices, x.shape[taken] - 1))].copy()
+            if x.flags.c_contiguous:
                 return x.take(indices, taken, mode="clip")
         batch, starts = starts_of(indices)
         shape = [*batch, *(sizes[axis] for axis in kept)]

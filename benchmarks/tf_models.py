@@ -5,6 +5,8 @@ import numpy as np
 import tensorflow as tf
 from keras import layers
 
+tf.config.threading.set_inter_op_parallelism_threads(1)
+tf.config.threading.set_intra_op_parallelism_threads(1)
 v1 = tf.compat.v1
 WORDS = ["the", "film", "plot", "was", "not", "good", "bad", "very", "long", "and"]
 
@@ -151,8 +153,6 @@ def make(name, folder):
 
 def on_tensorflow(path, inputs):
     """A function that runs the model on these inputs, on one thread. Its results are in order of their names."""
-    tf.config.threading.set_inter_op_parallelism_threads(1)
-    tf.config.threading.set_intra_op_parallelism_threads(1)
     if path.is_dir() and "v1" not in path.parent.name:
         loaded, tensors = tf.saved_model.load(str(path)), {name: tf.constant(x) for name, x in inputs.items()}
         return lambda: [y.numpy() for y in tf.nest.flatten(loaded.signatures["serving_default"](**tensors))]

@@ -16,6 +16,7 @@ from ....dialects.tf.inference import branches_of
 from ...engine.lowering import call, trace
 from ...engine.rules import rule
 from ...stablehlo import arrays
+from .counted import tightened
 from .guards import guard
 from .lists import Stacked, stacked
 
@@ -178,8 +179,9 @@ def _loop(start: Sequence[Value], condition: Body, body: Body) -> Sequence[Value
 
     initial = carried(start)
     types = [value.type for value in initial]
-    regions = _regions(types, [test, lambda *values: carried(body(state(values)))])
-    return state(hlo.while_.many(*initial, regions=regions, result=types))
+    goes_on, step = _regions(types, [test, lambda *values: carried(body(state(values)))])
+    initial, goes_on = tightened(initial, goes_on, step)
+    return state(hlo.while_.many(*initial, regions=[goes_on, step], result=types))
 
 
 @rule(tf.StatelessWhile, tf.While)

@@ -130,7 +130,7 @@ def _checked(indices: Value, length: int, rank: int) -> Value:
     require(indices.rank == rank and indices.kind == "i" and length, "the list has no such items")
     known, message = indices.constant, f"an index is not in [0, {length})"
     require(known is None or ((known >= 0) & (known < length)).all(), message)
-    indices = arrays.cast(indices, np.int64)
+    indices = indices if length <= np.iinfo(indices.dtype.name).max else arrays.cast(indices, np.int64)
     _guard((indices >= 0) & (indices < length), message)
     return indices
 
@@ -191,7 +191,8 @@ def tf_list_get_item(handle: Value, index: Value, shape: Value, *, op: Operation
     index = _checked(index, held.length, 0)
     if not is_told:
         _guard_any(is_set)
-    return arrays.row(rows, 0, index)
+    # A slice of symbolic sizes would have its bounds built anew at each step of a loop.
+    return arrays.row(rows, 0, index) if rows.type.is_static else arrays.take(rows, index)
 
 
 @rule(tf.TensorListGather)

@@ -1,155 +1,145 @@
-"""Opens mutated files. Each must open and print, or be refused with one of our errors, in a few seconds.
+"""Opens mutated files of every format. Each must open and print, or be refused with one of our errors, in seconds.
 
-The originals are drawn programs of each dialect, and any .mlir or .onnx files that are named.
+The originals are made once, in FOLDER. The first file with each kind of fault is kept there too. Needs `.[dev]`.
 """
 
 import argparse
+import importlib
+import multiprocessing
+import os
 import random
 import re
 import resource
+import shutil
 import signal
-import tempfile
 import traceback
 from collections import Counter
 from pathlib import Path
 
-import onnx
-from hypothesis import HealthCheck, given, settings
-from tqdm import trange
+from fuzzing import originals
+from fuzzing.mutations import of_bytes, of_proto, of_text
 
 from passwright import formats
 from passwright.dialects import PasswrightError
-from passwright.proptest import programs, tf_programs
+from passwright.formats.arrays import load_arrays
+from passwright.formats.reproducer import Reproducer
 
-TOKEN = re.compile(rb'"[^"\n]*"|[\w.]+|\s+|.', re.S)
-ODD = [
-    b"-1",
-    b"0",
-    b"?",
-    b"*",
-    b"99999999999999999999",
-    b"1e999",
-    b"0x",
-    b"\xff",
-    b"\0",
-    b"<",
-    b"[",
-    b'""',
-    b"i0",
-]
+CPU_SECONDS, WALL_SECONDS, MEMORY = 10, 120, 12 << 30
+JAX, TF = ("jax.extend.mlir", "jax.export"), ("tensorflow",)
 
 
-class Hang(BaseException):
-    pass
+def model(path):
+    formats.to_text(formats.load(path))
 
 
-def originals(folder):
-    found = []
-    for strategy in (programs("stablehlo"), programs("onnx"), programs("tf"), tf_programs()):
-
-        @settings(
-            max_examples=150,
-            derandomize=True,
-            deadline=None,
-            database=None,
-            suppress_health_check=HealthCheck,
-        )
-        @given(strategy.map(lambda pair: [formats.to_text(pair[0], generic=each) for each in (False, True)]))
-        def collect(texts):
-            found.extend((".mlir", text.encode()) for text in texts)
-            if "onnx." in texts[0]:
-                formats.save(formats.parse(texts[0]), path := folder / "seed.onnx")
-                found.extend([(".onnx", path.read_bytes())] * 3)
-
-        collect()
-    return found
+FORMATS = {
+    # Its share of 1,000 files, how to damage one, how to open one, and what to import beforehand.
+    "mlir": (440, of_text, model, ()),
+    "reproducer": (20, of_text, Reproducer.load, ()),
+    "onnx": (220, of_proto("onnx:ModelProto"), model, ()),
+    "onnx-text": (100, of_text, model, ()),
+    "npy": (40, of_bytes, load_arrays, ()),
+    "npz": (40, of_bytes, load_arrays, ()),
+    "tensor": (40, of_proto("onnx:TensorProto"), load_arrays, ()),
+    "mlirbc": (20, of_bytes, model, JAX),
+    "jax-export": (10, of_bytes, model, JAX),
+    "hlo-text": (20, of_text, model, JAX),
+    "hlo-proto": (10, of_proto("tensorflow.compiler.xla.service.hlo_pb2:HloModuleProto"), model, JAX + TF),
+    "hlo-pbtxt": (8, of_text, model, JAX + TF),
+    "graphdef": (18, of_proto("tensorflow.core.framework.graph_pb2:GraphDef"), model, TF),
+    "graphdef-text": (10, of_text, model, TF),
+    "saved-model": (4, of_proto("tensorflow.core.protobuf.saved_model_pb2:SavedModel"), model, TF),
+}
 
 
-def mutate_pieces(pieces, spare, rng):
-    for _ in range(rng.choice((1, 1, 1, 2, 4))):
-        at = rng.randrange(len(pieces) or 1)
-        alike = [
-            piece for piece in spare if at < len(pieces) and piece[:1].isalnum() == pieces[at][:1].isalnum()
-        ]
-        options = (
-            [],
-            [rng.choice(alike or ODD)],
-            [rng.choice(alike or ODD)],
-            [rng.choice(ODD)],
-            pieces[at : at + 3] * 2,
-        )
-        pieces[at : at + 1] = rng.choice(options)
-    return b"".join(pieces[: rng.randrange(len(pieces) or 1)] if rng.random() < 0.03 else pieces)
+def remove(path):
+    shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-def mutate_message(message, rng):
-    """Change one field, so that the file is still a protocol buffer."""
-    field, value = rng.choice(message.ListFields())
-    items = value if field.is_repeated else [value]
-    if field.message_type and (inner := rng.choice(items)).ListFields() and rng.random() < 0.9:
-        return mutate_message(inner, rng)
-    if field.message_type or rng.random() < 0.2:
-        return items.pop(rng.randrange(len(items))) if field.is_repeated else message.ClearField(field.name)
-    old = rng.choice(items)
-    if isinstance(old, str | bytes):
-        new = rng.choice((old[:0], old[:-1], old * 2, old[::-1]))
-    else:
-        new = rng.choice((0, 1, 2, 7) if field.enum_type else (0, 1, 2, 7, old + 1, 2**31 - 1, -1))
-    if field.is_repeated:
-        items[rng.randrange(len(items))] = new
-    else:
-        setattr(message, field.name, new)
-    return None
+def write_mutant(seeds, mutate, rng, stem):
+    seed, other = rng.choice(seeds), rng.choice(seeds)
+    path = file = stem.with_name(stem.name + "".join(seed.suffixes))
+    if seed.is_dir():
+        shutil.copytree(seed, path, dirs_exist_ok=True)
+        seed = other = file = path / "saved_model.pb"
+        if rng.random() < 0.15:
+            seed = other = file = rng.choice(sorted(each for each in path.rglob("*") if each.is_file()))
+            mutate = of_bytes
+    file.write_bytes(mutate(seed.read_bytes(), other.read_bytes(), rng))
+    return path
 
 
-def mutated(suffix, content, other, rng):
-    if suffix == ".mlir":
-        return mutate_pieces(TOKEN.findall(content), TOKEN.findall(other[:2000]), rng)
-    if rng.random() < 0.3:
-        return mutate_pieces([bytes([byte]) for byte in content], [bytes([byte]) for byte in range(256)], rng)
-    model = onnx.load_from_string(content)
-    try:
-        mutate_message(model.graph if rng.random() < 0.85 else model, rng)
-    except ValueError:  # the field cannot hold the number
-        model.graph.node.reverse()
-    return model.SerializeToString()
+def work(name, seeds, numbers, args, pipe):
+    """Sends each file's path, and then what became of it. A signal ends a hang, in native code too."""
+    _, mutate, read, _ = FORMATS[name]
+    resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    for number in numbers:
+        rng = random.Random(f"{args.seed} {name} {number}")
+        pipe.send(path := write_mutant(seeds, mutate, rng, args.folder / f"{name}-{args.seed}-{number}"))
+        signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
+        signal.alarm(WALL_SECONDS)
+        try:
+            read(path)
+            outcome = "opened"
+        except PasswrightError:
+            outcome = "refused"
+        except Exception as error:
+            frame = traceback.extract_tb(error.__traceback__)[-1]
+            outcome = f"{type(error).__name__} at {frame.filename}:{frame.lineno}"
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        pipe.send(outcome)
 
 
-def hang(*_):
-    raise Hang
+def fuzz(name, seeds, total, args):
+    """In a process of its own, and in another whenever that dies."""
+    outcomes, context = Counter(), multiprocessing.get_context("fork")
+    while (done := outcomes.total()) < total:
+        reader, writer = context.Pipe(duplex=False)
+        (worker := context.Process(target=work, args=(name, seeds, range(done, total), args, writer))).start()
+        writer.close()
+        while outcomes.total() < total and not reader.closed:
+            path = reader.recv()
+            try:
+                outcome = reader.recv()
+            except EOFError:
+                reader.close()
+                worker.join()
+                is_hang = -worker.exitcode in (signal.SIGPROF, signal.SIGALRM)
+                outcome = "a hang" if is_hang else f"a crash with code {worker.exitcode}"
+            if " " in outcome and outcome not in outcomes:
+                print(f"  {path}: {outcome}", flush=True)
+            else:
+                remove(path)
+            outcomes[outcome] += 1
+        worker.join()
+    return outcomes
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("files", nargs="*", type=Path)
-    parser.add_argument("--count", type=int, default=20_000)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("files", nargs="*", type=Path, help="more .mlir and .onnx originals")
+    parser.add_argument("--count", type=int, default=10_000, help="in all formats together")
     parser.add_argument("--seed", type=int, default=0)
-    args = parser.parse_args()
-    resource.setrlimit(resource.RLIMIT_AS, (8 << 30, 8 << 30))
-    signal.signal(signal.SIGVTALRM, hang)
-    rng, outcomes, folder = random.Random(args.seed), Counter(), Path(tempfile.mkdtemp(prefix="fuzz-"))
-    seeds = originals(folder) + [(path.suffix, path.read_bytes()) for path in args.files]
-    texts = [content for suffix, content in seeds if suffix == ".mlir"]
-    for number in trange(args.count, disable=None):
-        suffix, content = rng.choice(seeds)
-        (path := folder / f"{number}{suffix}").write_bytes(mutated(suffix, content, rng.choice(texts), rng))
-        signal.setitimer(signal.ITIMER_VIRTUAL, 10)
-        try:
-            formats.to_text(formats.load(path))
-            outcome = "opened"
-        except PasswrightError:
-            outcome = "refused"
-        except (Exception, Hang) as error:
-            frame = traceback.extract_tb(error.__traceback__)[-1]
-            outcome = f"{type(error).__name__} at {frame.filename}:{frame.lineno}"
-        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
-        if " " in outcome and outcome not in outcomes:
-            print(path, outcome, flush=True)
-        else:
-            path.unlink()
-        outcomes[outcome] += 1
-    print(dict(outcomes))
-    raise SystemExit(bool(set(outcomes) - {"opened", "refused"}))
+    parser.add_argument("--only", default="", help=f"a regular expression for: {' '.join(FORMATS)}")
+    args, everything = parser.parse_args(), Counter()
+    if not (
+        made := args.folder / "originals"
+    ).exists():  # elsewhere, since this process must stay fit to fork
+        (maker := multiprocessing.get_context("spawn").Process(target=originals.write, args=(made,))).start()
+        maker.join()
+    for name, (share, _, _, libraries) in FORMATS.items():
+        if re.search(args.only, name):
+            list(map(importlib.import_module, libraries))
+            seeds = sorted((made / name).iterdir()) + [
+                path for path in args.files if path.suffix == f".{name}"
+            ]
+            everything += (outcomes := fuzz(name, seeds, args.count * share // 1000, args))
+            print(f"{name:14}{dict(outcomes)}", flush=True)
+    faults = everything.total() - everything["opened"] - everything["refused"]
+    print(f"{everything.total():,} files, {faults} faults")
+    raise SystemExit(faults > 0)
 
 
 if __name__ == "__main__":

@@ -96,7 +96,7 @@ class Watch:
 
     def _heirs(self, op: Operation) -> dict[SSAValue, SSAValue]:
         """Its users now use those. Even a user that is gone still holds its last operands."""
-        heirs = {result: self._inferred[result] for result in op.results if result in self._inferred}
+        heirs: dict[SSAValue, SSAValue] = {x: self._inferred[x] for x in op.results if x in self._inferred}
         for result in op.results:
             for user, index in sorted(self._users.get(result, ()), key=lambda use: use[0].parent is not None):
                 for value in operand_values(user)[index : index + 1]:

@@ -42,6 +42,10 @@ class Watcher(Session):
         self.finished: list[ModulePass] = []
         self._nearest = {name.replace("-", "_"): (-2, "") for name in args.explain}
 
+    @property
+    def hears_misses(self) -> bool:
+        return bool(self._nearest)
+
     def missed(self, rule: str, op: Operation, reason: str, progress: int) -> None:
         if rule in self._nearest and progress > self._nearest[rule][0]:
             self._nearest[rule] = progress, f"{describe(op.location)}: '{op.name}': {reason}"

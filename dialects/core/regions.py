@@ -7,6 +7,7 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from .builder import Value, current_builder
 from .errors import InvalidIR
 from .types import Type, view
+from .xdsl_private import clone
 
 
 def yielded(body: Region | Block) -> Sequence[SSAValue]:
@@ -33,5 +34,5 @@ def inlined(
     insert = insert or current_builder().insert
     mapped: dict[SSAValue, SSAValue] = {old: new.ssa for old, new in zip(body.block.args, arguments)}
     for op in list(body.block.ops)[:-1]:
-        mapped.update(zip(op.results, (new.ssa for new in insert(op.clone(mapped)) or ())))
+        mapped.update(zip(op.results, (new.ssa for new in insert(clone(op, mapped)) or ())))
     return [Value(mapped.get(value, value)) for value in yielded(body)]

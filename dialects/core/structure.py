@@ -88,10 +88,17 @@ def is_pure(op: Operation) -> bool:
 
 
 def is_dead(op: Operation) -> bool:
-    return all(result.first_use is None for result in op.results) and is_pure(op)
+    for result in op.results:
+        if result.first_use is not None:
+            return False
+    return is_pure(op)
 
 
-def erase_dead(root: Operation | Region) -> None:
+def erase_dead(root: Operation | Region) -> bool:
+    """Whether there was any dead op."""
+    found = False
     for op in reversed(list(walk(root))):
         if op.parent is not None and is_dead(op):
             op.parent.erase_op(op)
+            found = True
+    return found

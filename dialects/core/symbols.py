@@ -20,6 +20,12 @@ def _may_hold_others(kind: type) -> bool:
     return issubclass(kind, Attribute | tuple | list | Mapping) and not issubclass(kind, _PLAIN)
 
 
+def _may_name_one(attribute: Attribute) -> bool:
+    if type(attribute) is builtin.ArrayAttr:  # most ops of a model have a list of names or of numbers
+        return any(map(_may_hold_others, map(type, attribute.data)))
+    return _may_hold_others(type(attribute))
+
+
 def _symbols(attribute: Attribute, guess: bool) -> Iterator[str]:
     pending: list[object] = [attribute]
     seen: dict[int, object] = {}  # aliases let a short text repeat one attribute without end
@@ -48,7 +54,7 @@ def references(op: Operation, guess: bool = True) -> Iterator[tuple[str, str]]:
     With `guess`, that includes what looks like one in the text of an attribute of an unknown dialect.
     """
     for key, attribute in (*op.properties.items(), *op.attributes.items()):
-        if _may_hold_others(type(attribute)):
+        if _may_name_one(attribute):
             yield from ((key, name) for name in _symbols(attribute, guess))
 
 

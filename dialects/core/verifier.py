@@ -6,7 +6,7 @@ from itertools import count
 from typing import NamedTuple
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import FunctionType, ModuleOp, StringAttr, SymbolRefAttr
+from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, FunctionType, ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 from xdsl.traits import IsolatedFromAbove, IsTerminator, NoTerminator
 from xdsl.utils.exceptions import VerifyException
@@ -14,10 +14,12 @@ from xdsl.utils.exceptions import VerifyException
 from .errors import InvalidIR, PasswrightError, check
 from .ops import Op
 from .progress import count_op, long_work
-from .structure import functions_of, is_terminator
+from .structure import functions_of, is_terminator, walk
 from .symbols import references, symbols_defined_by
 from .types import view
 from .xdsl_private import likeness, operand_values, successor_blocks
+
+_PRIVATE, _PUBLIC = StringAttr("private"), StringAttr("public")
 
 
 @long_work("verifying")
@@ -39,6 +41,8 @@ def _verify(op: Operation, visible: set[SSAValue] | None, functions: dict[str, f
             return
         if isinstance(op, func.FuncOp):  # its body's verifiers take this for granted
             check(isinstance(op.properties.get("function_type"), FunctionType), "it needs a function_type")
+        if isinstance(op, ModuleOp):  # and so does finding its functions
+            check([len(region.blocks) for region in op.regions] == [1], "it needs one region of one block")
         if op.regions:
             _verify_regions(op, visible, functions_of(op) if isinstance(op, ModuleOp) else functions)
         if isinstance(op, Op):
@@ -120,12 +124,27 @@ def _is_plainly_valid(op: Operation) -> bool:
             return signature.outputs.data == tuple(operand.type for operand in operand_values(op))
     if operand_values(op) or len(op.regions) != 1 or (block := op.regions[0].first_block) is None:
         return False
-    if isinstance(op, func.FuncOp) and len(op.properties) == 2:
-        signature, name = op.properties.get("function_type"), op.properties.get("sym_name")
-        if isinstance(signature, FunctionType) and isinstance(name, StringAttr):
-            return signature.inputs.data == tuple(block.arg_types)
+    if isinstance(op, func.FuncOp):
+        return _is_plain_function(op, block)
     is_single = block is op.regions[0].last_block and block.first_op is block.last_op
     return isinstance(op, ModuleOp) and is_single and not op.properties and not block.args
+
+
+def _is_plain_function(op: func.FuncOp, block: Block) -> bool:
+    """Where all regions are ours and of one block, `_verify` has seen that no value comes from outside."""
+    rest = dict(op.properties)
+    signature, name = rest.pop("function_type"), rest.pop("sym_name", None)
+    assert isinstance(signature, FunctionType)
+    for key, types in (("arg_attrs", signature.inputs), ("res_attrs", signature.outputs)):
+        notes = rest.get(key)
+        if isinstance(notes, ArrayAttr) and [*map(type, notes)] == [DictionaryAttr] * len(types):
+            del rest[key]
+    if rest.pop("sym_visibility", _PRIVATE) not in (_PRIVATE, _PUBLIC) or rest or block.next_block:
+        return False
+    nested = ((inner, region) for inner in walk(op) for region in inner.regions)
+    if not all(isinstance(inner, Op) and region.first_block is region.last_block for inner, region in nested):
+        return False
+    return isinstance(name, StringAttr) and signature.inputs.data == tuple(block.arg_types)
 
 
 def _verify_regions(op: Operation, visible: set[SSAValue] | None, functions: dict[str, func.FuncOp]) -> None:

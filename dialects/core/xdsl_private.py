@@ -6,18 +6,21 @@ Ops are made, copied and walked here in a third of the time that xDSL takes, by 
 # pyright: reportPrivateUsage=false
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from functools import cached_property
 from operator import attrgetter
 from types import FunctionType
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, cast
 
 from xdsl.context import Context
-from xdsl.dialects.builtin import LocationAttr, UnknownLoc
+from xdsl.dialects.builtin import LocationAttr, ModuleOp, UnknownLoc
 from xdsl.ir import Attribute, Block, Operation, OpResult, Region, SSAValue, SSAValues, Use
 from xdsl.parser import AttrParser, Parser, ParserState
 from xdsl.printer import Printer
 from xdsl.utils.lexer import Token
 from xdsl.utils.mlir_lexer import MLIRLexer, MLIRTokenKind
+
+from .progress import long_work
 
 if TYPE_CHECKING:
     from xdsl.interpreter import Interpreter, InterpreterFunctions, OpImplResult, PythonValues
@@ -92,7 +95,10 @@ def new_op(
             following._prev_use = use
         uses.append(use)
     op._operand_uses = tuple(uses)
-    op.results = SSAValues([OpResult(type, op, index) for index, type in enumerate(result_types)])
+    results: list[OpResult] = []
+    for type in result_types:
+        results.append(OpResult(type, op, len(results)))
+    op.results = SSAValues(results)
     op.properties, op.attributes = dict(properties), dict(attributes)
     op.location = _NOWHERE if location is None else location
     if successors:
@@ -116,7 +122,8 @@ def clone(op: _Op, mapped: dict[SSAValue, SSAValue] | None = None) -> _Op:
     """As `op.clone`. `mapped` gives stand-ins for outer values, and gains the copy of each inner one."""
     mapped = {} if mapped is None else mapped
     early: list[tuple[Operation, Operation]] = []
-    copy = _clone(op, mapped, {}, early)
+    with long_work("copying") if isinstance(op, ModuleOp) else nullcontext():
+        copy = _clone(op, mapped, {}, early)
     for old, new in early:  # in a graph or after a branch, a use may come before its definition
         new.operands = [mapped.get(operand, operand) for operand in old._operands]
     return copy

@@ -26,8 +26,8 @@ from ..core.errors import Declined, InvalidIR, Unsupported, check
 from ..core.ops import MANY_OPERANDS, Op, OpDef, attributes_of
 from ..core.types import Array, Ints, Type, tensor, view
 from ..core.xdsl_private import likeness, new_op, successor_blocks
-from .constraints import NUMBERS, Accepts, Vector, agree, compatible, meet
-from .schema import REQUIRED, Schema
+from .constraints import NUMBERS, Accepts, Body, Vector, agree, compatible, meet
+from .schema import REQUIRED, Schema, body_of
 from .syntax import Syntax
 
 Inference: TypeAlias = Callable[..., Type | Sequence[Type]]
@@ -313,18 +313,20 @@ class HloOp(OpDef):
 
     def verify(self, op: Operation) -> None:
         """After a pass most ops are as they were, and in a model most are like another. Those pass at once."""
-        if op.regions or successor_blocks(op) or not self._is_judged_alone:
+        if successor_blocks(op) or not self._is_judged_alone:
             self._verify(op)
-        elif (key := likeness(op)) not in self._valid:
+            return
+        bodies = [body_of(region) for region in op.regions]
+        if (key := (likeness(op), *map(_identities, bodies))) not in self._valid:
             self._verify(op)
             if len(self._valid) >= _MOST_REMEMBERED:
                 self._valid.clear()
             if not any(map(_is_large, attributes := (*op.properties.values(), *op.attributes.values()))):
-                self._valid[key] = attributes, op.operand_types, op.result_types
+                self._valid[key] = attributes, op.operand_types, op.result_types, bodies
 
     @cached_property
     def _is_judged_alone(self) -> bool:
-        """Whether its attributes and types are all that its verifier reads."""
+        """Whether its attributes, its types and those of its bodies are all that its verifier reads."""
         roles = [*self.schema.operands, *filter(None, [self.schema.variadic])]
         return self._also_verify is None and not any(accepts.reads_value for _, accepts in roles)
 
@@ -357,6 +359,10 @@ class HloOp(OpDef):
     def print(self, op: Operation, printer: Printer) -> None:
         assert self.syntax is not None
         self.syntax.print(op, printer, self.schema.codecs)
+
+
+def _identities(body: Body) -> Hashable:
+    return tuple(map(id, body.arguments)), tuple(map(id, body.results))
 
 
 def _is_large(attribute: Attribute) -> bool:

@@ -19,7 +19,7 @@ def _marks(annotation: Any) -> Iterator[Any]:
         yield from [part] if isinstance(part, Accepts | Codec) else _marks(part)
 
 
-def _body(region: Region) -> Body:
+def body_of(region: Region) -> Body:
     block = region.first_block
     if block is None or block is not region.last_block or block.last_op is None:
         raise InvalidIR("a region must be one block that ends in a terminator")
@@ -71,9 +71,9 @@ class Schema:
 
     def bodies(self, regions: Sequence[Region]) -> dict[str, Any]:
         if self.branches is not None:
-            return {self.branches: [_body(region) for region in regions]}
+            return {self.branches: [body_of(region) for region in regions]}
         check(len(regions) == len(self.regions), f"expected {len(self.regions)} regions, not {len(regions)}")
-        return dict(zip(self.regions, map(_body, regions)))
+        return dict(zip(self.regions, map(body_of, regions)))
 
     def read(self, stored: Mapping[str, Attribute]) -> dict[str, Any]:
         values = self.optional.copy()

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
 from xdsl.ir import Attribute, Operation, Region
+from xdsl.pattern_rewriter import PatternRewriter
 
 from ...dialects.core.builder import Builder, Value, current_builder
 from ...dialects.core.errors import Declined
@@ -24,6 +25,10 @@ class Guarded(Rule):
     def _matches(self, pattern: Any, op: Operation, matcher: Any) -> Any:
         return [None] if pattern.name == op.name else ()
 
+    def match_and_rewrite(self, op: Operation, rewriter: PatternRewriter, /) -> None:
+        if op.name in self.roots and self.guard(op):
+            super().match_and_rewrite(op, rewriter)
+
     def expand(self, op: Operation, builder: Builder, keep_types: bool = False) -> list[Value | None]:
         if not self.guard(op):
             raise Declined("")
@@ -31,7 +36,7 @@ class Guarded(Rule):
 
 
 def result_types(op: Operation) -> list[Type]:
-    return [view(type) for type in op.result_types]
+    return [view(result.type) for result in op.results]
 
 
 def source_of(x: Value, definition: OpDef, reason: str = "") -> Operation:

@@ -15,14 +15,16 @@ from ....dialects.stablehlo.quant import quantization
 from ...engine.driver import RuleSet
 from .. import refinement
 from . import algebra, control, fast_math, folding, shapes
+from .screening import Screened
 
 
-class _Unquantized(RuleSet):
+class _Unquantized(Screened):
     """A stored 0 or 1 stands for another number in a quantized tensor, so no rule holds for those."""
 
     def rewrite_once(self, op: Operation, rewriter: PatternRewriter) -> str | None:
-        if any(quantization(view(value.type)) for value in (*operand_values(op), *op.results)):
-            return None
+        for value in (*operand_values(op), *op.results):
+            if quantization(view(value.type)):
+                return None
         return super().rewrite_once(op, rewriter)
 
 
@@ -42,5 +44,5 @@ class SimplifyPass(ModulePass):
         rules = FAST_MATH if self.fast_math else EXACT
         erase_dead(op)
         # A rule declines while a value has other users, and those may be dead by the end of a round.
-        while rules.apply(op):
-            erase_dead(op)
+        while rules.apply(op) and erase_dead(op):
+            pass

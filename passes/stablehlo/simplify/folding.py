@@ -11,6 +11,7 @@ from ....dialects.core.dense_syntax import is_splat
 from ....dialects.core.errors import require
 from ....dialects.core.structure import is_pure, walk
 from ....dialects.core.types import Array, view
+from ....dialects.core.xdsl_private import operand_values
 from ...engine.constants import evaluate, inputs_of
 from ...engine.driver import RuleSet
 from ..rebuilding import Guarded, rebuilt, result_types
@@ -31,9 +32,10 @@ _REARRANGING = {op.name for op in (hlo.broadcast_in_dim, hlo.reshape, hlo.revers
 
 
 def _is_small_iota(value: SSAValue) -> bool:
+    if getattr(value.owner, "name", None) != hlo.iota.name:
+        return False
     type = view(value.type)
-    is_iota = isinstance(value.owner, Operation) and value.owner.name == hlo.iota.name
-    return is_iota and type.is_static and type.size <= _FREE_ELEMENTS and type.element is not None
+    return type.is_static and type.size <= _FREE_ELEMENTS and type.element is not None
 
 
 def _value(value: SSAValue) -> Array:
@@ -53,13 +55,15 @@ def _gives_numbers(op: Operation) -> bool:
     return bool(op.results) and all(type.is_static and type.kind != "O" for type in result_types(op))
 
 
-def _has_known_inputs(op: Operation) -> bool:
-    def is_known(value: SSAValue) -> bool:
-        return constant_of(value) is not None or _is_small_iota(value)
+def _is_known(value: SSAValue) -> bool:
+    return constant_of(value) is not None or _is_small_iota(value)
 
-    if not (op.operands and all(map(is_known, op.operands)) and _gives_numbers(op) and is_pure(op)):
+
+def _has_known_inputs(op: Operation) -> bool:
+    operands = operand_values(op)
+    if not (operands and all(map(_is_known, operands)) and _gives_numbers(op) and is_pure(op)):
         return False
-    return all(map(is_known, inputs_of(op))) and not any(inner.name in _NEVER for inner in walk(op))
+    return all(map(_is_known, inputs_of(op))) and not any(inner.name in _NEVER for inner in walk(op))
 
 
 def _stored(array: Array) -> int:
@@ -90,7 +94,10 @@ def fold_constants(*_operands: Value, op: Operation, **_: Any) -> list[Array]:
 
 
 def _is_empty(op: Operation) -> bool:
-    return _gives_numbers(op) and not any(type.size for type in result_types(op)) and is_pure(op)
+    for result in op.results:
+        if 0 not in (view(result.type).dims or ()):
+            return False
+    return _gives_numbers(op) and is_pure(op)
 
 
 def fold_empty(*_operands: Value, op: Operation, **_: Any) -> list[Array]:

@@ -149,13 +149,12 @@ def int8_resnet(path):
     session(draft, LEVELS.ORT_ENABLE_ALL, path)
 
 
-def smollm(python, precision, path):
-    """Accuracy level 1, because at the builder's default onnxruntime rounds activations to 8 bits."""
+def smollm(python, precision, accuracy_level, path):
     source = snapshot_download(SMOLLM, allow_patterns=["*.json", "*.txt", "model.safetensors"])
     builder = [python, "-m", "onnxruntime_genai.models.builder", "-e", "cpu", "-p", precision]
     places = ["-i", source, "-o", str(path.parent), "-c", str(path.parent / "cache")]
     subprocess.run(
-        [*builder, *places, "--extra_options", "hf_token=false", "accuracy_level=1"],
+        [*builder, *places, "--extra_options", "hf_token=false", f"accuracy_level={accuracy_level}"],
         check=True,
         capture_output=True,
     )
@@ -209,8 +208,9 @@ def cases(python):
     yield Case("resnet50-fusedconv", partial(optimized_resnet, LEVELS.ORT_ENABLE_EXTENDED), classify, 1e-5)
     yield Case("resnet50-nchwc", partial(optimized_resnet, LEVELS.ORT_ENABLE_ALL), classify, 1e-5)
     yield Case("resnet50-int8", int8_resnet, classify, 5e-2)
-    yield Case("smollm2-fp32", partial(smollm, python, "fp32"), generate, 1e-4)
-    yield Case("smollm2-4bit", partial(smollm, python, "int4"), generate, 1e-4)
+    yield Case("smollm2-fp32", partial(smollm, python, "fp32", 1), generate, 1e-4)
+    yield Case("smollm2-4bit", partial(smollm, python, "int4", 1), generate, 1e-4)
+    yield Case("smollm2-4bit-level4", partial(smollm, python, "int4", 4), generate, 5e-2)
 
 
 def timed(function, *arguments):

@@ -37,18 +37,22 @@ def lowered_for_all_sizes(program: "Program", function: FuncOp) -> Region | None
         body = lower(program.lowering, program.module, function.body, types, labels, program.plans_all_sizes)
     except PasswrightError:
         return None
-    is_whole = not any(_would_gain_from_shapes(op, program) for op in walk(body))
+    is_whole = not any(_would_gain_from_shapes(op, program) for op in body.block.ops)
     is_harmless = all(is_terminator(type(op)) or runtime_of(op).may_repeat(op) for op in walk(body))
     return body if is_whole and is_harmless else None
 
 
 def _would_gain_from_shapes(op: Operation, program: "Program") -> bool:
     """Whether the op is where sizes are lost, and a lowering for the call's shapes might keep them."""
+    lowers = is_target(op) or bool(program.lowering.candidates(op.name)) or not program.plans_all_sizes
+    inner = (each for region in op.regions for each in region.ops)
+    if lowers and any(_would_gain_from_shapes(each, program) for each in inner):
+        return True
     if all(_is_sized(view(type)) for type in op.result_types):
         return False
     given = [view(type) for type in op.operand_types]
     is_the_first = all(_is_sized(type) and (type.element is None or type.kind != "O") for type in given)
-    return not program.plans_all_sizes or (is_the_first and bool(program.lowering.candidates(op.name)))
+    return not program.plans_all_sizes or (is_the_first and lowers)
 
 
 def _is_sized(type: Type) -> bool:

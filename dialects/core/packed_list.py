@@ -14,10 +14,10 @@ from .xdsl_private import unchecked
 
 Item = int | float | str | bytes
 _SHORTEST = 256
-_DTYPES: dict[frozenset[type[Item]], type] = {
+_DTYPES: dict[frozenset[type[Item]], type[np.generic]] = {
     frozenset([int]): np.int64,
     frozenset([float]): np.float32,
-    frozenset([str]): object,
+    frozenset([str]): np.object_,
 }
 
 

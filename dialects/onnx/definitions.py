@@ -29,6 +29,8 @@ RECORDED_TYPES = "onnx.recorded"
 NOTES = "onnx.notes"
 UNINFERRED = "onnx.uninferred"
 """Marks a node of a file whose shape inference failed."""
+GRAPH_PORTS = "onnx.graph_ports"
+"""The names of the inputs and of the outputs of each of a custom op's graphs. Its kernel may know them by those."""
 GRAPHS = "onnx.graphs"
 """The attribute that each region stands for, unless those are all of the schema's, in order."""
 # With onnx-mlir's own, these say nothing about what an op computes.

@@ -18,10 +18,11 @@ from ...dialects.core.errors import Declined, PasswrightError, Unsupported
 from ...dialects.core.labels import symbols_of
 from ...dialects.core.ops import operands_of
 from ...dialects.core.regions import yielded
-from ...dialects.core.structure import functions_of, is_terminator, walk
+from ...dialects.core.structure import captures, functions_of, is_terminator, walk
 from ...dialects.core.types import Array, Type, view
 from ...dialects.onnx import types
 from ...dialects.onnx.definitions import (
+    GRAPH_PORTS,
     NODE_NAME,
     NOTES,
     RECORDED_TYPES,
@@ -92,6 +93,10 @@ class _Names:
             self._counts[wanted or stem] += 1
         self._taken.add(name)
         return name
+
+    def release(self, names: set[str]) -> None:
+        """For a subgraph that is about to claim them, and so hides the outer values of those names."""
+        self._taken -= names
 
 
 def _declared_opsets(module: ModuleOp) -> dict[str, int]:
@@ -216,11 +221,15 @@ class _Body:
         proto.output.extend(self._block(block, proto))
         proto.input.extend(self.names.of[argument] for argument in block.args)
 
-    def _subgraph(self, block: Block, graph: GraphProto, inputs: Sequence[str]) -> None:
+    def _subgraph(
+        self, block: Block, graph: GraphProto, inputs: Sequence[str], outputs: Sequence[str] = ()
+    ) -> None:
         # onnxruntime holds a branch to its declared shapes, and needs none for what a Loop carries.
         owner = getattr(block.parent_op(), "name", "")
         plain = {onnx.If.name: len(yielded(block)), onnx.Loop.name: len(block.args) - 1}.get(owner, 0)
-        for index, (name, value) in enumerate(zip(self._block(block, graph, inputs), yielded(block))):
+        for index, (name, value) in enumerate(
+            zip(self._block(block, graph, inputs, outputs), yielded(block))
+        ):
             _describe(
                 graph.output.add(), name, view(value.type) if index < plain else _recorded_type(value), {}
             )
@@ -337,7 +346,10 @@ class _Body:
         for key, region in zip(definition.graph_names(op), op.regions):
             body = proto.attribute.add(name=key, type=AttributeProto.GRAPH).g
             body.name = key
-            self._subgraph(region.block, body, _label(op, "input_names"))
+            if ports := _label(op, GRAPH_PORTS, {}).get(key):
+                captured = {self._name(value) for value in captures(region)}
+                self.names.release({name for side in ports for name in side} - captured)
+            self._subgraph(region.block, body, *(ports or [_label(op, "input_names")]))
         if isinstance(graph, GraphProto):
             self._value_info(op, graph, outputs)
 

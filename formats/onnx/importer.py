@@ -30,6 +30,7 @@ from ...dialects.core.types import Array, Type, view
 from ...dialects.core.xdsl_private import set_type
 from ...dialects.onnx import types
 from ...dialects.onnx.definitions import (
+    GRAPH_PORTS,
     NODE_NAME,
     NOTES,
     RECORDED_TYPES,
@@ -250,4 +251,9 @@ class _Importer(Reader):
             labels[NOTES] = notes
         if body := graphs_of(node).get("body"):
             labels["input_names"] = [_text(entry.name) for entry in body.input]
+        elif node.domain not in ("", "ai.onnx") and (graphs := graphs_of(node)):
+            labels[GRAPH_PORTS] = {
+                key: [[_text(port.name) for port in side] for side in (graph.input, graph.output)]
+                for key, graph in graphs.items()
+            }
         return {key: to_attribute(label) for key, label in labels.items()}

@@ -20,10 +20,11 @@ from passwright.passes.onnx.decompose.driver import decomposed_ops
 from passwright.proptest.draw import values
 from passwright.proptest.draw.catalog import generators_of
 from passwright.proptest.draw.draft import Draft
+from sweeps.onnx_custom import UNDRAWN
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*nchwc blocks")
 
-OPS = {op.name: op for op in decomposed_ops()}
+OPS = {op.name: op for op in decomposed_ops() if op.schema.name not in UNDRAWN}
 GENERATORS = {each.definition.name: each for each in generators_of("onnx")}
 KERNELS = {(k.domain, k.op_name) for k in get_all_opkernel_def() if k.provider == "CPUExecutionProvider"}
 # The opset that some form of an op cannot do without.
@@ -33,8 +34,10 @@ NEEDS = {
     "DynamicSlice": 10,
     "GatherBlockQuantized": 21,
     "GridSample": 16,
+    "NGramHashMapping": 18,
     "NhwcMaxPool": 12,
     "QuantizeLinear": 21,
+    "VarlenNGramHashMapping": 18,
 }
 QUICK, DEEP = 3, int(os.environ.get("PASSWRIGHT_EXAMPLES", 15))
 
@@ -101,7 +104,7 @@ def draw(name, seed, folder):
             port.type.tensor_type.shape.dim[axis].dim_param = f"size_{index}_{axis}"
     for port in model.graph.output:
         port.ClearField("type")
-    if name == "microsoft.MultiHeadAttention":  # onnxruntime cannot infer the type of the scores
+    if name.endswith("MultiHeadAttention"):  # onnxruntime cannot infer the type of the scores
         model.graph.output[-1].type.tensor_type.elem_type = onnx.helper.np_dtype_to_tensor_dtype(dtype)
     del model.graph.value_info[:]
     model.opset_import[0].version = 9 if OPS[name].schema.name in RESPELLED else source.pick((11, 13, 17, 21))

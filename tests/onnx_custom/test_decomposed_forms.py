@@ -132,14 +132,9 @@ def test_shared_quantized_weights_are_stored_once():
 
 X, MOE = normal(1, 2, 4), (normal(2, 2), normal(2, 4, 4), None, normal(2, 4, 4))
 REFUSED = [
-    ("do_rotary = 1", model_of("Attention", X, normal(4, 12), normal(12), num_heads=2, do_rotary=1)),
-    (
-        "mask of rank 4",
-        model_of("Attention", X, normal(4, 12), None, np.ones((1, 1, 2, 2), np.int32), num_heads=2),
-    ),
     (
         "past_sequence_length",
-        model_of("MultiHeadAttention", X, X, X, *[None] * 5, np.int32([1]), num_heads=2),
+        model_of("Attention", X, normal(4, 12), num_heads=2, past_present_share_buffer=1),
     ),
     ("activation Mystery", model_of("FusedGemm", X[0], normal(4, 2), activation="Mystery")),
     ("bits = 3", model_of("MatMulNBits", X, codes(2, 1, 6), normal(2), K=4, N=2, bits=3, block_size=16)),
@@ -148,9 +143,7 @@ REFUSED = [
         model_of("MatMulNBits", X, codes(2, 1, 8), normal(2), K=4, N=2, block_size=16, weight_prepacked=1),
     ),
     ("use_sparse_mixer = 1", model_of("MoE", X, *MOE, use_sparse_mixer=1)),
-    ("activation_type = 'geglu'", model_of("MoE", X, *MOE, activation_type="geglu")),
-    ("gate_weight", model_of("GatedAdd", X, X, X, normal(4, 1))),
-    ("metric = 'cosine'", model_of("CDist", X[0], X[0], metric="cosine")),
+    ("metric = 'jaccard'", model_of("CDist", X[0], X[0], metric="jaccard")),
 ]
 
 

@@ -13,6 +13,7 @@ from passwright.dialects.onnx import microsoft, nchwc
 from passwright.passes import Rule
 from passwright.passes.onnx import decompose
 from passwright.proptest import check_pass
+from sweeps.onnx_custom import UNDRAWN
 
 pytestmark = [pytest.mark.slow, pytest.mark.filterwarnings("ignore:.*nchwc blocks")]
 
@@ -22,6 +23,7 @@ RULES = {
     for module in map(importlib.import_module, MODULES)
     for value in vars(module).values()
     if isinstance(value, Rule) and value.patterns and ".decompose" in value.function.__module__
+    if not {root.partition(".")[2] for root in value.roots} & UNDRAWN
 }
 
 

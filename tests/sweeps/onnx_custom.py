@@ -25,6 +25,9 @@ _UNSET = {
     "microsoft.QAttention": "do_rotary past_present_share_buffer",
     "microsoft.CausalConvWithState": """input_channel_offset input_channels ndim state_channels_last state_length
         state_update_capacity state_window""",
+    "microsoft.MaxpoolWithMask": "auto_pad",
+    "microsoft.VarlenCausalConvWithState": "delta_offset group_size",
+    "microsoft.DecoderMaskedMultiHeadAttention": "output_qk",  # it cannot infer the type of that result
     "microsoft.GatedDeltaNet": "state_update_capacity",
     "microsoft.GroupQueryAttention": "k_norm_epsilon q_norm_epsilon qk_norm_epsilon",
     "microsoft.LinearAttention": "state_window",
@@ -34,6 +37,8 @@ _UNSET = {
     "microsoft.QMoE": """fc1_expert_weight_bits fc2_expert_weight_bits fc3_expert_weight_bits quant_type
         swiglu_limit_after_activation use_sparse_mixer weights_prepacked""",
 }
-SWEEP = Sweep(
-    "onnx", decomposed_ops(), onnx_files.DTYPES, forms, KNOWN, programs=36, shares={"Pool": 3}, unset=_UNSET
-)
+_SHARES = {"Pool": 3, "AttnLSTM|Inverse|NGramHash|Memcpy|SampleOp|DecoderMasked|Varlen|WithMask": 0.25}
+UNDRAWN = {"MatMulFpQ4", "SparseAttention", "SparseToDenseMatMul"}
+"""They need AVX-512, shared buffers or a sparse input: tests/onnx_custom/test_undrawn_ops.py has them."""
+OPS = [op for op in decomposed_ops() if op.schema.name not in UNDRAWN]
+SWEEP = Sweep("onnx", OPS, onnx_files.DTYPES, forms, KNOWN, programs=36, shares=_SHARES, unset=_UNSET)

@@ -53,7 +53,8 @@ KNOWN = [
     ),
     Known(
         "sums of infinities",
-        "Attention EngramGate GatedDeltaNet GroupQueryAttention LinearAttention MultiHeadAttention QAttention",
+        "Attention DecoderMaskedMultiHeadAttention EngramGate GatedDeltaNet GroupQueryAttention LinearAttention"
+        " MultiHeadAttention QAttention",
         may_overflow,
         "No order is documented for scaling, masking and summing, and that decides between NaN and a number.",
     ),

@@ -5,7 +5,7 @@ import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import onnx
-from ....dialects.core.builder import Value
+from ....dialects.core.builder import Value, constant
 from ....dialects.core.errors import require
 from ....dialects.core.types import Array
 from ....dialects.onnx import microsoft
@@ -19,6 +19,7 @@ from .toolkit import (
     product,
     reshape,
     reshape_last,
+    reshape_like,
     size,
     slice_axis,
     widened,
@@ -55,6 +56,23 @@ def _transposed_codes(packed: Array, rows: int, columns: int, bits: int) -> Arra
     return codes[:columns].view(ml_dtypes.uint4)
 
 
+def _rounded(a: Value, width: int, block_size: int) -> Value:
+    """Each block of the last axis as 8-bit codes, times a scale that makes the largest 127."""
+    spare = -width % block_size
+    padded = onnx.Concat(a, zeros(a.dtype, leading(a), spare), axis=-1) if spare else a
+    blocks = reshape(widened(padded), -1, block_size)
+    largest = onnx.ReduceMax(onnx.Abs(blocks), [1])
+    codes = onnx.Round(blocks * onnx.Where(largest > 0.0, 127.0 / largest, 0.0))
+    rounded = cast(reshape_like(codes * (largest / 127.0), padded), a.dtype)
+    return slice_axis(rounded, -1, 0, width) if spare else rounded
+
+
+def _activations(a: Value, accuracy_level: int, bits: int, width: int, block_size: int) -> Value:
+    """At level 4, onnxruntime rounds them wherever it has a kernel that multiplies integers."""
+    has_kernel = 32 <= block_size <= 128 if bits == 2 else block_size <= 256
+    return _rounded(a, width, block_size) if accuracy_level == 4 and has_kernel else a
+
+
 @rule(microsoft.MatMulNBits)
 def matmul_nbits_in_blocks(
     a: Value,
@@ -77,6 +95,7 @@ def matmul_nbits_in_blocks(
     require(op.operands[1].has_one_use(), "its weights are shared, and would be stored twice")
     require(offsets is None or offsets.dtype == np.uint8, "its zero points are floats")
     blocks, codes = -(-K // block_size), _transposed_codes(packed, N, K, bits)
+    a = _activations(a, accuracy_level, bits, K, block_size)
     middle = np.broadcast_to(np.array(1 << bits - 1, codes.dtype), (blocks, N))
     offsets = middle if offsets is None else _transposed_codes(offsets, N, blocks, bits)
     return plus(
@@ -100,10 +119,11 @@ def matmul_nbits(
     block_size: int,
     accuracy_level: int,
 ) -> Value:
-    """`accuracy_level` only allows a runtime to round `a`, so the exact product meets every level."""
     require(bits in (2, 4, 8), f"bits = {bits} is not supported")
     if 0 in (packed.dims or ()):  # a projection that is left out
         return plus(zeros(a.dtype, leading(a), N), bias)
+    if packed.constant is not None and groups is None and (offsets is None or offsets.kind == "u"):
+        a = _activations(a, accuracy_level, bits, K, block_size)
     blocks = -(-K // block_size)
     codes, scales = cast(unpack_bits(reshape(packed, N, -1), bits), a.dtype), reshape(scales, N, blocks)
     if offsets is not None:
@@ -124,6 +144,24 @@ def matmul_nbits(
     codes = reshape(codes, N, blocks, block_size) if groups is None else slice_axis(codes, 1, 0, K)
     weights = (codes - (float(1 << bits - 1) if offsets is None else per_code(offsets))) * per_code(scales)
     return plus(a @ onnx.Transpose(slice_axis(reshape(weights, N, -1), 1, 0, K), perm=[1, 0]), bias)
+
+
+@rule(microsoft.MatMulFpQ4)
+def matmul_q4(a: Value, blob: Array, shape: Array, *, blk_quant_type: int) -> Value:
+    """A block is a scale, perhaps a zero point, and 32 codes: 16 in the low halves of its bytes, then the others."""
+    require(blk_quant_type in (0, 1), f"blk_quant_type = {blk_quant_type} is not supported")
+    require(shape.shape == (2,), "its weights must be a matrix")
+    (rows, columns), length = shape.tolist(), 20 + blk_quant_type
+    require(
+        blob.size == columns * -(-rows // 32) * length > 0,
+        f"its blob does not hold {rows} x {columns} weights",
+    )
+    blocks = blob.reshape(columns, -1, length)
+    codes = np.concatenate([blocks[..., -16:] & 15, blocks[..., -16:] >> 4], -1)
+    packed, scales = codes[..., 0::2] | codes[..., 1::2] << 4, blocks[..., :4].copy().view("<f4")
+    offsets = constant(blocks[..., 4], np.float32) if blk_quant_type else None
+    sizes = {"K": rows, "N": columns, "bits": 4, "block_size": 32, "accuracy_level": 0}
+    return matmul_nbits(a, constant(packed), constant(scales), offsets, **sizes)
 
 
 @rule(microsoft.MatMulBnb4)

@@ -34,10 +34,12 @@ from . import (
     nchwc,
     normalization,
     onnx_mlir,
+    packed_requests,
     quantized,
     recurrent,
     reorders,
     rotary,
+    sparse_attention,
     standard,
     streams,
     tensors,
@@ -45,7 +47,8 @@ from . import (
 
 FAMILIES = (
     *(activations, attention, blocks, embedding, experts, grouped_attention, images, linear),
-    *(linear_attention, nchwc, normalization, quantized, recurrent, rotary, streams, tensors),
+    *(linear_attention, nchwc, normalization, packed_requests, quantized, recurrent, rotary),
+    *(sparse_attention, streams, tensors),
 )
 
 

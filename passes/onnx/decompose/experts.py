@@ -18,6 +18,7 @@ _ACTIVATIONS = {
     "relu": onnx.Relu,
     "gelu": lambda x: onnx.Gelu(x, approximate="tanh"),
     "silu": silu,
+    "relu2": lambda x: (positive := onnx.Relu(x)) * positive,
 }
 Layer = tuple[Value | None, Value | None]
 """Weights of shape (experts, outputs, inputs), and a bias."""
@@ -40,9 +41,10 @@ def _hidden(
     activation_beta: float,
     swiglu_fusion: int,
     swiglu_limit: float | None,
+    swiglu_limit_after_activation: int,
 ) -> Value:
     y = _linear(x, first)
-    if activation_type != "swiglu":
+    if activation_type not in ("swiglu", "geglu"):
         require(activation_type in _ACTIVATIONS, f"activation_type = {activation_type!r} is not supported")
         y = _ACTIVATIONS[activation_type](y)
         return y if third[0] is None else y * _linear(x, third)
@@ -51,11 +53,20 @@ def _hidden(
     elif swiglu_fusion == 1:
         gate, up = slice_axis(y, 1, 0, step=2), slice_axis(y, 1, 1, step=2)
     else:
-        require(swiglu_fusion == 2, "swiglu needs swiglu_fusion = 1 or 2, or fc3_experts_weights")
+        require(swiglu_fusion == 2, f"{activation_type} needs swiglu_fusion = 1 or 2, or fc3_experts_weights")
         gate, up = onnx.Split.many(y, axis=1, num_outputs=2)
-    if swiglu_limit is not None:
-        gate, up = onnx.Min(gate, swiglu_limit), onnx.Clip(up, -swiglu_limit, swiglu_limit)
-    return gate * onnx.Sigmoid(times(gate, activation_alpha)) * (up + activation_beta)
+    if activation_type == "geglu":
+        return _ACTIVATIONS["gelu"](gate) * up
+
+    def limited(x: Value, is_activated: bool) -> Value:
+        is_its_turn = bool(swiglu_limit_after_activation) == is_activated
+        return onnx.Min(x, swiglu_limit) if swiglu_limit is not None and is_its_turn else x
+
+    gate, up = (
+        limited(gate, False),
+        up if swiglu_limit is None else onnx.Clip(up, -swiglu_limit, swiglu_limit),
+    )
+    return limited(gate * onnx.Sigmoid(times(gate, activation_alpha)), True) * (up + activation_beta)
 
 
 def _is_top(scores: Value, count: int) -> Value:
@@ -83,8 +94,7 @@ def _normalized(shares: Value, is_chosen: Value) -> Value:
 
 
 def _activation(attributes: dict[str, Any]) -> dict[str, Any]:
-    for name in ("use_sparse_mixer", "swiglu_limit_after_activation"):
-        require(not attributes.pop(name), f"{name} = 1 is not supported")
+    require(not attributes.pop("use_sparse_mixer"), "use_sparse_mixer = 1 is not supported")
     return attributes
 
 

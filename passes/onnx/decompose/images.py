@@ -1,6 +1,7 @@
 """Cropping, pooling and sampling images of shape (batch, channels, height, width)."""
 
 from collections.abc import Callable
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -12,10 +13,13 @@ from ....dialects.core.types import Ints
 from ....dialects.onnx import microsoft
 from ...engine.rules import rule
 from .toolkit import (
+    END,
     arange,
     cast,
     larger,
+    lowest,
     reshape,
+    reshape_like,
     shape_of,
     size,
     slice_axis,
@@ -95,3 +99,35 @@ def crop_and_resize(
     else:
         sampled = between(ys, lambda rows: between(xs, lambda columns: at(rows, columns)))
     return to_channels_first(onnx.Where(has_row & has_column, sampled, extrapolation_value))
+
+
+@rule(microsoft.MaxpoolWithMask)
+def max_pool_with_mask(
+    x: Value,
+    mask: Value,
+    *,
+    kernel_shape: tuple[int, ...],
+    strides: tuple[int, ...] | None,
+    pads: tuple[int, ...] | None,
+    auto_pad: str,
+    storage_order: int,
+) -> Value:
+    """Each row of a window ends at its first masked element. An image's very first one is never masked."""
+    require(auto_pad in ("NOTSET", "VALID"), f"auto_pad = {auto_pad!r} is not supported")
+    require(mask.dims and mask.dims[:2] == (1, 1), "a mask for each image or channel is not supported")
+    count, last = len(kernel_shape), x.rank - 1
+    *steps, step = strides or [1] * count
+    margins = [*(pads if pads and auto_pad == "NOTSET" else [0] * 2 * count)]
+    along_rows = [*[0] * last, margins[count - 1], *[0] * last, margins[-1]]
+    is_masked = cast(onnx.Equal(mask, 0), x.dtype)
+    if count > 1:
+        is_masked *= reshape_like(cast(arange(reshape(onnx.Size(mask), 1)) > 0, x.dtype), mask)
+    x, is_masked = onnx.Pad(x, along_rows, lowest(x)), onnx.Pad(is_masked, along_rows)
+
+    def at(offset: int, y: Value) -> Value:
+        return slice_axis(y, last, offset, offset + 1 - kernel_shape[-1] or END, step)
+
+    stops = accumulate((at(offset, is_masked) for offset in range(kernel_shape[-1])), onnx.Add)
+    rows = onnx.Max(*(onnx.Where(stop > 0.0, lowest(x), at(offset, x)) for offset, stop in enumerate(stops)))
+    margins[count - 1] = margins[-1] = 0
+    return onnx.MaxPool(rows, kernel_shape=[*kernel_shape[:-1], 1], strides=[*steps, 1], pads=margins)

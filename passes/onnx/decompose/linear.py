@@ -11,7 +11,7 @@ from ....dialects.onnx import microsoft
 from ....dialects.onnx.shape_rules import matmul_permutation
 from ...engine.rules import rule
 from .activations import activate, activate_by_list
-from .toolkit import cast, plus, slice_axis, times, widened
+from .toolkit import arange, cast, plus, reshape, reshape_like, scan, size, slice_axis, times, widened
 
 
 @rule(microsoft.FusedGemm)
@@ -57,13 +57,52 @@ def fused_matmul(
 
 @rule(microsoft.MatMulInteger16)
 def matmul_integer16(a: Value, b: Value) -> Value:
-    require(a.kind == b.kind == "i", "unsigned operands are not supported")
-    return cast(a, np.int32) @ cast(b, np.int32)
+    dtype = np.uint32 if a.kind == b.kind == "u" else np.int32
+    return cast(a, dtype) @ cast(b, dtype)
+
+
+@rule(microsoft.SparseToDenseMatMul)
+def sparse_matmul(a: Value, b: Value, *, alpha: float, transA: int, transB: int) -> Value:
+    """A sparse tensor is held as a dense one."""
+    require(alpha == 1 or b.dtype == np.float32, f"alpha = {alpha} on {b.dtype} is not supported")
+    return fused_matmul(a, b, alpha=alpha, transA=transA, transB=transB)
+
+
+@rule(microsoft.Inverse)
+def inverse(x: Value) -> Value:
+    """Gauss and Jordan's elimination, with the largest pivot in each column."""
+    order = size(x, -1)
+    indices, matrices = arange(order), reshape(widened(x), -1, order, order)
+    rows = onnx.Unsqueeze(indices, [1])
+    identity = onnx.Expand(cast(onnx.Equal(rows, indices), matrices.dtype), onnx.Shape(matrices))
+
+    def eliminate(both: Value, step: Value) -> list[Value]:
+        at, is_own = onnx.Unsqueeze(step, [0]), onnx.Equal(rows, step)
+        sizes = onnx.Where(rows < step, -1.0, onnx.Abs(onnx.Gather(both, at, axis=2)))
+        best = onnx.ArgMax(sizes, axis=1)
+        sources = onnx.Where(is_own, best, onnx.Where(onnx.Equal(rows, best), step, rows))
+        both = onnx.GatherElements(both, onnx.Expand(sources, onnx.Shape(both)), axis=1)
+        pivot = onnx.Gather(both, at, axis=1)
+        pivot /= onnx.Gather(pivot, at, axis=2)
+        return [onnx.Where(is_own, pivot, both - onnx.Gather(both, at, axis=2) * pivot)]
+
+    [both] = scan(eliminate, [onnx.Concat(matrices, identity, axis=2)], {"step": indices}, axis=0)
+    return cast(reshape_like(slice_axis(both, 2, order), x), x.dtype)
+
+
+def _directions(x: Value, is_centred: bool) -> Value:
+    x = x - onnx.ReduceMean(x, [1]) if is_centred else x
+    return x / onnx.ReduceL2(x, [1])
 
 
 @rule(microsoft.CDist)
 def distances(a: Value, b: Value, *, metric: str) -> Value:
-    """From one matrix product, as onnxruntime does, so that no tensor holds all the differences."""
+    """Euclidean ones come from one matrix product, as in onnxruntime."""
+    if metric in ("cosine", "correlation"):
+        return 1.0 - onnx.Gemm(*(_directions(x, metric == "correlation") for x in (a, b)), transB=1)
+    if metric in ("cityblock", "chebyshev"):
+        combine = onnx.ReduceSum if metric == "cityblock" else onnx.ReduceMax
+        return combine(onnx.Abs(onnx.Unsqueeze(a, [1]) - b), [2], keepdims=0)
     require(metric in ("euclidean", "sqeuclidean"), f"metric = {metric!r} is not supported")
     b = onnx.Transpose(b, perm=[1, 0])
     squares = onnx.ReduceSumSquare(a, [1]) - (a @ b) * 2.0 + onnx.ReduceSumSquare(b, [0])

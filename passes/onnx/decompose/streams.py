@@ -11,7 +11,6 @@ from .normalization import normalized
 from .toolkit import (
     cast,
     inverse_root,
-    refuse_operands,
     reshape,
     reshape_last,
     reshape_like,
@@ -23,7 +22,8 @@ from .toolkit import (
 
 @rule(microsoft.GatedAdd)
 def gated_add(x: Value, y: Value, gate: Value, gate_weight: Value | None = None) -> Value:
-    refuse_operands(gate_weight=gate_weight)
+    if gate_weight is not None:
+        gate = cast(onnx.Sigmoid(widened(cast(widened(gate) @ widened(gate_weight), x.dtype))), x.dtype)
     return x + y * gate
 
 

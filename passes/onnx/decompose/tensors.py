@@ -23,6 +23,11 @@ def expand_dims(x: Value, axis: Value) -> Value:
     return reshape(x, slice_axis(shape, 0, 0, place), 1, slice_axis(shape, 0, place))
 
 
+@rule(microsoft.SampleOp, onnx.MemcpyFromHost, onnx.MemcpyToHost)
+def copy(x: Value) -> Value:
+    return onnx.Identity(x)
+
+
 @rule(microsoft.GatherND)
 def gather_nd(x: Value, indices: Value) -> Value:
     return onnx.GatherND(x, cast(indices, np.int64))

@@ -164,3 +164,29 @@ def word_conv_embedding(d: Draft) -> None:
         ("embedding_size", filters),
     ):
         default_or(d, name, value)
+
+
+@generates(microsoft.DecoderMaskedMultiHeadAttention, dtypes=SINGLE, ranks=[3])
+def decoder_attention(d: Draft) -> Results:
+    beams, heads, width, before = d.between(1, 3), d.between(1, 3), d.between(1, 4), d.between(0, 3)
+    prompts, capacity = d.between(1, 2), before + d.between(1, 3)
+    rows, is_cross = prompts * beams, d.between(0, 3) == 3
+    _options(d, heads)
+    d.operand((rows, 1, heads * width))
+    for _ in ("key", "value"):
+        d.operand((rows, heads, before + 1, width) if is_cross else (rows, 1, heads * width))
+    d.constant(
+        np.arange(rows * (before + 1)).reshape(rows, -1) % (before + 1) != 1, np.int32
+    ) if d.flag() else d.skip()
+    if is_cross:
+        return d.build()
+    # onnxruntime misplaces a bias for each row, unless it is for each head too and there is one beam.
+    d.optional((*d.pick([(1, 1), (1, heads), *[(rows, heads)] * (beams == 1)]), 1, before + 1))
+    for _ in ("key", "value"):
+        d.operand((rows, heads, capacity, width))
+    d.constant([before], np.int32)
+    d.constant([beams], np.int32)
+    d.operand((prompts, beams, capacity), np.int32, within=(0, beams))
+    d.optional([3 * heads * width])
+    d.set(past_present_share_buffer=1)
+    return d.build(result=3 + (default_or(d, "output_qk", 1) or 0))

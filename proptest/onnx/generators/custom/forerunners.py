@@ -116,3 +116,28 @@ def dynamic_slice(d: Draft) -> None:
     d.operand([count], dtype, within=(-1, 6))
     if d.has_operand():
         d.constant(d.permutation(d.rank)[:count], dtype)
+
+
+@generates(microsoft.SampleOp, onnx.MemcpyFromHost, onnx.MemcpyToHost, dtypes=SINGLE)
+def copy(d: Draft) -> None:
+    d.operand(filled(d))
+
+
+@generates(microsoft.Inverse, dtypes=(*SINGLE, "float64"), ranks=(2, 3, 4))
+def inverse(d: Draft) -> None:
+    """Far from singular, with its large elements off the diagonal."""
+    *batch, _, order = filled(d)
+    noise = np.random.default_rng(d.between(0, 255)).uniform(-1, 1, (*batch, order, order))
+    d.constant(np.triu(noise) + 2 * order * np.eye(order)[list(d.permutation(order))], d.dtype)
+
+
+@generates(microsoft.MaxpoolWithMask, dtypes=SINGLE, ranks=(3, 4, 5))
+def max_pool_with_mask(d: Draft) -> None:
+    batch, channels, *space = filled(d)
+    kernel, image = [d.between(1, 3) for _ in space], [size + 2 for size in space]
+    d.operand((batch, channels, *image), within=(-4, 4))
+    d.operand((1, 1, *image), np.int32, within=(0, 4))
+    d.set(kernel_shape=kernel)
+    default_or(d, "strides", [d.between(1, 2) for _ in space])
+    default_or(d, "pads", [d.between(0, size - 1) for size in kernel * 2])
+    default_or(d, "storage_order", 1)

@@ -177,3 +177,79 @@ def group_router(d: Draft) -> None:
     d.set(top_k=d.between(1, active * members))
     default_or(d, "group_topk", 1, 3)
     default_or(d, "router_sentinel", -50.0)
+
+
+@generates(microsoft.AttnLSTM, dtypes=SINGLE, ranks=[4])
+def attention_lstm(d: Draft) -> Results:
+    (length, _, batch, _), hidden = filled(d), d.attribute("hidden_size", (1, 2, 3))
+    features, depth, inner, steps, mixed = (d.between(least, 3) for least in (1, 1, 1, 1, 0))
+    ways = 1 + (default_or(d, "direction", "reverse", "bidirectional") == "bidirectional")
+    for shape in (
+        (length, batch, features),
+        (ways, 4 * hidden, features + (mixed or depth)),
+        (ways, 4 * hidden, hidden),
+    ):
+        d.operand(shape, within=(-1, 1))
+    d.optional((ways, 8 * hidden), within=(-1, 1))
+    d.optional([batch], np.int32, within=(1, length + 1))
+    for shape in ((ways, batch, hidden), (ways, batch, hidden), (ways, 3 * hidden)):
+        d.optional(shape, within=(-1, 1))
+    for shape in ((ways, hidden, inner), (ways, depth, inner), (ways, inner), (batch, steps, depth)):
+        d.operand(shape, within=(-1, 1))
+    d.optional([batch], np.int32, within=(1, steps + 1))
+    d.operand((ways, depth + hidden, mixed), within=(-1, 1)) if mixed else d.skip()
+    d.attribute("clip", (None, None, 0.5))
+    d.attribute("input_forget", (None, None, 1))
+    if d.attribute("activations", (None, ["HardSigmoid", "LeakyRelu", "Softsign"] * ways)):
+        default_or(d, "activation_alpha", [0.3, 0.1] * ways)
+        default_or(d, "activation_beta", [0.4] * ways)
+    return d.build(result=d.between(1, 3))
+
+
+def _requests(d: Draft) -> list[int]:
+    """The bounds of a few, none of them empty."""
+    return np.cumsum([0, *(d.between(1, 4) for _ in range(d.between(1, 3)))]).tolist()
+
+
+def _capture(d: Draft, requests: int) -> int:
+    capacity = default_or(d, "state_update_capacity", 1, 3)
+    d.operand([requests], np.int32, within=(-1, 5)) if capacity else d.skip()
+    return capacity
+
+
+@generates(microsoft.VarlenCausalConvWithState, dtypes=SINGLE, ranks=[2])
+def packed_causal_conv(d: Draft) -> Results:
+    bounds, channels, taps = _requests(d), d.between(1, 3), d.between(1, 4)
+    d.operand((bounds[-1], channels))
+    d.operand((channels, 1, taps))
+    d.constant(bounds, np.int32)
+    d.optional([channels])
+    d.operand((len(bounds) - 1, channels, (taps - 1) * default_or(d, "dilation", 2)))
+    default_or(d, "activation", "silu")
+    return d.build(result=3 if _capture(d, len(bounds) - 1) else 2)
+
+
+@generates(
+    microsoft.NGramHashMapping, microsoft.VarlenNGramHashMapping, dtypes=("int64", "int32"), ranks=[2, 3]
+)
+def ngram_hashes(d: Draft) -> Results:
+    is_packed, bounds = d.op is microsoft.VarlenNGramHashMapping, _requests(d)
+    longest, heads = d.attribute("max_ngram_size", (2, 3, 4)), d.attribute("n_head_per_ngram", (1, 2))
+    tokens = d.operand(bounds[-1:] if is_packed else d.sizes(2, 1), within=(0, 5)).shape
+    past = (len(bounds) - 1 if is_packed else tokens[0], longest - 1)
+    d.constant((np.arange(longest) + 1) * (np.iinfo(d.dtype).max // 7), d.dtype)
+    d.operand([past[1] * heads], within=(2, 100))
+    if is_packed:
+        d.constant(bounds, np.int32)
+    has_past = d.optional(past, within=(0, 5)) is not None
+    d.optional([past[1] * heads], within=(0, 100))
+    d.optional((), within=(0, 5))
+    has_segments = d.optional(tokens, np.int32, within=(0, 2)) is not None
+    d.attribute("pad_id", (0, 7))
+    default_or(d, "reset_on_eos", 1, 1)
+    if not is_packed:
+        return d.build(result=d.between(1, 2))
+    d.optional(past, np.int32, within=(0, 2)) if has_past and has_segments else d.skip()
+    if not has_segments:
+        return d.build(result=d.between(1, 2))
+    return d.build(result=4 if _capture(d, past[0]) else 3)

@@ -7,6 +7,7 @@ Each is then measured in a process of its own, on one thread. `--write` replaces
 """
 
 import json
+import logging
 import os
 import re
 import subprocess
@@ -27,6 +28,7 @@ import numpy as np
 import onnx
 import onnxruntime as ort
 import real_models
+from xdsl.dialects.builtin import NoneType
 
 from passwright import formats, passes
 from passwright.dialects import PasswrightError, Unsupported
@@ -51,6 +53,8 @@ class Case:
     """From the case's folder and the command line to the model's path and its inputs by name."""
     tolerance: float = 1e-4
     """For floats, as a share of a result's largest element. All else must be equal."""
+    cuts: str = ""
+    """Matches nodes that magnify rounding. The operand of each is compared, and then replaced by onnxruntime's."""
 
 
 def classic(name, folder, _):
@@ -74,6 +78,7 @@ def real(name, file, sizes, folder, given):
 def optimized(name, folder, given):
     """As onnxruntime's tools save the plain model of this name."""
     makers = import_module("onnx_models")
+    logging.disable(logging.WARNING)
     next(case for case in makers.cases("") if case.name == name).make(path := folder / "model.onnx")
     (folder / "draft.onnx").unlink(missing_ok=True)
     return path, makers.tokenize(makers.SENTENCES) if "minilm" in name else {"image": makers.photos()[:1]}
@@ -105,12 +110,16 @@ def cases():
     for family, names in {
         "text": "minilm bert distilgpt2 smollm2 t5-encoder t5-decoder",
         "vision": "resnet50 dinov2 detr",
-        "speech": "whisper-encoder piper kokoro",
+        "speech": "whisper-encoder piper",
     }.items():
         for name in names.split():
             yield Case(name, family, partial(real, name, "", {"batch_size": 1} if family == "vision" else {}))
     sizes = {"encoder_sequence_length / 2": 1500, "encoder_sequence_length": 1500}
     yield Case("whisper-decoder", "speech", partial(real, "whisper-encoder", "decoder_model.onnx", sizes))
+    # It takes the sine of a phase in the thousands, and then the angle of numbers that are zero but for rounding.
+    yield Case(
+        "kokoro", "speech", partial(real, "kokoro", "", {}), cuts="l_sin_gen/Sin$|generator/Transpose_3$"
+    )
     # One 8-bit code that rounds the other way moves all that follows.
     for name, tolerance in {"minilm-int8": 5e-2, "minilm-4bit": 1e-4, "resnet50-int8": 5e-2}.items():
         yield Case(name, "quantised", partial(optimized, name), tolerance)
@@ -131,10 +140,10 @@ def made(case, given):
     return given.folder / note.read_text(), {k: as_bytes(x) if x.dtype.kind == "U" else x for k, x in inputs}
 
 
-def on_onnxruntime(path, inputs):
+def on_onnxruntime(model, inputs):
     options = ort.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 4
-    session, as_text = ort.InferenceSession(str(path), options), np.vectorize(bytes.decode, [object])
+    session, as_text = ort.InferenceSession(model, options), np.vectorize(bytes.decode, [object])
     return partial(session.run, None, {k: as_text(x) if x.dtype == object else x for k, x in inputs.items()})
 
 
@@ -172,10 +181,32 @@ def verdict(found, wanted, case):
     return "yes" if share <= case.tolerance else f"NO: differs by {share:.0e}"
 
 
+def in_stretches(case, path, inputs):
+    """The verdict on a model that is cut before some nodes."""
+    graph = (model := onnx.load(path)).graph
+    nodes, first = [node for node in graph.node if re.search(case.cuts, node.name)], len(graph.output)
+    graph.output.extend(
+        onnx.helper.make_tensor_value_info(n.input[0], onnx.TensorProto.FLOAT, None) for n in nodes
+    )
+    wanted = on_onnxruntime(model.SerializeToString(), inputs)()
+    for node, value in zip(nodes, wanted[first:], strict=True):
+        node.input[0] += " as given"
+        graph.input.append(
+            onnx.helper.make_tensor_value_info(node.input[0], onnx.TensorProto.FLOAT, value.shape)
+        )
+        inputs = inputs | {node.input[0]: value}
+    found = compiled(formats.onnx.from_proto(model), inputs)()
+    return f"{verdict(found, wanted, case)}, in {len(nodes) + 1} stretches"
+
+
 def needs_the_host(op):
-    """Whether it has no lowering, or works on more than numbers."""
-    is_numeric = all(view(type).kind != "O" for type in (*op.operand_types, *op.result_types))
-    return not (is_numeric and load(dialect_of(op).lowering).candidates(op.name))
+    """Whether it has no lowering, works on more than numbers, or is where sizes start to depend on data."""
+    operands, results = (
+        [view(x.type) for x in xs if x.type != NoneType()] for xs in (op.operands, op.results)
+    )
+    is_first = all(type.is_static for type in operands) and not all(type.is_static for type in results)
+    is_numeric = all(type.kind != "O" for type in operands + results)
+    return is_first or not (is_numeric and load(dialect_of(op).lowering).candidates(op.name))
 
 
 def lowering(module, inputs, is_onnx):
@@ -239,7 +270,8 @@ def measure(case, given):
     def runs():
         nonlocal ours
         ours = compiled(module, inputs)
-        return verdict(ours(), wanted, case)
+        found = ours()
+        return in_stretches(case, path, inputs) if case.cuts else verdict(found, wanted, case)
 
     def times():
         own, other = best_times(ours, theirs)
@@ -285,7 +317,7 @@ def main():
     for case in (case for case in known.values() if re.search(given.only, case.name)):
         cells = surveyed(case, given)
         rows[case.name] = f"| {case.name} | {case.family} | {' | '.join(cells)} |"
-        failures += any(cell != "yes" for cell in cells[:3])
+        failures += any(not cell.startswith("yes") for cell in cells[:3])
         print(rows[case.name], flush=True)
     if given.write:
         page = given.write.read_text("utf-8")

@@ -14,6 +14,7 @@ import shutil
 import signal
 import traceback
 from collections import Counter
+from contextlib import suppress
 from pathlib import Path
 
 from fuzzing import originals
@@ -24,8 +25,8 @@ from passwright.dialects import PasswrightError
 from passwright.formats.arrays import load_arrays
 from passwright.formats.reproducer import Reproducer
 
-CPU_SECONDS, WALL_SECONDS, MEMORY = 10, 120, 12 << 30
-JAX, TF = ("jax.extend.mlir", "jax.export"), ("tensorflow",)
+CPU_SECONDS, WALL_SECONDS, MEMORY = 10, 60, 12 << 30
+JAX, TF = ("jax.export",), ("tensorflow",)
 
 
 def model(path):
@@ -41,11 +42,11 @@ FORMATS = {
     "npy": (40, of_bytes, load_arrays, ()),
     "npz": (40, of_bytes, load_arrays, ()),
     "tensor": (40, of_proto("onnx:TensorProto"), load_arrays, ()),
-    "mlirbc": (20, of_bytes, model, JAX),
+    "mlirbc": (20, of_bytes, model, ()),
     "jax-export": (10, of_bytes, model, JAX),
-    "hlo-text": (20, of_text, model, JAX),
-    "hlo-proto": (10, of_proto("tensorflow.compiler.xla.service.hlo_pb2:HloModuleProto"), model, JAX + TF),
-    "hlo-pbtxt": (8, of_text, model, JAX + TF),
+    "hlo-text": (20, of_text, model, ()),
+    "hlo-proto": (10, of_proto("tensorflow.compiler.xla.service.hlo_pb2:HloModuleProto"), model, TF),
+    "hlo-pbtxt": (8, of_text, model, TF),
     "graphdef": (18, of_proto("tensorflow.core.framework.graph_pb2:GraphDef"), model, TF),
     "graphdef-text": (10, of_text, model, TF),
     "saved-model": (4, of_proto("tensorflow.core.protobuf.saved_model_pb2:SavedModel"), model, TF),
@@ -72,6 +73,7 @@ def write_mutant(seeds, mutate, rng, stem):
 def work(name, seeds, numbers, args, pipe):
     """Sends each file's path, and then what became of it. A signal ends a hang, in native code too."""
     _, mutate, read, _ = FORMATS[name]
+    os.setpgid(0, 0)  # with the reader that it may start
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     for number in numbers:
@@ -113,6 +115,8 @@ def fuzz(name, seeds, total, args):
                 remove(path)
             outcomes[outcome] += 1
         worker.join()
+        with suppress(ProcessLookupError):
+            os.killpg(worker.pid, signal.SIGKILL)
     return outcomes
 
 

@@ -18,7 +18,9 @@ from ..dialects.core.structure import walk
 from ..dialects.core.types import Type, view
 from ..dialects.core.verifier import verify
 from .files import decode, read_bytes, read_text
-from .stablehlo.bytecode import from_bytecode, jaxlib_refusals
+from .stablehlo import native
+from .stablehlo.apart import natively
+from .stablehlo.bytecode import from_bytecode
 
 __all__ = ["parse"]
 
@@ -27,11 +29,8 @@ _REPLICA_COUNT = re.compile(r"^\ufeff?[ \t]*HloModule\b.*\breplica_count=(\d+)",
 
 def parse(text: str, *, name: str = "<text>") -> ModuleOp:
     """A verified StableHLO module from HLO text. Tuples in the entry's signature are flattened."""
-    with jaxlib_refusals("read this HLO", name):
-        module = import_extra("jaxlib.xla_client", "xla").hlo.hlo_module_from_text(
-            text.removeprefix("\ufeff")
-        )
-    converted = _converted(module.as_serialized_hlo_module_proto(), name)
+    proto = natively(native.hlo_text_to_proto, text.removeprefix("\ufeff").encode(), "read this HLO", name)
+    converted = _converted(proto, name)
     if stated := _REPLICA_COUNT.search(text):  # a proto has no field for it
         converted.attributes["mhlo.num_replicas"] = IntegerAttr(int(stated[1]), 64)
     return converted
@@ -60,20 +59,17 @@ def _from_text_proto(path: Path) -> bytes:
 
 def _module_proto(content: bytes, name: str) -> bytes:
     """An HloSnapshot holds an HloProto, and that an HloModuleProto, each in its first field."""
-    modules = import_extra("jaxlib.xla_client", "xla").hlo.HloModule
     first_field = importlib.import_module("google.protobuf.wrappers_pb2").BytesValue.FromString
     with suppress(importlib.import_module("google.protobuf.message").DecodeError):
         for _ in range(3):
-            with suppress(InvalidInput), jaxlib_refusals("read this proto", name):
-                modules.from_serialized_hlo_module_proto(content)
-                return content
+            with suppress(InvalidInput):
+                return natively(native.checked_hlo_proto, content, "read this proto", name)
             content = first_field(content).value
     raise InvalidInput("this is no valid HloModuleProto, HloProto or HloSnapshot", place=name)
 
 
 def _converted(proto: bytes, name: str) -> ModuleOp:
-    with jaxlib_refusals("convert this HLO", name):
-        bytecode = import_extra("jax.extend.mlir", "xla").hlo_to_stablehlo(proto)
+    bytecode = natively(native.hlo_proto_to_bytecode, proto, "convert this HLO", name)
     module = from_bytecode(bytecode, f"{name} as StableHLO", allow_unregistered=True)
     for op in list(walk(module)):
         if _is_copy(op):

@@ -51,8 +51,6 @@ class Parser(RememberingParser):
     def __init__(self, ctx: Context, text: str, name: str, first_line: int = 1) -> None:
         super().__init__(ctx, text, name)
         self.ssa_values = _Scope()
-        self.open_ops: list[str] = []
-        """The names of the ops being read, outermost first."""
         self._file = builtin.StringAttr(name)
         self._line, self._line_start, self._counted_to = first_line, 0, 0
         self._types: dict[str, TypeAttribute] = {}
@@ -72,9 +70,8 @@ class Parser(RememberingParser):
             self._line_start = self._text.rfind("\n", 0, start) + 1
         self._counted_to = start
         read_at = file_location(self._file, self._line, start - self._line_start + 1)
-        depth = len(self.open_ops)
         op = super().parse_operation()
-        del self.open_ops[depth:]
+        self.open_ops.pop()
         count_op()
         unknown = type(op.location) is builtin.UnknownLoc
         op.location = read_at if unknown else with_origin(read_at, op.location)

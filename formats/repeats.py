@@ -40,6 +40,8 @@ class _Model:
     """An op, for the lines that differ from its line only in the names of values, in labels and in their location."""
 
     op: Operation
+    name: str
+    """As it was written."""
     order: Sequence[int]
     """For each operand, which of the line's names gives it."""
     operand_types: Sequence[Attribute]
@@ -53,6 +55,8 @@ class _Model:
 class RememberingParser(LocationParser):
     def __init__(self, ctx: Context, text: str, name: str) -> None:
         super().__init__(ctx, text, name)
+        self.open_ops: list[str] = []
+        """The names of the ops being read, outermost first."""
         self._stretches: dict[tuple[str, str, str], object] = {}
         self._models: dict[Hashable, _Model] = {}
         self._last_op_at = self._last_location_at = -1
@@ -96,13 +100,16 @@ class RememberingParser(LocationParser):
         if (model := self._models.get(key)) is not None and (
             op := self._copy(model, values, quoted, line[1])
         ):
+            self.open_ops.append(model.name)
             self._resume_after(op, line, end if located else None)
             return op
         op = super().parse_operation()
         is_that_line = self.pos == line.end() and self._last_op_at == start
         if is_that_line and (not located or self._last_location_at == end + 1) and _can_be_copied(op, values):
             order = list(map(values.index, operand_values(op)))
-            self._models[key] = _Model(op, order, op.operand_types, op.result_types, *_strings(op, quoted))
+            self._models[key] = _Model(
+                op, self.open_ops[-1], order, op.operand_types, op.result_types, *_strings(op, quoted)
+            )
         return op
 
     def _resume_after(self, op: Operation, line: re.Match[str], location_at: int | None) -> None:

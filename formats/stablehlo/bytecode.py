@@ -10,15 +10,17 @@ from xdsl.dialects.builtin import ModuleOp
 from ...dialects.core.context import make_context
 from ...dialects.core.errors import InvalidInput, Unsupported, import_extra, op_name
 from ...dialects.core.structure import walk
-from ..files import read_bytes, replacing
+from ..files import decode, read_bytes, replacing
 from ..text import read_module, to_text
+from .apart import natively
+from .native import bytecode_to_text
 
 _MAGIC = b"ML\xefR"
 _PORTABLE = ("func", "stablehlo", "chlo", "sdy")
 
 
 @contextmanager
-def jaxlib_refusals(action: str, name: str) -> Iterator[None]:
+def _refusals(action: str, name: str) -> Iterator[None]:
     """Turn what jaxlib raises about a file into one line that names it."""
     jax, ir = import_extra("jax", "xla"), import_extra("jaxlib.mlir.ir", "xla")
     try:
@@ -29,9 +31,7 @@ def jaxlib_refusals(action: str, name: str) -> Iterator[None]:
 
 def from_bytecode(content: bytes, name: str, allow_unregistered: bool = False) -> ModuleOp:
     """Positions in errors are those of the text that jaxlib prints, in generic form."""
-    with jaxlib_refusals("read this bytecode", name), _native_context() as context:
-        module = import_extra("jax.extend.mlir", "xla").deserialize_portable_artifact(content, context)
-        text = module.operation.get_asm(enable_debug_info=True, print_generic_op_form=True)
+    text = decode(natively(bytecode_to_text, content, "read this bytecode", name), name)
     return read_module(make_context(allow_unregistered), text, name)
 
 
@@ -54,7 +54,7 @@ def save(module: ModuleOp, path: Path) -> None:
     version = dialect.get_version_from_compatibility_requirement(
         dialect.StablehloCompatibilityRequirement.WEEK_4
     )
-    with jaxlib_refusals("write bytecode", str(path)), _native_context():
+    with _refusals("write bytecode", str(path)), _native_context():
         native = import_extra("jaxlib.mlir.ir", "xla").Module.parse(to_text(module, locations=True))
         content = import_extra("jax.extend.mlir", "xla").serialize_portable_artifact(native, version, True)
     with replacing(path) as scratch:

@@ -25,7 +25,7 @@ def tensorflows_refusals(path: Path) -> Generator[None]:
     failure: type[Exception] = import_extra("tensorflow", "tf").errors.OpError
     try:
         yield
-    except (failure, message.DecodeError, ValueError, TypeError, KeyError, RuntimeError) as error:
+    except (failure, message.DecodeError, ValueError, TypeError, LookupError, RuntimeError) as error:
         problem = " ".join(str(error).split())[:500]
         raise InvalidInput(f"TensorFlow cannot import it: {problem}", place=str(path)) from None
 

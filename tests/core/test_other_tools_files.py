@@ -110,7 +110,7 @@ def test_the_commands_take_several_modules(cli):
     assert re.findall(r"stablehlo\.(\w+)", Path("small.mlir").read_text()) == ["abs"]
     cli("replay small.mlir --load rules.py", code=1)
     cli("view m.mlir")
-    assert json.dumps("outer::inner::g") in Path("m.html").read_text()
+    assert json.dumps("@outer::inner::g") in Path("m.html").read_text()
     for suffix in ("onnx", "mlirbc"):
         assert "holds one module" in cli(f"opt m.mlir -o out.{suffix}", code=1)
 

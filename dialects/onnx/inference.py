@@ -82,6 +82,12 @@ def _is_short(type: Type) -> bool:
     return type.is_static and type.rank <= 1 and type.size <= _LONGEST_SHAPE and type.kind in "iuf"
 
 
+def _is_of_a_node(schema: Schema, attribute: str) -> bool:
+    """Such a list is long and decides no shape. The lowering checks it."""
+    is_forest = schema.name in ("TreeEnsembleClassifier", "TreeEnsembleRegressor")
+    return is_forest and attribute.startswith(("nodes_", "class_", "target_"))
+
+
 def _standard(
     schema: Schema, operands: Operands, attributes: Mapping[str, Any], count: int
 ) -> Sequence[Type]:
@@ -94,7 +100,7 @@ def _standard(
     given = tuple(
         (name, _Hashable(value) if isinstance(value, np.ndarray) else value)
         for name, value in attributes.items()
-        if value is not None and name in schema.attributes
+        if value is not None and name in schema.attributes and not _is_of_a_node(schema, name)
     )
     operand_types = tuple(None if operand is None else operand.type for operand in operands)
     if schema.name == "Range":  # runtimes, and ONNX's own functions, also give it lists of one

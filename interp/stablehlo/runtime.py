@@ -68,6 +68,11 @@ class _Runtime(TargetRuntime):
         if _target(op) == ASSERTION:
             return _assertion
         is_plain = op.name in _FOR_ALL_SIZES or makes(op) is Makes.ELEMENTWISE or _target(op) == GUARD
+        is_plain |= (
+            op.name == hlo.scatter.name
+            and len(op.results) == 1
+            and not attributes_of(op)["input_batching_dims"]
+        )
         is_free = is_plain or self.reduced_axes(op) is not None
         return own_kernel(op) if is_free and not computes_on_quantized(op) else None
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from onnx import numpy_helper
 from onnx_support import assert_same, floats, model, onnxruntime
 
 from passwright.dialects import PasswrightError
@@ -56,3 +57,15 @@ def test_constant_integer_weights_give_exact_sums(terms):
     proto.graph.initializer.add(name="b", dims=weights.shape, data_type=2, raw_data=weights.tobytes())
     a = np.random.default_rng(1).integers(240, 256, (3, terms), np.uint8)
     assert_same(Runner().compile(from_proto(proto))(a), [(a.astype(np.int64) @ weights).astype(np.int32)])
+
+
+@pytest.mark.parametrize(
+    ("stride", "width", "pads"), [(2, 4, (1, 1)), (3, 5, (0, 4)), (4, 4, (6, 0)), (8, 16, (4, 4))]
+)
+def test_a_transposed_convolution_of_any_length(stride, width, pads):
+    node = f"ConvTranspose <strides = [{stride}], pads = {list(pads)}, group = 2>"
+    proto = model(f"g (float[2, 4, n] x) => (float[2, 6, ?] y) {{ y = {node} (x, w) }}")
+    proto.graph.initializer.append(numpy_helper.from_array(*floats((4, 3, width)), "w"))
+    run = Runner().compile(from_proto(proto))
+    for x in floats((2, 4, 2), (2, 4, 7)):
+        assert_same(run(x), onnxruntime(proto, x))

@@ -1,7 +1,7 @@
 """`convolution`: a matrix product with the input's patches, or shifted multiply-adds if it is depthwise."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from xdsl.ir import Operation
@@ -44,6 +44,7 @@ def bind_convolution(op: Operation) -> Kernel:
             return lambda *_: np.zeros(empty, result.dtype)
         channels_last = input_order[1] == lhs.rank - 1 and channels > 1
         convolve = _Convolution(window, feature_groups * batch_groups, channels_last)
+        convolve = _Phases.of(convolve) or convolve
 
         def product(x: Array, weights: Array) -> Array:
             x = x.transpose(input_order)
@@ -54,6 +55,48 @@ def bind_convolution(op: Operation) -> Kernel:
         return on_blas(product, (lhs.dtype, rhs.dtype), result.dtype, depth * math.prod(sizes))
 
     return for_shapes(op.operands, make)
+
+
+@dataclass(frozen=True)
+class _Phases:
+    """A convolution of an input with holes along its last axis, as a transposed one has.
+
+    Every n-th result meets the input's elements with the same taps, so each phase is a convolution without holes.
+    """
+
+    whole: "_Convolution"
+    parts: list[tuple[slice, "_Convolution"]]
+    """For each phase, its taps and their convolution."""
+
+    @classmethod
+    def of(cls, whole: "_Convolution") -> "_Phases | None":
+        window = whole.window
+        if not window.sizes or (window.strides[-1], window.dilations[-1]) != (1, 1):
+            return None
+        step, size, count = window.base_dilations[-1], window.sizes[-1], window.counts[-1]
+        if not 1 < step <= min(size, count):
+            return None
+        parts: list[tuple[slice, _Convolution]] = []
+        for phase in range(step):
+            low, first_tap = divmod(window.low[-1] - phase, step)
+            taps, results = len(range(first_tap, size, step)), len(range(phase, count, step))
+            last = {
+                "sizes": taps,
+                "low": low,
+                "high": results + taps - 1 - window.shape[-1] - low,
+                "base_dilations": 1,
+            }
+            own = replace(window, **{name: (*getattr(window, name)[:-1], n) for name, n in last.items()})
+            parts.append((slice(first_tap, None, step), replace(whole, window=own)))
+        return cls(whole, parts)
+
+    def __call__(self, x: Array, weights: Array) -> Array:
+        if not np.isfinite(weights).all():  # times a hole, such a weight gives NaN
+            return self.whole(x, weights)
+        result = np.empty((len(x), len(weights), *self.whole.window.counts), x.dtype)
+        for phase, (taps, convolve) in enumerate(self.parts):
+            result[..., phase :: len(self.parts)] = convolve(x, np.ascontiguousarray(weights[..., taps]))
+        return result
 
 
 @dataclass(frozen=True)

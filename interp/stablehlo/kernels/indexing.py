@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from .numerics import inverse, strided, working_dtype
 from .shapes import clamped, placed
 
 _WIDE_WINDOW = 256
+_REMEMBERED_SHAPES = 4
 
 
 @dataclass(frozen=True)
@@ -105,11 +106,18 @@ def bind_gather(op: Operation) -> Kernel:
 
 @binder("stablehlo.scatter", makes=Makes.UPDATE)
 def bind_scatter(op: Operation) -> Kernel:
+    types = view(op.operands[0].type), view(op.operands[-1].type)
+    if all(type.is_static for type in types):
+        return _scatter(op, *(type.shape for type in types))
+    made = lru_cache(_REMEMBERED_SHAPES)(partial(_scatter, op))
+    return lambda body, *operands, **out: made(operands[0].shape, operands[-1].shape)(body, *operands, **out)
+
+
+def _scatter(op: Operation, shape: Ints, update_shape: Ints) -> Kernel:
     attributes, region, count = attributes_of(op), op.regions[0], len(op.results)
     starts_of = _starts(
         op, "scatter_dims_to_operand_dims", "input_batching_dims", "scatter_indices_batching_dims"
     )
-    shape, update_shape = view(op.operands[0].type).shape, view(op.operands[-1].type).shape
     window_axes = attributes["update_window_dims"] or ()
     absent = (*(attributes["inserted_window_dims"] or ()), *starts_of.operand_batching)
     present = tuple(axis for axis in range(len(shape)) if axis not in absent)

@@ -238,8 +238,22 @@ def elementwise(op: Operation, *operands: Value, **_: Any) -> Shape:
     return first
 
 
-@_listed(SIZES, hlo.dynamic_update_slice, hlo.reverse, hlo.scatter, hlo.sort, hlo.convert)
+@_listed(SIZES, hlo.dynamic_update_slice, hlo.reverse, hlo.sort, hlo.convert)
 def _like_first(op: Operation, x: Value, *_: Value, **__: Any) -> Shape:
+    return x.shape
+
+
+@_listed(SIZES, hlo.scatter)
+def _scattered(op: Operation, x: Value, *others: Value, **given: Any) -> Shape:
+    indices, updates, window = others[len(op.results) - 1], others[-1], given["update_window_dims"] or ()
+    batch, problem = (
+        _without(indices, (given["index_vector_dim"] or 0,)),
+        "the updates do not suit the indices",
+    )
+    arrays.assume_same(_without(updates, window), batch, problem)
+    gone = (given[name] or () for name in ("inserted_window_dims", "input_batching_dims"))
+    for size, whole in zip(_only(updates, window), _without(x, *gone)):
+        arrays.assume_between(0, size, whole, "an update does not fit into the operand")
     return x.shape
 
 

@@ -15,6 +15,7 @@ import signal
 import traceback
 from collections import Counter
 from contextlib import suppress
+from itertools import accumulate
 from pathlib import Path
 
 from fuzzing import originals
@@ -35,21 +36,21 @@ def model(path):
 
 FORMATS = {
     # Its share of 1,000 files, how to damage one, how to open one, and what to import beforehand.
-    "mlir": (440, of_text, model, ()),
+    "mlir": (260, of_text, model, ()),
     "reproducer": (20, of_text, Reproducer.load, ()),
     "onnx": (220, of_proto("onnx:ModelProto"), model, ()),
-    "onnx-text": (100, of_text, model, ()),
-    "npy": (40, of_bytes, load_arrays, ()),
-    "npz": (40, of_bytes, load_arrays, ()),
-    "tensor": (40, of_proto("onnx:TensorProto"), load_arrays, ()),
+    "onnx-text": (190, of_text, model, ()),
+    "npy": (70, of_bytes, load_arrays, ()),
+    "npz": (70, of_bytes, load_arrays, ()),
+    "tensor": (70, of_proto("onnx:TensorProto"), load_arrays, ()),
     "mlirbc": (20, of_bytes, model, ()),
-    "jax-export": (10, of_bytes, model, JAX),
-    "hlo-text": (20, of_text, model, ()),
-    "hlo-proto": (10, of_proto("tensorflow.compiler.xla.service.hlo_pb2:HloModuleProto"), model, TF),
+    "jax-export": (12, of_bytes, model, JAX),
+    "hlo-text": (28, of_text, model, ()),
+    "hlo-proto": (8, of_proto("tensorflow.compiler.xla.service.hlo_pb2:HloModuleProto"), model, TF),
     "hlo-pbtxt": (8, of_text, model, TF),
-    "graphdef": (18, of_proto("tensorflow.core.framework.graph_pb2:GraphDef"), model, TF),
+    "graphdef": (12, of_proto("tensorflow.core.framework.graph_pb2:GraphDef"), model, TF),
     "graphdef-text": (10, of_text, model, TF),
-    "saved-model": (4, of_proto("tensorflow.core.protobuf.saved_model_pb2:SavedModel"), model, TF),
+    "saved-model": (2, of_proto("tensorflow.core.protobuf.saved_model_pb2:SavedModel"), model, TF),
 }
 
 
@@ -57,8 +58,7 @@ def remove(path):
     shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
-def write_mutant(seeds, mutate, rng, stem):
-    seed, other = rng.choice(seeds), rng.choice(seeds)
+def write_mutant(seed, other, mutate, rng, stem):
     path = file = stem.with_name(stem.name + "".join(seed.suffixes))
     if seed.is_dir():
         shutil.copytree(seed, path, dirs_exist_ok=True)
@@ -76,9 +76,11 @@ def work(name, seeds, numbers, args, pipe):
     os.setpgid(0, 0)  # with the reader that it may start
     resource.setrlimit(resource.RLIMIT_AS, (MEMORY, MEMORY))
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    odds = list(accumulate(1 / seed.stat().st_size for seed in seeds))  # each gets about the same time
     for number in numbers:
         rng = random.Random(f"{args.seed} {name} {number}")
-        pipe.send(path := write_mutant(seeds, mutate, rng, args.folder / f"{name}-{args.seed}-{number}"))
+        pair = rng.choices(seeds, cum_weights=odds, k=2)
+        pipe.send(path := write_mutant(*pair, mutate, rng, args.folder / f"{name}-{args.seed}-{number}"))
         signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
         signal.alarm(WALL_SECONDS)
         try:

@@ -1,4 +1,4 @@
-"""jaxlib ends its process on some damaged files, so it reads them in another. That one stays for the next file."""
+"""jaxlib crashes or hangs on some damaged files, so it reads them in another. That one stays for the next file."""
 
 import atexit
 import marshal
@@ -35,7 +35,7 @@ def _ask(request: tuple[str, bytes]) -> tuple[str, bytes | str]:
         return marshal.load(reader.stdout)
     except (EOFError, BrokenPipeError):
         _stop()
-        return "refused", "jaxlib crashed on it"
+        return "refused", "jaxlib crashed on it, or did not come to an end"
     except BaseException:  # the answer would be taken for the next file's
         _stop()
         raise

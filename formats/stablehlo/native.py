@@ -1,10 +1,13 @@
 """A program that reads files with jaxlib for `apart.py`. It imports nothing of ours, to start sooner."""
 
+import faulthandler
 import importlib
 import marshal
 import os
 import sys
 from collections.abc import Callable
+
+_SPARE_SECONDS, _LEAST_BYTES_A_SECOND = 8, 50_000
 
 
 def bytecode_to_text(content: bytes) -> bytes:
@@ -35,9 +38,15 @@ def serve() -> None:
         name, content = marshal.load(sys.stdin.buffer)
         function: Callable[[bytes], bytes] = globals()[name]
         try:
+            importlib.import_module("jax.extend.mlir")
+            # On some damage it never ends. This watchdog needs no turn of the interpreter.
+            faulthandler.dump_traceback_later(
+                _SPARE_SECONDS + len(content) / _LEAST_BYTES_A_SECOND, exit=True
+            )
             answer = "done", function(content)
         except Exception as error:
             answer = "missing" if isinstance(error, ImportError) else "refused", str(error)
+        faulthandler.cancel_dump_traceback_later()
         marshal.dump(answer, answers)
         answers.flush()
 

@@ -15,7 +15,17 @@ def _overview() -> str:
         f"  {name:9}{importlib.import_module(f'.commands.{name}', __package__).SUMMARY}" for name in _COMMANDS
     )
     passes = importlib.import_module(".commands.opt", __package__).pass_listing(with_xdsl=False)
-    return "\n".join(["usage: passwright COMMAND [--help] ...", "", "commands:", *lines, "", passes])
+    return "\n".join(
+        [
+            "usage: passwright COMMAND [--help] ...",
+            "       passwright --version",
+            "",
+            "commands:",
+            *lines,
+            "",
+            passes,
+        ]
+    )
 
 
 def _dispatch(arguments: Sequence[str]) -> int:

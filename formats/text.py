@@ -88,6 +88,7 @@ def write_module(op: Operation, stream: IO[str], generic: bool = False, location
 
 
 def to_text(module: Operation, *, generic: bool = False, locations: bool = False) -> str:
+    """MLIR text that `parse` reads back exactly. `generic` avoids every op's custom form."""
     stream = StringIO()
     write_module(module, stream, generic, locations)
     return stream.getvalue()

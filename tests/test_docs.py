@@ -62,6 +62,11 @@ def run_python(parts):
     assert done.returncode == 0, done.stderr
 
 
+def test_the_api_reference_is_current():
+    generator = runpy.run_path(str(ROOT / "tools/generate_api.py"))
+    assert generator["PAGE"].read_text("utf-8") == generator["text"](), "run tools/generate_api.py"
+
+
 def test_the_demo_runs(capsys):
     runpy.run_path(str(ROOT / "examples/demo.py"), run_name="__main__")
     assert "rule subtract_self on stablehlo.subtract is wrong" in capsys.readouterr().out

@@ -83,6 +83,8 @@ class Atom:
 
 
 class Dim:
+    """A size that is an expression over named symbols. It computes as an `int` does, and never guesses a comparison."""
+
     def __init__(self, terms: Mapping[Monomial, int]) -> None:
         self.terms = terms
         self.key = frozenset(terms.items())

@@ -24,6 +24,7 @@ _PRIVATE, _PUBLIC = StringAttr("private"), StringAttr("public")
 
 @long_work("verifying")
 def verify(module: ModuleOp) -> None:
+    """Raise `InvalidIR` at the first op that breaks a constraint, uses an undefined value or names no symbol."""
     _verify(module, set(), {})
     _verify_references(module, set(), {})
 

@@ -43,11 +43,13 @@ _FUNCTIONS_IR_VERSION = 8
 
 
 def save(module: ModuleOp, path: Path) -> None:
+    """Write an `.onnx` file. Weights that it cannot hold go in a file beside it."""
     exporter = _Exporter(module)
     write_model(exporter.model, exporter.weights, path)
 
 
 def to_proto(module: ModuleOp) -> ModelProto:
+    """The model, with all its weights inside."""
     exporter = _Exporter(module)
     embed(exporter.weights)
     return exporter.model

@@ -49,6 +49,7 @@ MODEL_FIELDS = ("ir_version", "producer_name", "producer_version", "domain", "mo
 
 
 def load(path: Path) -> ModuleOp:
+    """Read an `.onnx` file, and any external data in its folder."""
     try:
         model = ModelProto.FromString(read_bytes(path))
     except DecodeError:
@@ -57,6 +58,7 @@ def load(path: Path) -> ModuleOp:
 
 
 def from_proto(model: ModelProto, file: str = "<model>", read: TensorReader = read_tensor) -> ModuleOp:
+    """The module of a model in memory. `file` is the name that errors give it."""
     try:
         return _Model(model, file, read).module()
     except PasswrightError as error:

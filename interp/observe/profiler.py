@@ -40,6 +40,8 @@ class Row:
 
 @dataclass
 class Profile:
+    """The results of one run, and the time and bytes of each of its ops."""
+
     results: tuple[Any, ...] = ()
     rows: list[Row] = field(default_factory=list)
     """The slowest first."""

@@ -17,6 +17,8 @@ from .focus import Focus
 
 
 class Example(NamedTuple):
+    """A drawn program, and inputs for it."""
+
     module: ModuleOp
     inputs: list[Array]
 

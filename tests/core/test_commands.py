@@ -141,6 +141,10 @@ def test_reduce_follows_a_command_into_any_function(cli):
     assert "succeeds" in cli("reduce m.mlir --command true", code=1)
 
 
+def test_version(cli):
+    assert re.match(r"passwright \d+\.\d+\.\d+, on xDSL", cli("--version"))
+
+
 def test_a_reproducer_of_format_1_opens(cli):
     record = (
         '{version = 1 : i64, pipeline = "bad", contract = "exact", inputs = [dense<0.5> : tensor<3xf32>]}'

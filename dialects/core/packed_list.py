@@ -1,6 +1,6 @@
 """A long list of numbers or strings, held as one array."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from typing import Any, cast
 
@@ -67,7 +67,8 @@ class PackedList(Sequence[Attribute]):
 
 def packed(items: Sequence[Item]) -> ArrayAttr[Attribute] | None:
     """None if the list is short, or its items are not of one plain type."""
-    if len(items) < _SHORTEST or (dtype := _DTYPES.get(frozenset(type(item) for item in items))) is None:
+    kind_of: Callable[[Item], type[Item]] = type
+    if len(items) < _SHORTEST or (dtype := _DTYPES.get(frozenset(map(kind_of, items)))) is None:
         return None
     with np.errstate(over="ignore"):
         return unchecked(ArrayAttr, data=PackedList(np.array(items, dtype)))

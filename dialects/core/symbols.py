@@ -7,6 +7,8 @@ from functools import cache
 from xdsl.dialects import builtin
 from xdsl.ir import Attribute, Data, Operation, ParametrizedAttribute
 
+from .packed_list import PackedList
+
 _STRING = r'"((?:[^"\\]|\\.)*)"'
 _STRING_OR_SYMBOL = re.compile(rf"@(?:([\w$.]+)|{_STRING})|{_STRING}")
 _PLAIN = (
@@ -22,7 +24,8 @@ def _may_hold_others(kind: type) -> bool:
 
 def _may_name_one(attribute: Attribute) -> bool:
     if type(attribute) is builtin.ArrayAttr:  # most ops of a model have a list of names or of numbers
-        return any(map(_may_hold_others, map(type, attribute.data)))
+        items = attribute.data
+        return not isinstance(items, PackedList) and any(map(_may_hold_others, map(type, items)))
     return _may_hold_others(type(attribute))
 
 

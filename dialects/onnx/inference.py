@@ -82,6 +82,22 @@ def _is_short(type: Type) -> bool:
     return type.is_static and type.rank <= 1 and type.size <= _LONGEST_SHAPE and type.kind in "iuf"
 
 
+def _as_specified(name: str, index: int, operand: Value | None) -> Type | None:
+    """Runtimes take some shapes that ONNX's inference does not. This is the shape that such a one stands for."""
+    type = None if operand is None else operand.type
+    if type is None or type.dims is None:
+        return type
+    match name, index, len(type.dims):
+        case ("Range", _, 1) | ("DFT" | "Dropout", 1 | 2, 1) | ("STFT", 1 | 3, 1) if type.dims == (1,):
+            return type.with_shape(())
+        case ("STFT", 0, 2) | ("Expand", 1, 0):
+            return type.with_shape([*type.dims, 1])
+        case ("Resize", 2, 1) if type.dims == (0,):
+            return None
+        case _:
+            return type
+
+
 def _is_of_a_node(schema: Schema, attribute: str) -> bool:
     """Such a list is long and decides no shape. The lowering checks it."""
     is_forest = schema.name in ("TreeEnsembleClassifier", "TreeEnsembleRegressor")
@@ -102,12 +118,12 @@ def _standard(
         for name, value in attributes.items()
         if value is not None and name in schema.attributes and not _is_of_a_node(schema, name)
     )
-    operand_types = tuple(None if operand is None else operand.type for operand in operands)
-    if schema.name == "Range":  # runtimes, and ONNX's own functions, also give it lists of one
-        operand_types = tuple(t.with_shape(()) if t and t.dims == (1,) else t for t in operand_types)
-        data = tuple((index, _Hashable(value.array.squeeze())) for index, value in data)
-    if schema.name == "STFT" and (signal := operand_types[0]) and signal.dims and signal.rank == 2:
-        operand_types = (signal.with_shape([*signal.dims, 1]), *operand_types[1:])  # as PyTorch exports it
+    operand_types = tuple(_as_specified(schema.name, index, x) for index, x in enumerate(operands))
+    data = tuple(
+        (index, _Hashable(value.array.reshape(type.shape)))
+        for index, value in data
+        if (type := operand_types[index])
+    )
     if schema.name == "Pad":  # its inference reads only 64-bit axes
         data = tuple((i, _Hashable(value.array.astype(np.int64)) if i == 3 else value) for i, value in data)
     found = _ask_onnx(schema, operand_types, data, given, count)

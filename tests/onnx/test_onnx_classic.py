@@ -45,6 +45,13 @@ def test_a_forest_lowers_for_all_sizes_and_breaks_ties_as_onnxruntime_does():
     assert_same(Runner().compile(module)(x), expected, 0)
 
 
+def test_loading_and_running_make_no_attribute_for_each_item(tmp_path):
+    onnx.save(forest(70), path := tmp_path / "forest.onnx")
+    Runner().compile(module := formats.load(path))(*floats((1, 4)))
+    lists = next(op for op in module.walk() if "Tree" in op.name).attributes
+    assert list(vars(lists["nodes_values"].data)) == ["array"]
+
+
 def test_long_lists_are_printed_parsed_and_saved_as_short_ones_are():
     module = from_proto(proto := forest(70))
     parsed = formats.parse(formats.to_text(module))
@@ -52,7 +59,6 @@ def test_long_lists_are_printed_parsed_and_saved_as_short_ones_are():
         next(op for op in each.walk() if "Tree" in op.name).attributes for each in (module, parsed)
     )
     assert ours == theirs and theirs == ours
-    assert not isinstance(ours["nodes_values"].data, tuple)
     by_name = [{a.name: a for a in each.graph.node[0].attribute} for each in (proto, to_proto(module))]
     assert by_name[0] == by_name[1]
 

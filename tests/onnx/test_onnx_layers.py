@@ -116,6 +116,12 @@ RESULTS = {
         ("STFT", f32([[1, 2, 4]]), i64(1), f32([1, 1])),
         f32([[[[3, 0], [-1, 0]], [[6, 0], [-2, 0]]]]),
     ),
+    "a shape may be a scalar to Expand": (("Expand", f32([2]), i64(3)), f32([2, 2, 2])),
+    "a length may be a list of one": (("DFT", f32([[[1], [2]]]), i64([1])), f32([[[1, 0]]])),
+    "no scales may be an empty list": (
+        ("Resize", f32([1, 2]), f32([]), f32([]), i64([4])),
+        f32([1, 1, 2, 2]),
+    ),
     "no tokens are rotated": (
         ("RotaryEmbedding<num_heads = 1>", ones(1, 0, 2), *[ones(1, 0, 1)] * 2),
         ones(1, 0, 2),
@@ -180,8 +186,9 @@ def test_invalid_operands_are_an_error(case):
 def test_every_custom_op_with_a_decomposition_is_swept():
     ops = [domain[name] for domain in (microsoft, nchwc) for name in dir(domain) if name[0].isupper()]
     decomposed = {op.name for op in ops if DECOMPOSITIONS.candidates(op.name)}
-    withdrawn = {f"onnx.{name}" for name in (*RESPELLED, "SimplifiedLayerNormalization")}
-    assert {op.name for op in onnx_custom.SWEEP.ops} == decomposed | withdrawn
+    others = (*RESPELLED, "MemcpyFromHost", "MemcpyToHost", "SimplifiedLayerNormalization")
+    held = {op.name for op in onnx_custom.SWEEP.ops} | {f"microsoft.{name}" for name in onnx_custom.UNDRAWN}
+    assert held == decomposed | {f"onnx.{name}" for name in others}
 
 
 @pytest.mark.slow

@@ -111,6 +111,15 @@ def test_accuracy_level_4_rounds_the_activations_as_onnxruntime_does(opset, bits
         assert_same(found, theirs(proto, x), 1e-4)
 
 
+@pytest.mark.parametrize(("bits", "level"), [(4, 4), (8, 0)])
+def test_quantized_experts_round_their_activations_as_onnxruntime_does(bits, level):
+    layers = [
+        x for rows in (128, 64) for x in (codes(2, rows, 8 * bits), normal(2, rows, 2) / 2**bits / 4, None)
+    ]
+    options = {"activation_type": "swiglu", "swiglu_fusion": 1, "expert_weight_bits": bits, "block_size": 32}
+    agree("QMoE", normal(3, 64), normal(3, 2), *layers, inputs=2, accuracy_level=level, **options)
+
+
 @pytest.mark.parametrize("has_offsets", [0, 1])
 def test_matmul_fp_q4_reads_its_blocks(has_offsets):
     """onnxruntime's kernel needs AVX-512, so this packs the blocks as its source describes them."""

@@ -56,21 +56,21 @@ def _transposed_codes(packed: Array, rows: int, columns: int, bits: int) -> Arra
     return codes[:columns].view(ml_dtypes.uint4)
 
 
-def _rounded(a: Value, width: int, block_size: int) -> Value:
+def rounded(a: Value, width: int, block_size: int) -> Value:
     """Each block of the last axis as 8-bit codes, times a scale that makes the largest 127."""
     spare = -width % block_size
     padded = onnx.Concat(a, zeros(a.dtype, leading(a), spare), axis=-1) if spare else a
     blocks = reshape(widened(padded), -1, block_size)
     largest = onnx.ReduceMax(onnx.Abs(blocks), [1])
     codes = onnx.Round(blocks * onnx.Where(largest > 0.0, 127.0 / largest, 0.0))
-    rounded = cast(reshape_like(codes * (largest / 127.0), padded), a.dtype)
-    return slice_axis(rounded, -1, 0, width) if spare else rounded
+    whole = cast(reshape_like(codes * (largest / 127.0), padded), a.dtype)
+    return slice_axis(whole, -1, 0, width) if spare else whole
 
 
 def _activations(a: Value, accuracy_level: int, bits: int, width: int, block_size: int) -> Value:
     """At level 4, onnxruntime rounds them wherever it has a kernel that multiplies integers."""
     has_kernel = 32 <= block_size <= 128 if bits == 2 else block_size <= 256
-    return _rounded(a, width, block_size) if accuracy_level == 4 and has_kernel else a
+    return rounded(a, width, block_size) if accuracy_level == 4 and has_kernel else a
 
 
 @rule(microsoft.MatMulNBits)

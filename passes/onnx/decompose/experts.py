@@ -1,7 +1,7 @@
 """Mixtures of experts. Every expert runs on every token, and the router's choice weighs the results."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from ....dialects.core.builder import Value
 from ....dialects.core.errors import Declined, require
 from ....dialects.onnx import microsoft
 from ...engine.rules import rule
-from .blocks import unpack_bits
+from .blocks import rounded, unpack_bits
 from .toolkit import cast, larger, reshape, reshape_like, silu, size, slice_axis, times, widened, zeros
 
 _ACTIVATIONS = {
@@ -20,13 +20,22 @@ _ACTIVATIONS = {
     "silu": silu,
     "relu2": lambda x: (positive := onnx.Relu(x)) * positive,
 }
-Layer = tuple[Value | None, Value | None]
-"""Weights of shape (experts, outputs, inputs), and a bias."""
+
+
+class Layer(NamedTuple):
+    weights: Value | None
+    """Of shape (experts, outputs, inputs)."""
+    bias: Value | None
+    rounding: tuple[int, int] | None = None
+    """The number of inputs, and of those in a block, if they are rounded to 8 bits."""
 
 
 def _linear(x: Value, layer: Layer) -> Value:
     """Tokens are the columns of `x`, so that the weights need no transpose."""
-    weights, bias = layer
+    weights, bias, rounding = layer
+    if rounding is not None:
+        swap = [*range(x.rank - 2), x.rank - 1, x.rank - 2]
+        x = onnx.Transpose(rounded(onnx.Transpose(x, perm=swap), *rounding), perm=swap)
     y = onnx.MatMul(weights, x)
     return y if bias is None else y + onnx.Unsqueeze(widened(bias), [2])
 
@@ -47,8 +56,8 @@ def _hidden(
     if activation_type not in ("swiglu", "geglu"):
         require(activation_type in _ACTIVATIONS, f"activation_type = {activation_type!r} is not supported")
         y = _ACTIVATIONS[activation_type](y)
-        return y if third[0] is None else y * _linear(x, third)
-    if third[0] is not None:
+        return y if third.weights is None else y * _linear(x, third)
+    if third.weights is not None:
         gate, up = y, _linear(x, third)
     elif swiglu_fusion == 1:
         gate, up = slice_axis(y, 1, 0, step=2), slice_axis(y, 1, 1, step=2)
@@ -110,7 +119,9 @@ def mixture_of_experts(
     given = [None if each is None else widened(each) for each in (*parameters, None, None, None)]
     is_chosen, shares = _is_top(widened(logits), k), onnx.Softmax(widened(logits), axis=1)
     shares = _normalized(shares, is_chosen) if normalize_routing_weights else shares
-    return _mixture(x, is_chosen, shares, list(zip(given[0:6:2], given[1:6:2])), **_activation(attributes))
+    return _mixture(
+        x, is_chosen, shares, [*map(Layer, given[0:6:2], given[1:6:2])], **_activation(attributes)
+    )
 
 
 def _dequantized(packed: Value, scales: Value | None, offsets: Value | None, bits: int) -> Value:
@@ -125,6 +136,19 @@ def _dequantized(packed: Value, scales: Value | None, offsets: Value | None, bit
         unpacked = slice_axis(unpack_bits(offsets, bits), offsets.rank - 1, 0, size(scales, -1))
         codes -= reshape(cast(unpacked, np.float32), 0, 0, blocks, 1)
     return reshape(codes * reshape(widened(scales), 0, 0, blocks, 1), 0, 0, -1)
+
+
+def _rounding(packed: Value, scales: Value | None, bits: int, accuracy_level: int) -> tuple[int, int] | None:
+    """onnxruntime multiplies integers if the weights are constant blocks: of 8 bits, or of 4 at level 4."""
+    if (
+        scales is None
+        or scales.rank < 3
+        or packed.constant is None
+        or not (bits == 8 or bits == accuracy_level == 4)
+    ):
+        return None
+    width = packed.shape[2] * 8 // bits
+    return width, width // scales.shape[2]
 
 
 @rule(microsoft.QMoE)
@@ -151,9 +175,11 @@ def quantized_mixture_of_experts(
     for index in range(3):
         packed, scales, bias = given[3 * index : 3 * index + 3]
         bits = attributes.pop(f"fc{index + 1}_expert_weight_bits") or expert_weight_bits
-        layers.append(
-            (None if packed is None else _dequantized(packed, scales, given[9 + index], bits), bias)
-        )
+        if packed is None:
+            layers.append(Layer(None, bias))
+            continue
+        weights = _dequantized(packed, scales, given[9 + index], bits)
+        layers.append(Layer(weights, bias, _rounding(packed, scales, bits, accuracy_level)))
     is_chosen = _is_top(widened(logits), k)
     shares = onnx.Softmax(widened(logits), axis=1) if given[12] is None else widened(given[12])
     if normalize_routing_weights or given[12] is None:

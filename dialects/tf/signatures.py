@@ -72,6 +72,7 @@ _NUMBERS = {
     "BatchMatMul BatchMatMulV2 BatchMatMulV3": pure(2, adj_x=False, adj_y=False),
     "Einsum": uniform("1+", equation=str),
     "Conv2D DepthwiseConv2dNative": uniform(2, **_WINDOW, dilations=(1,) * 4),
+    "Conv2DBackpropInput": pure(3, **_WINDOW, dilations=(1,) * 4),
     "Conv3D": uniform(2, strides=tuple, padding=str, data_format="NDHWC", dilations=(1,) * 5),
     "AvgPool MaxPool": pure(1, **_WINDOW, ksize=tuple),
     "FusedBatchNorm FusedBatchNormV2": pure(5, results=5, epsilon=1e-4, data_format="NHWC", is_training=True),
@@ -115,6 +116,11 @@ _SHAPES = {
     "Unique": pure(1, results=2),
     "UniqueWithCounts": pure(1, results=3),
     "SparseFillEmptyRows": pure(4, results=4),
+    "SparseReorder": pure(3, results=2),
+    "SparseSlice": pure(5, results=3),
+    "SparseConcat": pure("6+", results=3, concat_dim=int),
+    "SparseReduceSum": pure(4, keep_dims=False),
+    "SparseTensorDenseMatMul": pure(4, adjoint_a=False, adjoint_b=False),
     "SparseReshape": pure(3, results=2),
     "SparseToDense": pure(4, validate_indices=True),
     "RaggedRange": pure(3, results=2),
@@ -128,6 +134,7 @@ _IMAGES = {
     "ResizeBicubic ResizeBilinear ResizeNearestNeighbor": pure(
         2, align_corners=False, half_pixel_centers=False
     ),
+    "CropAndResize": pure(4, method="bilinear", extrapolation_value=0.0),
     "ResizeArea": pure(2, align_corners=False),
     "ScaleAndTranslate": pure(4, kernel_type="lanczos3", antialias=True),
 }
@@ -142,6 +149,9 @@ _RANDOM = {
     StatelessShuffle StatelessTruncatedNormalV2""": pure(4),
     "StatelessRandomUniformIntV2": pure(6),
     "StatelessMultinomial": pure(3),
+    "RandomStandardNormal RandomUniform TruncatedNormal": stateful(1, seed=0, seed2=0),
+    "RandomUniformInt": stateful(3, seed=0, seed2=0),
+    "RngReadAndSkip": stateful(3),
 }
 _CROSS: dict[str, Any] = {"hashed_output": bool, "num_buckets": int, "hash_key": int}
 _SEQUENCES: dict[str, Any] = {"context_dense_shapes": (), "feature_list_dense_shapes": ()}
@@ -198,6 +208,7 @@ _STRINGS = {
         2, results=2, separator=str, ngram_widths=tuple, left_pad=str, right_pad=str, pad_width=int,
         preserve_short_sequences=bool,
     ),
+    "DecodeRaw": pure(1, little_endian=True),
     "UnicodeDecode": pure(1, results=2, **_DECODE),
     "UnicodeEncode": pure(2, **_UNICODE, output_encoding=str),
 }  # fmt: skip

@@ -16,21 +16,25 @@ from ...dialects.tf.definition import as_bytes, sharing_name
 from ...dialects.tf.handles import HANDLES
 from .executor_form import to_functional
 from .functions import erase_arguments, set_attribute
+from .random_streams import STATELESS, make_stateless
 from .references import use_resource_variables
 
 
 def normalize(module: ModuleOp, scope: str = "") -> None:
-    """Leave executor form and references, name private resources, open bound inputs and use `tf.Const` throughout.
+    """Leave executor form and references, name private resources and random streams, and open bound inputs.
 
-    Modules that are normalised with different `scope`s share no private resource or global tensor.
+    Constants become `tf.Const`. Modules that are normalised with different `scope`s share no private resource
+    or global tensor.
     """
     container = f"private{scope}"
     to_functional(module)
     for name, function in functions_of(module).items():
         use_resource_variables(function)
-        for index, op in enumerate(walk(function)):
+        for index, op in enumerate(list(walk(function))):
             if op.name in HANDLES and not attributes_of(op)["shared_name"]:
                 _name_resource(op, container, f"{name}/{index}")
+            elif op.name in STATELESS:
+                make_stateless(op, container, f"{name}/{index}")
             elif op.name == "arith.constant" and view(op.results[0].type).element is not None:
                 _replace_constant(op)
     _open_bound_inputs(module, container)

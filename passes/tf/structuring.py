@@ -162,16 +162,21 @@ def _is_dead(guard: _Guard) -> bool:
 
 def _set_guards(nodes: Iterable[_Node]) -> dict[SSAValue, _Guard]:
     guards, outcomes = defaultdict[SSAValue, _Guard](frozenset), dict[SSAValue, int]()
+    dead: dict[SSAValue, _Node] = {}
     for node in nodes:
         node.guard = _ALWAYS.union(*(guards[value] for value in node.inputs))
         if node.is_a(v1.merge):
+            skipped = _ancestors(node.inputs, dead)
             _resolve_merge(node, guards, outcomes)
+            # What only a dead branch reads still runs.
+            node.inputs += [x for other in skipped for x in other.inputs if guards[x] <= node.guard]
         elif node.is_a(v1.trigger) and node.guard:
             raise Unsupported("it waits for an op in a branch", node.op)
         guards |= dict.fromkeys(node.outputs, node.guard)
         if node.is_a(v1.switch, v1.switch_n):
             outcomes[root := _root(node.op.operands[1])] = len(node.outputs) - 1
             guards |= {value: node.guard | {(root, n)} for n, value in enumerate(node.outputs[:-1])}
+        dead |= {value: node for value in node.outputs if _is_dead(guards[value])}
     return guards
 
 

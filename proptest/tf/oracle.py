@@ -34,7 +34,9 @@ _RENAMED = {"squeeze_dims": "axis", "strtemplate": "template"}
 """From MLIR's names for attributes to Python's."""
 _AS_LONG_AS = {"Tdense": "dense_shapes", "Ndense": "dense_shapes", "sparse_types": "num_sparse"}
 """For lists that MLIR leaves to the types."""
-_CHANNELS_LAST_ONLY = "AvgPool Conv2D Conv3D DepthToSpace DepthwiseConv2dNative MaxPool SpaceToDepth"
+_CHANNELS_LAST_ONLY = (
+    "AvgPool Conv2D Conv2DBackpropInput Conv3D DepthToSpace DepthwiseConv2dNative MaxPool SpaceToDepth"
+)
 """On a CPU."""
 
 
@@ -152,7 +154,11 @@ class TensorFlowSession:
             if attributes.get(key)
         }
         moved["data_format"] = "".join(layout[axis] for axis in order)
-        [result] = self._raw(op, [self.tf.transpose(operands[0], order), *operands[1:]], attributes | moved)
+        operands, image = list(operands), -1 if op.name == "tf.Conv2DBackpropInput" else 0
+        operands[image] = self.tf.transpose(operands[image], order)
+        if image and len(operands[0]) == len(order):
+            operands[0] = self.tf.gather(operands[0], order)
+        [result] = self._raw(op, operands, attributes | moved)
         return [self.tf.transpose(result, np.argsort(order))]
 
     def _plain(self, value: Any) -> Any:

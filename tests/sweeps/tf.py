@@ -22,6 +22,7 @@ DTYPES += ["i1", "i2", "i4", "i4", "i8", "i8", "u1", "u2", "u4", "u8"]
 LACKS_A_KERNEL = (
     "Could not find device", "not in the list of allowed", "No OpKernel", "No WhereOp", "TileOp : The input data type is not supported",
     "cannot be converted to a boolean", "supports dilated rates of 1", "does not support dilations",
+    "not yet support dilation",
     "0, 0 not less than 0",  # MirrorPad of an empty axis, by nothing
     "but params is empty",  # GatherNd of slices that are empty
 )  # fmt: skip
@@ -45,6 +46,7 @@ UNSWEPT = {
         ScatterAdd ScatterNdAdd ScatterNdSub ScatterNdUpdate ScatterSub ScatterUpdate TensorArrayCloseV3
         TensorArrayConcatV3 TensorArrayGatherV3 TensorArrayReadV3 TensorArrayScatterV3 TensorArraySizeV3
         TensorArraySplitV3 TensorArrayV3 TensorArrayWriteV3 Variable VariableV2""",
+    "It has a state: tests/tf/test_v1_graphs.py": "RandomStandardNormal RandomUniform RandomUniformInt RngReadAndSkip TruncatedNormal",
     "It is a part of a program, and no kernel: tests/tf/test_structure.py": """Assert Case CaseRegion Const If IfRegion
         LegacyCall NoOp PartitionedCall StatefulPartitionedCall StatelessCase StatelessIf StatelessWhile While
         WhileRegion Yield""",
@@ -92,12 +94,17 @@ SWEEP = Sweep(
     forms,
     KNOWN,
     programs=40,
-    shares={"Nd$|Scatter": 3, "Stateless": 0.15, "Resize|Scale|Cross|Dynamic|Norm(V2)?$": 0.5},
+    shares={
+        "Nd$|Scatter": 3,
+        "Stateless": 0.075,
+        "Resize|Scale|Cross|Dynamic|Norm(V2)?$|Sparse(Reo|Sl|Con|Red|Ten)|Raw|Backprop": 0.25,
+    },
     difference=difference,
     unswept={f"tf.{name}": reason for reason, names in UNSWEPT.items() for name in names.split()},
     # AvgPool has none in TensorFlow, and only Conv2D dilates on a CPU. The three share one lowering.
     unset={
         "tf.AvgPool": "explicit_paddings",
+        "tf.Conv2DBackpropInput": "dilations",  # test_corners.py holds it to Conv2D
         "tf.Conv3D": "dilations",
         "tf.DepthwiseConv2dNative": "dilations",
     },

@@ -106,6 +106,12 @@ KNOWN = [
         "It is rounded to infinity, or fused with the sum and not rounded. Both are allowed.",
     ),
     Known(
+        "a filter that is not finite",
+        "Conv2DBackpropInput",
+        lambda case: not np.isfinite(case.operands[1].astype(float)).all(),
+        "StableHLO's convolution multiplies it by the zeros between and around the pixels. TensorFlow skips those.",
+    ),
+    Known(
         "negative padding",
         "Conv3D",
         _skips_a_margin,

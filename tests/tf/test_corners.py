@@ -197,3 +197,21 @@ def test_a_ragged_tensor_keeps_its_values_when_sparse(run):
     module = one_op("RaggedTensorToSparse", operands, {}, [y.dtype for y in expected])
     for got, want in zip(run(module, operands), expected, strict=True):
         np.testing.assert_array_equal(got, want, strict=True)
+
+
+@pytest.mark.parametrize("padding", ["SAME", "VALID"])
+def test_a_dilated_transposed_convolution_is_the_adjoint_of_conv2d(padding):
+    """TensorFlow has no such CPU kernel."""
+    rng, window = (
+        np.random.default_rng(0),
+        {"strides": [1, 2, 1, 1], "dilations": [1, 2, 3, 1], "padding": padding},
+    )
+
+    def run(name, *operands):
+        return Runner().compile(one_op(name, operands, window, [np.float64]))(*operands)[0]
+
+    x, kernel = rng.normal(size=(2, 8, 7, 2)), rng.normal(size=(3, 2, 2, 4))
+    y = rng.normal(size=(image := run("Conv2D", x, kernel)).shape)
+    assert (run("Conv2DBackpropInput", i32(*x.shape), kernel, y) * x).sum() == pytest.approx(
+        (image * y).sum()
+    )

@@ -274,3 +274,13 @@ def parse_single_sequence_example(op: Operation) -> Kernel:
         return _parse_sequences(serialized, list(rest), given, op)
 
     return run
+
+
+@kernel(tf.DecodeRaw)
+def decode_raw(strings: Array, *, little_endian: bool, result_dtype: DType) -> Array:
+    items: list[bytes] = np.asarray(strings, object).ravel().tolist()
+    expect(len(lengths := set(map(len, items))) < 2, "its strings differ in length")
+    count, rest = divmod(max(lengths, default=0), result_dtype.itemsize)
+    expect(not rest, f"a string's length is no multiple of {result_dtype.itemsize}")
+    numbers = np.frombuffer(b"".join(items), result_dtype).reshape(*np.shape(strings), count)
+    return numbers.copy() if little_endian else numbers.byteswap()

@@ -1,13 +1,14 @@
 """Sparse tensors, and sums over sorted segments."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 from xdsl.ir import Operation
 
 from ....dialects import tf
-from ....dialects.core.types import Array, Ints
+from ....dialects.core.types import Array, DType, Ints
 from ...registry import kernel
 from ...stablehlo.kernels.numerics import working_dtype
 from ...stablehlo.kernels.summation import LONG_SUM, running_dtype
@@ -61,6 +62,81 @@ def fill_empty_rows(indices: Array, values: Array, shape: Array, default: Array)
     order = np.argsort(every[:, 0], kind="stable")
     padded = np.concatenate([values, filled([len(added)], np.asarray(default, values.dtype))])
     return every[order], padded[order], is_empty, np.argsort(order)[: len(indices)].astype(np.int64)
+
+
+def _check_inside(indices: Array, values: Array, shape: Array) -> None:
+    _check_sparse(indices, shape, np.shape(values))
+    expect(((indices >= 0) & (indices < shape)).all(), "an index is out of bounds")
+
+
+@kernel(tf.SparseReorder)
+def reorder(indices: Array, values: Array, shape: Array) -> tuple[Array, Array]:
+    _check_sparse(indices, shape, np.shape(values))
+    order = np.lexsort(indices.T[::-1]) if indices.size else np.arange(len(values))
+    return indices[order], values[order]
+
+
+@kernel(tf.SparseSlice)
+def sparse_slice(indices: Array, values: Array, shape: Array, start: Array, size: Array) -> tuple[Array, ...]:
+    _check_sparse(indices, shape, np.shape(values))
+    expect(start.shape == size.shape == shape.shape, "it needs a start and a size for each axis")
+    expect((start >= 0).all() and (size >= 0).all(), "a start or a size is negative")
+    is_kept = ((indices >= start) & (indices - start < size)).all(1)
+    return indices[is_kept] - start, values[is_kept], np.clip(shape - start, 0, size)
+
+
+@kernel(tf.SparseConcat)
+def sparse_concatenate(*operands: Array, concat_dim: int) -> tuple[Array, ...]:
+    count, rest = divmod(len(operands), 3)
+    expect(not rest, "each part needs indices, values and a shape")
+    indices, values, shapes = operands[:count], operands[count:-count], operands[-count:]
+    for part in zip(indices, values, shapes):
+        _check_inside(*part)
+    expect(-len(shapes[0]) <= concat_dim < len(shapes[0]), f"there is no axis {concat_dim}")
+    expect(
+        len({np.delete(each, concat_dim).tobytes() for each in shapes}) == 1,
+        "the parts differ on another axis",
+    )
+    along = np.arange(len(shapes[0])) == concat_dim % len(shapes[0])
+    ends = np.cumsum(shapes, 0) * along
+    moved = np.concatenate([part + end - own * along for part, end, own in zip(indices, ends, shapes)])
+    return *reorder(moved, np.concatenate(values), shape := np.where(along, ends[-1], shapes[0])), shape
+
+
+def _sums(shape: Sequence[int], places: Array, values: Array, dtype: DType) -> Array:
+    wide = running_dtype(working_dtype(dtype), len(values))
+    np.add.at(sums := filled(shape, np.zeros((), wide)), places, values.astype(wide, copy=False))
+    return sums.astype(dtype, copy=False)
+
+
+@kernel(tf.SparseReduceSum)
+def sparse_sum(indices: Array, values: Array, shape: Array, axes: Array, *, keep_dims: bool) -> Array:
+    _check_inside(indices, values, shape)
+    expect(((axes >= -len(shape)) & (axes < len(shape))).all(), "an axis is out of range")
+    is_kept = ~np.isin(np.arange(len(shape)), axes % max(len(shape), 1))
+    sizes = np.where(is_kept, shape, 1).tolist()
+    places = (
+        np.ravel_multi_index(tuple((indices * is_kept).T), sizes)
+        if indices.size
+        else np.zeros(len(values), int)
+    )
+    return _sums([math.prod(sizes)], np.asarray(places), values, values.dtype).reshape(
+        sizes if keep_dims else shape[is_kept]
+    )
+
+
+@kernel(tf.SparseTensorDenseMatMul)
+def sparse_product(
+    indices: Array, values: Array, shape: Array, dense: Array, *, adjoint_a: bool, adjoint_b: bool
+) -> Array:
+    _check_inside(indices, values, shape)
+    expect(len(shape) == np.ndim(dense) == 2, "it needs two matrices")
+    if adjoint_a:
+        indices, values, shape = indices[:, ::-1], values.conj(), shape[::-1]
+    dense = dense.conj().T if adjoint_b else dense
+    expect(shape[1] == len(dense), f"it cannot multiply {shape.tolist()} by {list(dense.shape)}")
+    terms = values.astype(working_dtype(values.dtype))[:, None] * dense[indices[:, 1]]
+    return _sums([int(shape[0]), dense.shape[1]], indices[:, 0], terms, values.dtype)
 
 
 @kernel(tf.SegmentSum)

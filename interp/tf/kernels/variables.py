@@ -1,5 +1,6 @@
 """Resource variables."""
 
+import secrets
 import threading
 from collections.abc import Callable
 from functools import wraps
@@ -14,6 +15,7 @@ from ....dialects.core.ops import attributes_of
 from ....dialects.core.types import Array, DType, view
 from ....dialects.tf.handles import identity_of
 from ....dialects.tf.types import subtypes_of
+from ....passes.tf.random_streams import SEEDS
 from ...registry import Kernel, binder, kernel
 from ..resources import Table, Variable, expect, handle_of, resolve, shared
 
@@ -170,6 +172,27 @@ def assign_slice(
     value[tuple(index if ... in index else [*index, ...])] = update
     resolve(handle, Variable).assign(value)
     return ()
+
+
+@binder(tf.RngReadAndSkip)
+def read_and_skip(op: Operation) -> Kernel:
+    """The state is the two halves of Philox's counter, and its key. Each number takes 256 steps of the counter."""
+    seeds = attributes_of(op).get(SEEDS)
+
+    @_atomic
+    def run(handle: Array, algorithm: Array, count: Array) -> Array:
+        expect(algorithm in (1, 3), "its algorithm is not Philox")
+        if (variable := resolve(handle, Variable)).value is None and seeds:
+            key, high = seeds if any(seeds) else (secrets.randbits(63), secrets.randbits(63))
+            variable.assign(np.array([0, high, key], np.int64))
+        old = _read(handle, np.dtype(np.int64))
+        expect(old.ndim == 1 and old.size >= 3, "the state must be a vector of at least three numbers")
+        low, high = (new := old.astype(np.uint64))[:2].tolist()
+        new[1], new[0] = divmod(((high << 64) + low + int(count) * 256 % 2**64) % 2**128, 2**64)
+        variable.assign(new.astype(np.int64))
+        return old[:3]
+
+    return run
 
 
 @kernel(tf.DestroyResourceOp)

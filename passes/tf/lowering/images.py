@@ -15,6 +15,7 @@ from ....dialects.core.errors import check, require
 from ....dialects.core.types import Array
 from ...engine.rules import rule
 from ...stablehlo import arrays
+from .guards import guard, guard_range
 from .shapes import vector
 
 _F32 = np.float32
@@ -161,3 +162,52 @@ def tf_scale_and_translate(
         total = weights.sum(1, keepdims=True)
         x = _filtered(x, axis, _Taps(sources, weights / np.where(total == 0, np.inf, total), sources < old))
     return x
+
+
+def _samples(first: Value, last: Value, old: int, new: int) -> Value:
+    """For each box, the positions of its pixels along one axis."""
+    span, first, last = (
+        arrays.cast(arrays.sizes(old - 1), _F32),
+        *(arrays.expand_dims(x, 1) for x in (first, last)),
+    )
+    if new == 1:
+        return (first + last) * span * 0.5
+    return first * span + constant(np.arange(new), _F32) * ((last - first) * span / float(new - 1))
+
+
+@rule(tf.CropAndResize)
+def tf_crop_and_resize(
+    x: Value, boxes: Value, owners: Value, size: Array, *, method: str, extrapolation_value: float
+) -> Value:
+    check(method in ("bilinear", "nearest"), f"there is no method named {method!r}")
+    check(boxes.rank == 2 and boxes.shape[1] == 4, "a box is four numbers")
+    arrays.assume_same(owners.shape, boxes.shape[:1], "each box needs the index of its image")
+    guard(hlo.is_finite(boxes), "a box is not finite")
+    (_, width, columns), (_, height, rows) = _axes(x, size)
+    across, down = (
+        _samples(arrays.pick(boxes, 1, side), arrays.pick(boxes, 1, side + 2), old, int(new))
+        for side, old, new in ((1, width, columns), (0, height, rows))
+    )
+    across, down = arrays.expand_dims(across, 1), arrays.expand_dims(down, 2)
+    first_rows = arrays.expand_dims(guard_range(owners, x.shape[0]) * arrays.sizes(height), [1, 2])
+    flat = arrays.reshape(arrays.cast(x, _F32), [x.shape[0] * height * width, x.shape[3]])
+
+    def pixels(row: Value, column: Value) -> Value:
+        return arrays.take(
+            flat,
+            (first_rows + arrays.cast(row, np.int64)) * arrays.sizes(width) + arrays.cast(column, np.int64),
+        )
+
+    def between(at: Value, taken: Callable[[Value], Value]) -> Value:
+        if method == "nearest":
+            return taken(hlo.round_nearest_afz(at))
+        low = taken(hlo.floor(at))
+        return low + (taken(hlo.ceil(at)) - low) * arrays.expand_dims(at - hlo.floor(at), 3)
+
+    def is_inside(at: Value, old: int) -> Value:
+        return (at >= 0) & (at <= arrays.cast(arrays.sizes(old - 1), _F32))
+
+    crops = between(down, lambda row: between(across, partial(pixels, row)))
+    return arrays.where(
+        arrays.expand_dims(is_inside(down, height) & is_inside(across, width), 3), crops, extrapolation_value
+    )

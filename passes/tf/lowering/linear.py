@@ -10,14 +10,14 @@ from xdsl.ir import Operation
 from ....dialects import stablehlo as hlo
 from ....dialects import tf
 from ....dialects.core.builder import Value
-from ....dialects.core.dim import maximum
+from ....dialects.core.dim import is_empty, is_same, maximum
 from ....dialects.core.equations import labels_at_rank, labels_of, terms_of
 from ....dialects.core.errors import check, require
-from ....dialects.core.types import Ints
+from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
 from ...stablehlo import arrays
 from ...stablehlo.arrays import cast, conjugate, reshape, widened
-from .shapes import result_dtype
+from .shapes import result_dtype, vector
 
 
 @rule(tf.MatMul)
@@ -55,7 +55,7 @@ def tf_einsum(*operands: Value, equation: str) -> Value:
 
 
 def _window_padding(
-    sizes: Ints, spans: Sequence[int], strides: Ints, padding: str, explicit: Ints
+    sizes: Sequence[int], spans: Sequence[int], strides: Ints, padding: str, explicit: Ints
 ) -> list[Ints]:
     """Before and after each axis, for windows that reach over `spans` elements."""
     check(len(sizes) == len(spans) == len(strides), "its window does not have the input's rank")
@@ -124,6 +124,65 @@ def tf_convolution(
     )
 
 
+@rule(tf.Conv2DBackpropInput)
+def tf_transposed_convolution(
+    sizes: Array,
+    kernel: Value,
+    y: Value,
+    *,
+    strides: Ints,
+    padding: str,
+    explicit_paddings: Ints,
+    data_format: str,
+    dilations: Ints,
+) -> Value:
+    require(data_format in ("NHWC", "NCHW"), f"the format {data_format} is not supported")
+    check(y.rank == kernel.rank == len(strides) == len(dilations) == 4, "it needs tensors of rank 4")
+    spatial, channel, shape = (
+        [data_format.index(axis) for axis in "HW"],
+        data_format.index("C"),
+        vector(sizes),
+    )
+    if len(shape) == 2:  # only the height and the width
+        shape = [dict(zip("NHWC", (y.shape[0], *shape, kernel.shape[2])))[axis] for axis in data_format]
+    check(len(shape) == 4, "it needs two or four sizes")
+    require(is_same(shape[channel], kernel.shape[2]), "groups are not supported")
+    require(
+        {each[axis] for each in (strides, dilations) for axis in (0, channel)} == {1},
+        "it strides over the batch or the channels",
+    )
+    spans, wanted = [1] * 4, [shape[0], *y.shape[1:]]
+    for axis, size in zip(spatial, kernel.shape):
+        spans[axis] = (size - 1) * dilations[axis] + 1
+    pads, wanted[channel] = (
+        _window_padding(shape, spans, strides, padding, explicit_paddings),
+        kernel.shape[3],
+    )
+    for axis in spatial:
+        wanted[axis] = (shape[axis] + sum(pads[axis]) - spans[axis]) // strides[axis] + 1
+    arrays.assume_same(y.shape, wanted, "its input is not what a convolution of these sizes gives")
+    if is_empty(y.shape):
+        return arrays.full(shape, 0, y.dtype)
+    layout = {"batch_dimension": 0, "feature_dimension": channel, "spatial_dimensions": spatial}
+    return hlo.convolution(
+        y,
+        hlo.reverse(kernel, dimensions=[0, 1]),
+        padding=[
+            (spans[a] - 1 - pads[a][0], shape[a] + pads[a][0] - (y.shape[a] - 1) * strides[a] - 1)
+            for a in spatial
+        ],
+        lhs_dilation=[strides[axis] for axis in spatial],
+        rhs_dilation=[dilations[axis] for axis in spatial],
+        kernel_spatial_dimensions=[0, 1],
+        kernel_input_feature_dimension=3,
+        kernel_output_feature_dimension=2,
+        feature_group_count=1,
+        batch_group_count=1,
+        result=y.type.with_shape(shape),
+        **{f"{side}_{name}": value for side in ("input", "output") for name, value in layout.items()},
+    )
+
+
 @rule(tf.AvgPool, tf.MaxPool)
 def tf_pool(
     x: Value,
@@ -172,13 +231,13 @@ def tf_batch_norm(
     require(not is_training, "training is not supported")
     check(x.rank in (4, 5), "its input must have rank 4 or 5")
     channel = 1 if data_format.startswith("NC") else x.rank - 1
-    for vector in (scale, offset, mean, variance):
+    for each in (scale, offset, mean, variance):
         arrays.assume_same(
-            vector.shape, [x.shape[channel]], "each vector must have one element for each channel"
+            each.shape, [x.shape[channel]], "each vector must have one element for each channel"
         )
 
-    def spread(vector: Value) -> Value:
-        return arrays.broadcast_to(vector, x.shape, [channel])
+    def spread(each: Value) -> Value:
+        return arrays.broadcast_to(each, x.shape, [channel])
 
     factor = scale * hlo.rsqrt(variance + epsilon)
     return (

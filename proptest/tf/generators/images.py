@@ -4,7 +4,7 @@ import numpy as np
 
 from ....dialects import tf
 from ...draw.draft import Draft, Rejected, generates
-from .operands import REAL, Results, built, switch
+from .operands import REAL, Results, among, built, switch
 
 
 @generates(tf.ResizeNearestNeighbor, kinds=REAL, ranks=[4], fits=True)
@@ -32,4 +32,17 @@ def resize(d: Draft) -> Results:
         switch(d, "antialias")
     elif not switch(d, "align_corners") and d.op is not tf.ResizeArea:
         switch(d, "half_pixel_centers")
+    return built(d)
+
+
+@generates(tf.CropAndResize, dtypes=[np.float32], ranks=[4], fits=True)
+def crop_and_resize(d: Draft) -> Results:
+    if 0 in d.shape[1:]:
+        raise Rejected
+    d.operand((images := d.size(1), d.pick((3, 1, 6)), d.pick((5, 2)), d.shape[3]), d.any_dtype(REAL))
+    among(d, (d.shape[0], 4), np.array([0, 1, 0, 1, 0.3, 0.5, 0.85, -0.2, 1.4], np.float32))
+    d.operand(d.shape[:1], np.int32, (0, images))
+    d.constant(d.shape[1:3], np.int32)
+    d.attribute("method", (None, "nearest"))
+    d.attribute("extrapolation_value", (None, -7.0))
     return built(d)

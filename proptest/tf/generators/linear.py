@@ -64,7 +64,7 @@ def _laid_out(d: Draft, spatial: int) -> list[int]:
 
 def _slide(d: Draft, order: Sequence[int], spans: Sequence[int], strides: Sequence[int]) -> tuple[Ints, Ints]:
     """Sets the strides and the padding. Returns the spatial sizes of an input and of its result."""
-    is_explicit = d.op in (tf.Conv2D, tf.DepthwiseConv2dNative, tf.MaxPool)
+    is_explicit = d.op in (tf.Conv2D, tf.Conv2DBackpropInput, tf.DepthwiseConv2dNative, tf.MaxPool)
     padding = d.attribute("padding", ("VALID", "SAME", "EXPLICIT")[: 2 + is_explicit])
     pads = [
         (d.between(0, span - 1), d.between(0, span - 1)) if padding == "EXPLICIT" else (0, 0)
@@ -76,6 +76,22 @@ def _slide(d: Draft, order: Sequence[int], spans: Sequence[int], strides: Sequen
     reach = [0 if padding == "SAME" else span - 1 - sum(pad) for span, pad in zip(spans, pads)]
     sizes = tuple(max(lost, 0) + d.between(1, 5) for lost in reach)
     return sizes, tuple(-((lost - size) // stride) for size, lost, stride in zip(sizes, reach, strides))
+
+
+@generates(tf.Conv2DBackpropInput, kinds="f", ranks=[4])
+def transposed_convolution(d: Draft) -> Results:
+    order, window = _laid_out(d, 2), [d.between(1, 3) for _ in "HW"]
+    strides, dilations = [d.between(1, 3) for _ in window], [d.pick((1, 1, 2)) for _ in window]
+    d.set(dilations=[[1, *dilations, 1][axis] for axis in order] if max(dilations) > 1 else None)
+    before, after = _slide(
+        d, order, [(size - 1) * step + 1 for size, step in zip(window, dilations)], strides
+    )
+    inputs, outputs = d.size(1), d.size(1)
+    shape = [(d.shape[0], *before, inputs)[axis] for axis in order]
+    d.constant(d.pick((shape, before)), np.int32)
+    d.operand((*window, inputs, outputs))
+    d.operand([(d.shape[0], *after, outputs)[axis] for axis in order])
+    return built(d, shape)
 
 
 @generates(tf.Conv2D, tf.Conv3D, tf.DepthwiseConv2dNative, kinds="f", ranks=[4])

@@ -22,6 +22,7 @@ from .operands import (
     generator,
     integers,
     row_splits,
+    signed,
     switch,
     typed,
 )
@@ -187,3 +188,53 @@ def fill_empty_rows(d: Draft) -> Results:
     data(d, (), dtype)
     shapes = (None, d.rank), [None], d.shape[:1], [count]
     return d.build(result=list(map(typed, shapes, (np.int64, dtype, bool, np.int64))))
+
+
+def _sparse(d: Draft, shape: Ints, is_sorted: bool = False) -> None:
+    """The next three operands, with values of the draft's type."""
+    data(d, d.constant(_points(d, shape, is_sorted)).shape[:1])
+    d.constant(shape)
+
+
+@generates(tf.SparseReorder, tf.SparseSlice, tf.SparseConcat, dtypes=[np.int64], ranks=range(1, 4))
+def sparse_rearranged(d: Draft) -> Results:
+    shapes, dtype = [d.shape], d.pick([np.dtype(each) for each in ("f4", "i8", "O")])
+    if d.op is tf.SparseConcat:
+        axis = d.attribute("concat_dim", range(-d.rank, d.rank))
+        shapes += [replaced(d.shape, axis % d.rank, d.size()) for _ in range(d.between(1, 2))]
+    counts = [d.constant(_points(d, shape, d.op is not tf.SparseReorder)).shape[0] for shape in shapes]
+    for count in counts:
+        data(d, [count], dtype)
+    for shape in shapes:
+        d.constant(shape)
+    for options in ((0, 1, 3), (9, 1, 2, 0)) if d.op is tf.SparseSlice else ():
+        d.constant([d.pick(options) for _ in d.shape])
+    types = [typed((None, d.rank), np.int64), typed([None], dtype), typed([d.rank], np.int64)]
+    return d.build(result=types[: 2 + (d.op is not tf.SparseReorder)])
+
+
+@generates(tf.SparseReduceSum, kinds=NUMBERS, ranks=range(1, 4))
+def sparse_sum(d: Draft) -> Results:
+    _sparse(d, d.shape)
+    d.constant([signed(d, axis, d.rank) for axis in d.axes(d.rank, 1)], np.int32)
+    switch(d, "keep_dims")
+    return d.build(result=typed(None, d.dtype))
+
+
+@generates(tf.SparseTensorDenseMatMul, kinds="fc", ranks=[2], fits=True)
+def sparse_product(d: Draft) -> Results:
+    (rows, columns), inner = d.shape, d.size(1)
+    _sparse(d, (inner, rows) if switch(d, "adjoint_a") else (rows, inner))
+    d.operand((columns, inner) if switch(d, "adjoint_b") else (inner, columns))
+    return built(d)
+
+
+@generates(tf.DecodeRaw, dtypes=[np.uint8, np.int16, *INDICES], ranks=range(1, 3))
+def decode_raw(d: Draft) -> Results:
+    rng, length = generator(d), d.shape[-1] * d.dtype.itemsize
+    d.constant(
+        np.array([rng.bytes(length) for _ in range(math.prod(d.shape[:-1]))], object).reshape(d.shape[:-1]),
+        object,
+    )
+    switch(d, "little_endian")
+    return built(d, (*d.shape[:-1], None))

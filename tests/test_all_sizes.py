@@ -36,6 +36,12 @@ NOTHING_TO_COMPARE = """
     tf.StringSplit tf.StringSplitV2 tf.StringStrip tf.StringToHashBucketFast tf.StringToHashBucketStrong
     tf.StringToNumber tf.StringUpper tf.Substr tf.UnicodeDecode tf.UnicodeEncode tf.Unique tf.UniqueWithCounts
     tf.UnsortedSegmentJoin tf.Where
+    tf.DecodeRaw tf.DynamicPartition tf.DynamicStitch tf.ParallelDynamicStitch tf.RaggedCross tf.SparseConcat
+    tf.SparseCross tf.SparseCrossHashed tf.SparseCrossV2 tf.SparseReduceSum tf.SparseReorder tf.SparseSlice
+    tf.SparseTensorDenseMatMul tf.StatelessRandomGetAlg tf.StatelessRandomGetKeyCounter
+    tf.StatelessRandomGetKeyCounterAlg tf.StatelessRandomNormal tf.StatelessRandomNormalV2 tf.StatelessRandomUniform
+    tf.StatelessRandomUniformFullInt tf.StatelessRandomUniformFullIntV2 tf.StatelessRandomUniformInt
+    tf.StatelessRandomUniformIntV2 tf.StatelessRandomUniformV2 tf.StatelessTruncatedNormal tf.StatelessTruncatedNormalV2
 """
 """These run on the host whatever their shapes, or take only scalars and shapes."""
 

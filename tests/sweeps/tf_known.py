@@ -5,6 +5,8 @@ import math
 import ml_dtypes
 import numpy as np
 
+from passwright.dialects.core.types import kind_of
+
 from .engine import Known
 
 
@@ -15,7 +17,8 @@ def _has_an_extreme(case):
 
 
 def _is_half(case):
-    return case.kind == "f" and case.dtype.itemsize == 2
+    dtype = case.operands[1].dtype if case.op.name == "tf.Conv2DBackpropInput" else case.dtype
+    return kind_of(dtype) == "f" and dtype.itemsize == 2
 
 
 def _has_both_zeros(case):
@@ -89,7 +92,7 @@ KNOWN = [
     ),
     Known(
         "sums in 16 bits",
-        "AvgPool Conv2D Conv3D DepthwiseConv2dNative Einsum Prod Sum",
+        "AvgPool Conv2D Conv2DBackpropInput Conv3D DepthwiseConv2dNative Einsum Prod Sum",
         lambda case: _is_half(case) and case.has(lambda x: abs(x) > 8),
         "The precision of a partial result is open. TensorFlow rounds some to 16 bits, and we keep 32.",
     ),

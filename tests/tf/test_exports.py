@@ -287,6 +287,23 @@ def test_one_file_serves_every_batch_on_xla(shape, make, tmp_path):
         assert list(differences(refined_on_xla(formats.to_text(module), x), [net(x).numpy()])) == []
 
 
+def test_the_default_entry_of_a_keras_export_lowers_for_all_sizes(tmp_path):
+    """It resizes images of any size, and adds noise of the batch's shape from a seed that it computes."""
+
+    def noisy(x):
+        return x + tf.random.stateless_truncated_normal(tf.shape(x), tf.cast(x[0, 0, :2, 0] > 0, tf.int32))
+
+    net = keras.Sequential(
+        [keras.Input((None, None, 1)), layers.Resizing(3, 5), layers.Lambda(noisy, (3, 5, 1))]
+    )
+    net.export(tmp_path, verbose=False)
+    passes.run_pipeline(module := formats.load(tmp_path), "tf-to-stablehlo")
+    assert not [op.name for op in module.walk() if op.name.startswith("tf.")]
+    for shape in ((1, 7, 2, 1), (3, 2, 9, 1)):
+        x = np.random.default_rng(0).standard_normal(shape, np.float32)
+        assert list(differences(Runner().compile(module)(x), [net(x).numpy()])) == []
+
+
 def export(name, folder):
     """Saves the model, and returns each call's input with the results of TensorFlow's reloaded copy."""
     make, calls = MODELS[name]

@@ -38,6 +38,21 @@ def _joined(words: Value) -> Value:
     return pick(words, -1, 0) | hlo.shift_left(pick(words, -1, 1), 32)
 
 
+def _repeated(count: int, step: Callable[..., list[Value]], *state: Value) -> Sequence[Value]:
+    """`step` takes the number of the iteration, and then the state."""
+
+    def goes_on(index: Value, *_: Value) -> list[Value]:
+        return [index < count]
+
+    def body(index: Value, *state: Value) -> list[Value]:
+        return [index + 1, *step(index, *state)]
+
+    start = constant(0)
+    types = [value.type for value in (start, *state)]
+    regions = [region(types, each, hlo.VOCABULARY) for each in (goes_on, body)]
+    return hlo.while_.many(start, *state, regions=regions, result=types)[1:]
+
+
 class _Stream(NamedTuple):
     key: Value
     low: Value
@@ -51,10 +66,12 @@ class _Stream(NamedTuple):
         even, odd = counter & _WORD, _high(counter)
         key = reshape(arrays.stack([self.key & _WORD, _high(self.key)]), [2, 1])
         multipliers, steps = (constant([[a], [b]], _U64) for a, b in (_MULTIPLIERS, _KEY_STEPS))
-        for _ in range(10):
+
+        def one_round(_: Value, even: Value, odd: Value, key: Value) -> list[Value]:
             products = hlo.reverse(even * multipliers, dimensions=[0])
-            even, odd = hlo.xor(hlo.xor(_high(products), odd), key), products & _WORD
-            key = (key + steps) & _WORD
+            return [hlo.xor(hlo.xor(_high(products), odd), key), products & _WORD, (key + steps) & _WORD]
+
+        even, odd, _ = _repeated(10, one_round, even, odd, key)
         return reshape(arrays.transpose(arrays.stack([even, odd]), [1, 0, 2]), [*offsets.shape, 4])
 
     def words(self, count: int, width: int) -> Value:
@@ -64,7 +81,8 @@ class _Stream(NamedTuple):
 
 
 def _seeded(seed: Value) -> _Stream:
-    check(seed.shape == (2,) and seed.kind == "i", "a seed is two integers")
+    check(seed.kind == "i", problem := "a seed is two integers")
+    arrays.assume_same(seed.shape, [2], problem)
     halves = hlo.bitcast_convert(cast(seed, np.int64), result=seed.type.with_element(_U64))
     scrambler = _Stream(constant(_SEEDS_KEY, _U64), pick(halves, 0, 0), pick(halves, 0, 1))
     mixed = _joined(reshape(scrambler.blocks(constant(0)), [2, 2]))
@@ -214,12 +232,7 @@ def tf_shuffle(x: Value, *seed: Value) -> Value:
     def swap(step: Value, order: Value) -> list[Value]:
         other = arrays.row(partners, 0, step)
         half = arrays.with_row(order, 0, step, arrays.row(order, 0, other))
-        return [step + 1, arrays.with_row(half, 0, other, arrays.row(order, 0, step))]
+        return [arrays.with_row(half, 0, other, arrays.row(order, 0, step))]
 
-    def goes_on(step: Value, _: Value) -> list[Value]:
-        return [step < count - 1]
-
-    types = [(start := constant(0)).type, order.type]
-    regions = [region(types, body, hlo.VOCABULARY) for body in (goes_on, swap)]
-    order = hlo.while_.many(start, order, regions=regions, result=types)[1]
+    [order] = _repeated(count - 1, swap, order)
     return tf.Gather(x, order) if x.kind == "O" else arrays.take(x, order)

@@ -1,22 +1,28 @@
 """How to draw the stateless random ops."""
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from ....dialects import tf
 from ....dialects.core.ops import OpDef
 from ...draw.draft import Draft, generates
-from .operands import ANY, INDICES, Results, built, data, integers, ops, typed
+from .operands import ANY, INDICES, Results, built, data, generator, integers, ops, typed
+
+
+def _bits(d: Draft, count: int, dtype: DTypeLike) -> None:
+    """Inputs are mostly small numbers, which would leave the high words at 0."""
+    d.constant(np.frombuffer(generator(d).bytes(16), dtype)[:count], dtype)
 
 
 def _seed(d: Draft) -> None:
     if not d.op.name.endswith(("V2", "Shuffle")):
-        d.operand([2], d.pick(INDICES))
+        _bits(d, 2, d.pick(INDICES))
         return
-    d.operand([1], np.uint64)
+    _bits(d, 1, np.uint64)
     if d.flag():
         d.constant([2**64 - 2, 2**32 - 1], np.uint64)  # it carries
     else:
-        d.operand([2], np.uint64)
+        _bits(d, 2, np.uint64)
     d.constant(d.pick((1, 3)), np.int32)
 
 

@@ -25,9 +25,7 @@ NOTHING_TO_COMPARE = """
     microsoft.Range microsoft.Unique onnx.BlackmanWindow onnx.Compress onnx.ConstantOfShape onnx.DynamicSlice
     onnx.HammingWindow onnx.HannWindow onnx.MelWeightMatrix onnx.NonMaxSuppression onnx.NonZero onnx.Optional
     onnx.OptionalHasElement onnx.Range onnx.RegexFullMatch onnx.StringConcat onnx.StringNormalizer
-    onnx.StringSplit onnx.TfIdfVectorizer onnx.Unique onnx_ml.CategoryMapper onnx_ml.FeatureVectorizer
-    onnx_ml.LabelEncoder onnx_ml.LinearClassifier onnx_ml.OneHotEncoder onnx_ml.SVMClassifier
-    onnx_ml.SVMRegressor onnx_ml.TreeEnsemble onnx_ml.TreeEnsembleClassifier onnx_ml.TreeEnsembleRegressor
+    onnx.StringSplit onnx.TfIdfVectorizer onnx.Unique onnx_ml.CategoryMapper
     tf.AsString tf.Bincount tf.BroadcastArgs tf.DenseBincount tf.Fill tf.InvertPermutation tf.RaggedBincount
     tf.RaggedGather tf.RaggedRange tf.RaggedTensorToSparse tf.RaggedTensorToTensor tf.Range tf.ReduceJoin
     tf.RegexFullMatch tf.RegexReplace tf.SegmentSum tf.SparseFillEmptyRows tf.SparseReshape

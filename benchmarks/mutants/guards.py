@@ -22,6 +22,20 @@ _FURTHER = {op: text for name in NAMES for op, text in sweep_named(name).unswept
     **dict.fromkeys(
         ("onnx.DimGroup", "onnx.PrintSignature"), "test_layouts_and_ops_without_results_change_no_value"
     ),
+    "microsoft.BeamSearch": "test_beam_search",
+    "microsoft.BifurcationDetector": "test_bifurcation_detector",
+    "microsoft.DynamicTimeWarping": "test_dynamic_time_warping",
+    "microsoft.GatherPacked": "test_gather_packed",
+    "microsoft.GreedySearch": "test_greedy_search",
+    "microsoft.MatMulFpQ4": "test_matmul_fp_q4_reads_its_blocks",
+    "microsoft.MatMulNBits": "test_accuracy_level_4_rounds_the_activations_as_onnxruntime_does",
+    "microsoft.MurmurHash3": "test_murmur_hash",
+    "microsoft.QMoE": "test_quantized_experts_round_their_activations_as_onnxruntime_does",
+    "microsoft.Sampling": "test_sampling_draws_what_onnxruntime_draws",
+    "microsoft.SparseAttention": "test_sparse_attention",
+    "microsoft.SparseToDenseMatMul": "test_a_sparse_matrix_is_given_as_a_dense_one",
+    "microsoft.Tokenizer": "test_the_tokenizer_agrees_with_onnxruntime",
+    "microsoft.WhisperBeamSearch": "test_whisper_keeps_its_timestamps_in_order",
     "onnx_ml.LabelEncoder": "test_an_unknown_key_gets_the_default",
     "onnx_ml.LabelEncoderV1": "test_op_agrees_with_onnxruntime",
     **dict.fromkeys(

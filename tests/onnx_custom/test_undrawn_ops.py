@@ -76,6 +76,7 @@ def test_dynamic_time_warping():
 
 
 def test_bifurcation_detector():
+    agree("BifurcationDetector", np.arange(5), np.int64([4, 2]), np.int64([0]), results=2, min_ngram_size=2)
     for _ in range(25):
         source, start = RANDOM.integers(3, size=8), RANDOM.integers(9, size=1)
         predicted = np.append(source[start[0] :], 0) ^ (RANDOM.random(9 - start[0]) < 0.2)

@@ -125,8 +125,11 @@ def copy(d: Draft) -> None:
 
 @generates(microsoft.Inverse, dtypes=(*SINGLE, "float64"), ranks=(2, 3, 4))
 def inverse(d: Draft) -> None:
-    """Far from singular, with its large elements off the diagonal."""
+    """Far from singular: an input has one element, and a constant has a large one in each row and column."""
     *batch, _, order = filled(d)
+    if d.between(0, 2) == 0:
+        d.operand((*batch, 1, 1), within=(1, 3))
+        return
     noise = np.random.default_rng(d.between(0, 255)).uniform(-1, 1, (*batch, order, order))
     d.constant(np.triu(noise) + 2 * order * np.eye(order)[list(d.permutation(order))], d.dtype)
 

@@ -39,7 +39,16 @@ from passwright.interp import Runner
 from passwright.interp.signature import find_entry
 
 COLUMNS = ("opens", "round trip", "runs right", "lowers", "time")
-PLUMBING = {"Const", "Constant", "Identity", "NoValue"}
+PLUMBING = {
+    "Const",
+    "Constant",
+    "HashTableV2",
+    "NoValue",
+    "ReadVariableOp",
+    "TensorListFromTensor",
+    "TensorListReserve",
+    "VarHandleOp",
+}
 """Ops that stay only because another does."""
 SECONDS = 180
 """For one model."""
@@ -200,13 +209,13 @@ def in_stretches(case, path, inputs):
 
 
 def needs_the_host(op):
-    """Whether it has no lowering, works on more than numbers, or is where sizes start to depend on data."""
+    """Whether it has no lowering, or is where sizes start to depend on data."""
     operands, results = (
         [view(x.type) for x in xs if x.type != NoneType()] for xs in (op.operands, op.results)
     )
     is_first = all(type.is_static for type in operands) and not all(type.is_static for type in results)
     is_numeric = all(type.kind != "O" for type in operands + results)
-    return is_first or not (is_numeric and load(dialect_of(op).lowering).candidates(op.name))
+    return (is_first and is_numeric) or not load(dialect_of(op).lowering).candidates(op.name)
 
 
 def lowering(module, inputs, is_onnx):
@@ -227,9 +236,10 @@ def lowering(module, inputs, is_onnx):
         ops = (op for function in functions for op in walk(function) if op.results and not is_target(op))
         if not (left := list(ops)):
             return scope
-    named = {op.name.partition(".")[2] for op in list(filter(needs_the_host, left)) or left} - PLUMBING
-    others = sum(not needs_the_host(op) and op.name.partition(".")[2] not in named for op in left)
-    return f"not {', '.join(sorted(named))}" + f", nor {others} ops that follow" * bool(others)
+    names = {op: name for op in left if (name := op.name.partition(".")[2]) not in PLUMBING}
+    named = {name for op, name in names.items() if needs_the_host(op)} or set(names.values())
+    others = sum(name not in named for name in names.values())
+    return f"not {', '.join(sorted(named))}" + f", nor {others} more with them" * bool(others)
 
 
 def best_times(*functions):

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import argparse
+import re
 from pathlib import Path
 
 from ..passes.engine.plugins import load_file
@@ -29,6 +30,8 @@ def add_pipeline(parser: argparse.ArgumentParser, required: bool = False) -> Non
 
 
 def add_inputs(parser: argparse.ArgumentParser) -> None:
+    # argparse would take `-inf`, `-1.` and `-1e-05` for options, and has no public way to say otherwise.
+    parser._negative_number_matcher = re.compile(r"-(\.?\d|inf|nan)", re.IGNORECASE)
     parser.add_argument("model", type=Path)
     parser.add_argument(
         "inputs",

@@ -108,7 +108,8 @@ TF = RegisteredDialect(
         },
     ),
     pipelines={"tf-resources": "quant-lift-hashtable-ops-as-args,quant-merge-duplicate-resource-ops"},
-    model_marks=dict.fromkeys((_GRAPH_AS_TEXT, _BINARY_GRAPH), "passwright.formats.tf.graph_def"),
+    model_marks=dict.fromkeys((_GRAPH_AS_TEXT, _BINARY_GRAPH), "passwright.formats.tf.graph_def")
+    | {rb"\x08\x01\x12": "passwright.formats.tf.saved_model"},
     model_folders={"saved_model.pb": "passwright.formats.tf.saved_model"},
     conventions=Conventions(
         names=("tf_saved_model.index_path", "tf._user_specified_name"),

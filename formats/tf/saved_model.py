@@ -30,7 +30,11 @@ def load(path: Path) -> ModuleOp:
     """The signatures of the graph tagged `serve`, or of the first. Initializers set the saved state."""
     tensorflow = import_extra("tensorflow", "tf")
     schema = import_extra("tensorflow.core.protobuf.saved_model_pb2", "tf")
-    with tensorflows_refusals(path):
+    if path.is_file() and path.name != "saved_model.pb":
+        raise InvalidInput(
+            "this is a SavedModel's graph: name it saved_model.pb, and open its folder", place=str(path)
+        )
+    with tensorflows_refusals(path := path.parent if path.is_file() else path):
         graphs = schema.SavedModel.FromString(read_bytes(path / "saved_model.pb")).meta_graphs
         if not (tag_sets := [list(graph.meta_info_def.tags) for graph in graphs]):
             raise InvalidInput("this SavedModel has no graph", place=str(path))

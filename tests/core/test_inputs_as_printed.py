@@ -37,6 +37,15 @@ def test_what_is_printed_reads_back(array, spell):
     np.testing.assert_array_equal(given(spell(array), array.dtype), array, strict=True)
 
 
+@pytest.mark.parametrize("text", ["-inf", "-1.", "-1e-05", "-.5", "-2"])
+def test_a_negative_scalar_is_no_option(text, tmp_path):
+    (model := tmp_path / "m.mlir").write_text(
+        "func.func @main(%x: tensor<f64>) -> tensor<f64> { return %x : tensor<f64> }"
+    )
+    assert main(["run", str(model), text, "-o", str(tmp_path / "y.npz")]) == 0
+    assert np.load(tmp_path / "y.npz")["result0"] == float(text)
+
+
 def test_json_still_reads():
     text = r'[{"a": .5}, null, true, -Infinity, "\ud83d\ude00\/", [1 -2]]'
     assert parse_literal(text) == [{"a": 0.5}, None, True, -np.inf, "😀/", [1, -2]]

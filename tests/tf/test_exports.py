@@ -247,7 +247,8 @@ def test_the_inputs_and_results_of_a_signature_are_in_order_of_their_names(tmp_p
     spec = tf.TensorSpec([], tf.float32)
     serve = tf.function(lambda b, a, long: {"y": a - b, "x": b, "first": long}, [spec] * 3, autograph=False)
     tf.saved_model.save(tf.Module(), str(tmp_path), serve)
-    assert Runner().compile(formats.load(tmp_path))(1, 5, 9) == (9, 5, -4)
+    for path in (tmp_path, tmp_path / "saved_model.pb"):
+        assert Runner().compile(formats.load(path))(1, 5, 9) == (9, 5, -4)
 
 
 def lowered_net(shape, stack, folder):

@@ -1,6 +1,7 @@
 """What tests/sweeps/onnx_custom.py does not see: open axes, and the standard file that `onnx-decompose` saves."""
 
 import os
+import re
 from random import Random
 
 import numpy as np
@@ -20,7 +21,7 @@ from passwright.passes.onnx.decompose.driver import decomposed_ops
 from passwright.proptest.draw import values
 from passwright.proptest.draw.catalog import generators_of
 from passwright.proptest.draw.draft import Draft
-from sweeps.onnx_custom import UNDRAWN
+from sweeps.onnx_custom import COSTLY, UNDRAWN
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*nchwc blocks")
 
@@ -176,5 +177,6 @@ def check(name, seed, folder):
     ids=["quick", "deep"],
 )
 def test_the_saved_decomposition_computes_what_the_kernel_does(name, seeds, tmp_path):
-    for seed in seeds:
+    is_cut_short = re.search(COSTLY, name) and "PASSWRIGHT_EXAMPLES" not in os.environ
+    for seed in seeds[:QUICK] if is_cut_short else seeds:
         check(name, seed, tmp_path)

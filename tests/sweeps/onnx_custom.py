@@ -37,7 +37,9 @@ _UNSET = {
     "microsoft.QMoE": """fc1_expert_weight_bits fc2_expert_weight_bits fc3_expert_weight_bits quant_type
         swiglu_limit_after_activation use_sparse_mixer weights_prepacked""",
 }
-_SHARES = {"Pool": 3, "AttnLSTM|Inverse|NGramHash|Memcpy|SampleOp|DecoderMasked|Varlen|WithMask": 0.25}
+COSTLY = "AttnLSTM|DecoderMasked|Inverse|NGramHash|Varlen|WithMask"
+"""Their decompositions are long, so the tests draw fewer of them."""
+_SHARES = {"Pool": 3, f"{COSTLY}|Memcpy|SampleOp": 0.25}
 UNDRAWN = {"MatMulFpQ4", "SparseAttention", "SparseToDenseMatMul"}
 """They need AVX-512, shared buffers or a sparse input: tests/onnx_custom/test_undrawn_ops.py has them."""
 OPS = [op for op in decomposed_ops() if op.schema.name not in UNDRAWN]

@@ -1,7 +1,7 @@
 """Runs `prove` on every shipped simplification and fusion rule, and writes docs/proofs.md.
 
 With `--faults`, it runs on the faulty rules of `faults/` and their twins instead, and exits 1 if a faulty one is proved
-or a twin is refuted.
+or a twin is refuted. With `--dynamic`, it holds each ONNX rule to onnxruntime on programs with dynamic axes.
 """
 
 import argparse
@@ -14,24 +14,23 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from faults import BATCHES
+sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from passwright.passes import Rule, RuleSet
-from passwright.passes.onnx import folding, fuse
+from faults import BATCHES
+from onnx_rule_checks import check_with_dynamic_axes, settings_of
+
+from passwright.passes import Rule
+from passwright.passes.onnx import fuse, simplify
 from passwright.passes.stablehlo.simplify import EXACT, FAST_MATH
 from passwright.proptest import Counterexample, NothingTested, prove
 
 PAGE = Path(__file__).parents[1] / "docs/proofs.md"
 CASES = [case for batch in BATCHES.values() for case in batch]
-FAMILIES = ("activations", "attention", "layout", "linear", "microsoft", "microsoft_linear", "normalization")
 FAVOURED = {
     "absorb_transposes": ["dot_general", "transpose"],
     "merge_concatenations": ["concatenate"],
-    "slice_of_one_part": ["slice", "concatenate"],
 }
 """These look at where an operand comes from, which their patterns do not say."""
-FOLLOWS = {fuse.microsoft.reuse_normalized: [fuse.microsoft.skip_normalization_with_sum]}
-"""These match only what another rule has made."""
 HEAD = """# The shipped rules, by proof
 
 `benchmarks/prove_rules.py` writes this page. It calls [`prove`](proving.md) on each rule with `seconds={seconds:g}`,
@@ -45,21 +44,17 @@ Of {count} rules, {proved} are `proved`, {bounded} `bounded` and {unknown} `unkn
 class Row(NamedTuple):
     section: str
     rule: Rule
-    contract: str
 
 
 def rows():
-    fusions = RuleSet(folding.FOLDING, RuleSet.of(*(getattr(fuse, name) for name in FAMILIES)))
+    fusions = fuse.LAYERS + fuse.HEADS + fuse.MICROSOFT + fuse.PACKING
     sections = {
         "stablehlo-simplify": EXACT,
         "stablehlo-simplify{fast_math=true}": [rule for rule in FAST_MATH if rule not in EXACT.members],
-        "onnx-fuse": [rule for rule in fusions if isinstance(rule, Rule)],
+        "onnx-simplify": [rule for rule in simplify.RULES if isinstance(rule, Rule)],
+        "onnx-fuse": fusions,
     }
-    return [
-        Row(section, rule, "fast-math" if "fast" in section or rule in fuse.attention.FINITE else "rounding")
-        for section, rules in sections.items()
-        for rule in rules
-    ]
+    return [Row(section, rule) for section, rules in sections.items() for rule in rules]
 
 
 def outcome(name, *arguments, **settings):
@@ -74,10 +69,22 @@ def outcome(name, *arguments, **settings):
 
 
 def of_rule(index, seconds, examples):
-    _, rule, contract = rows()[index]
-    rules, ops = [*FOLLOWS.get(rule, ()), rule], FAVOURED.get(rule.name)
-    status, scope = outcome(rule.name, rules, ops, examples, contract=contract, seconds=seconds)
+    section, rule = rows()[index]
+    is_onnx, contract = section.startswith("onnx"), "fast-math" if "fast" in section else "rounding"
+    settings = settings_of(rule) if is_onnx else {"contract": contract}
+    status, scope = outcome(rule.name, rule, FAVOURED.get(rule.name), examples, seconds=seconds, **settings)
     return "unknown" if re.search(rf"Nothing is shown of [^.]*\b{rule.name}\b", scope) else status, scope
+
+
+def on_dynamic_axes(index, examples, seed):
+    rule = rows()[index].rule
+    try:
+        report = check_with_dynamic_axes(rule, examples, seed)
+        print(f"{rule.name}: {report.tested} programs, {report.dynamic} with dynamic axes", flush=True)
+    except (Counterexample, NothingTested) as error:
+        print(f"{rule.name} FAILS: {error}", flush=True)
+        return False
+    return True
 
 
 def write_page(outcomes, seconds, examples):
@@ -117,6 +124,8 @@ def main():
         "--only", default="", metavar="REGEX", help="of the names; the page is then left alone"
     )
     parser.add_argument("--faults", action="store_true")
+    parser.add_argument("--dynamic", action="store_true")
+    parser.add_argument("--seed", type=int, default=0, help="for --dynamic")
     args = parser.parse_args()
     budget = {"seconds": args.seconds, "examples": args.examples}
     with ProcessPoolExecutor(args.jobs) as pool:
@@ -128,6 +137,11 @@ def main():
             print(f"faulty: {dict(faulty)}\ntwins: {dict(twins)}")
             return int(bool(faulty["proved"] or twins["refuted"]))
         chosen = [index for index, row in enumerate(rows()) if re.search(args.only, row.rule.name)]
+        if args.dynamic:
+            chosen = [index for index in chosen if rows()[index].section.startswith("onnx")]
+            held = list(pool.map(partial(on_dynamic_axes, examples=args.examples, seed=args.seed), chosen))
+            print(f"{sum(held)} of {len(held)} rules hold")
+            return int(not all(held))
         outcomes = list(pool.map(partial(of_rule, **budget), chosen))
     print(dict(statuses := Counter(status for status, _ in outcomes)))
     if not args.only and not statuses["refuted"]:

@@ -39,6 +39,21 @@ def call_graph(count):
     return "".join(function(f"private @f{n}" if n else "@main", body, "%z") for n, body in enumerate(bodies))
 
 
+def folding_seconds(count):
+    """Of a model with so many results, each of which gets a better type when its shape is folded."""
+    kinds = "tensor<4xf32>, tensor<2xi64>) -> tensor<?x?xf32>"
+    lines = ["%one = onnx.Constant dense<1> : tensor<2xi64>"]
+    for n in range(count):
+        lines += [f'%s{n} = "onnx.Add"(%one, %one) : (tensor<2xi64>, tensor<2xi64>) -> tensor<2xi64>']
+        lines += [f'%{n} = "onnx.Reshape"(%x, %s{n}) : ({kinds}']
+    types = ", ".join(["tensor<?x?xf32>"] * count)
+    lines += [f"return {', '.join(f'%{n}' for n in range(count))} : {types}"]
+    module = formats.parse(f"func.func @main(%x: tensor<4xf32>) -> ({types}) {{ {' '.join(lines)} }}")
+    start = time.process_time()
+    passes.run_pipeline(module, "constprop-onnx")
+    return time.process_time() - start
+
+
 def stages(text):
     times = {}
 
@@ -58,6 +73,10 @@ def stages(text):
 
 
 if __name__ == "__main__":
+    _, small, large = map(folding_seconds, (10, 1000, 10_000))
+    print(
+        f"{'results':11} {'constprop-onnx':28} {large / small:5.1f}x  ({large:.1f} s for 10,000)", flush=True
+    )
     stages(chain(100))
     for make in (chain, call_graph):
         small, large = stages(make(10_000)), stages(make(100_000))

@@ -88,16 +88,18 @@ def gather_inputs(
     texts: Sequence[str],
     seed: int | None,
     aliases: Mapping[str, int] = {},
+    defaults: Mapping[int, Array] = {},
+    drawn_as: Sequence[Type] = (),
 ) -> list[Any]:
     """Named values go to their inputs, and the others to those left, in order. See `input_aliases`."""
-    values = _bound([name for name, _ in signature], aliases, texts)
+    values = {**defaults, **_bound([name for name, _ in signature], aliases, texts)}
     if seed is not None and seed < 0:
         raise InvalidInput("a seed cannot be negative")
     rng, inputs = np.random.default_rng(seed or 0), []
     for index, (name, type) in enumerate(signature):
         if index not in values and seed is None:
             raise InvalidInput(f"input '{name}' ({type}) is missing: give it, or use --seed")
-        value = values[index] if index in values else draw(type, rng)
+        value = values[index] if index in values else draw(drawn_as[index] if drawn_as else type, rng)
         if is_array(value) and type.known_dtype is not None:
             value = restored(value, type.dtype, name)
         inputs.append(

@@ -44,6 +44,14 @@ def add_inputs(parser: argparse.ArgumentParser) -> None:
     add_assets(parser)
 
 
+def add_overridable(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--overridable",
+        action="store_true",
+        help="a weight that the file also lists as an input stays an input, with that weight as its default",
+    )
+
+
 def add_assets(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--assets", type=Path, help="the folder of TensorFlow assets (default: the model's)")
 

@@ -10,13 +10,12 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation
 
 from ..dialects.core.attributes import to_python
-from ..dialects.core.dense import TensorAttr
 from ..dialects.core.errors import PasswrightError, Unsupported
 from ..dialects.core.labels import labelled, output_names
 from ..dialects.core.modules import programs_of, without_inner_modules
 from ..dialects.core.registry import REGISTRY
-from ..dialects.core.structure import functions_of, is_terminator, walk
-from ..dialects.core.types import Type, bit_width, view
+from ..dialects.core.structure import functions_of, walk
+from ..dialects.core.types import Type, view
 from ..dialects.core.xdsl_private import clone
 from ..interp import Runner
 from ..interp.program import Program
@@ -29,6 +28,7 @@ from ..interp.signature import (
     qualified_names,
     usual_entries,
 )
+from .census import nodes_of, weights_of
 
 
 def _identity(op: Operation) -> tuple[str, str]:
@@ -69,10 +69,7 @@ def _counts(module: ModuleOp, ops: Sequence[Operation]) -> Iterator[str]:
 
 
 def _weights(ops: Sequence[Operation]) -> str:
-    attributes = (attribute for op in ops for attribute in (op.attributes | op.properties).values())
-    arrays = [each.data for each in attributes if isinstance(each, TensorAttr) and each.data.dtype != object]
-    size = sum(array.size * (8 if array.dtype == bool else bit_width(array.dtype)) for array in arrays) // 8
-    return f"constants: {sum(array.size for array in arrays):,} numbers in {size:,} bytes"
+    return "constants: {:,} numbers in {:,} bytes".format(*weights_of(ops))
 
 
 def unsupported(module: ModuleOp, entry: str | None) -> Counter[str]:
@@ -155,6 +152,5 @@ def summary(
     )
     for function in shown:
         yield from _signature(function, names[function])
-    scaffolding = (ModuleOp.name, FuncOp.name, *REGISTRY.conventions.placeholders)
-    ops = [op for op in walk(module) if op.name not in scaffolding and not is_terminator(type(op))]
+    ops = nodes_of(module)
     yield from ("", *_counts(module, ops), "", _weights(ops), *_verdict(module, shown, assets, unreadable))

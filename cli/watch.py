@@ -4,8 +4,9 @@ import argparse
 import difflib
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.ir import Operation
@@ -14,6 +15,7 @@ from xdsl.passes import ModulePass
 from ..dialects.core.locations import describe
 from ..formats.text import to_text
 from ..passes.engine.session import Session
+from .census import Census, census, compared
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -21,7 +23,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for flag, help in {
         "--print-ir-after-all": "print the IR after each pass",
         "--print-diff": "print what each pass changed",
-        "--statistics": "print how often each rule fired",
+        "--statistics": "print how often each rule fired, and the ops and bytes before and after",
     }.items():
         group.add_argument(flag, action="store_true", help=help)
     for flag, help in {
@@ -29,6 +31,27 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--disable-rule": "never apply this rule",
     }.items():
         group.add_argument(flag, action="append", default=[], metavar="RULE", help=help)
+    group = parser.add_argument_group("verifying a pipeline")
+    group.add_argument(
+        "--verify",
+        action="store_true",
+        help="run the model before and after, and write nothing if they differ",
+    )
+    group.add_argument(
+        "--input",
+        action="append",
+        default=[],
+        metavar="[NAME=]INPUT",
+        help="as for `run`; the others are drawn",
+    )
+    group.add_argument("--seed", type=int, default=0, help="of the drawn inputs")
+    group.add_argument("--entry", help="the one function to verify (default: each entry)")
+    group.add_argument(
+        "--contract",
+        default="rounding",
+        help="how results may differ: exact, rounding (default) or fast-math",
+    )
+    group.add_argument("--oracle", help="also compare with this library: xla, onnxruntime or tensorflow")
 
 
 def _report(text: str) -> None:
@@ -40,11 +63,20 @@ class Watcher(Session):
         super().__init__(disabled=frozenset(name.replace("-", "_") for name in args.disable_rule))
         self.args = args
         self.finished: list[ModulePass] = []
+        self.functions: set[Callable[..., Any]] = set()
+        """Of the rules that wrote something."""
+        self._before: Census | None = None
         self._nearest = {name.replace("-", "_"): (-2, "") for name in args.explain}
 
     @property
     def hears_misses(self) -> bool:
         return bool(self._nearest)
+
+    def used(self, function: Callable[..., Any]) -> None:
+        self.functions.add(function)
+
+    def starts_on(self, module: ModuleOp) -> None:
+        self._before = census(module) if self.args.statistics else None
 
     def missed(self, rule: str, op: Operation, reason: str, progress: int) -> None:
         if rule in self._nearest and progress > self._nearest[rule][0]:
@@ -67,9 +99,11 @@ class Watcher(Session):
             changes = "".join(difflib.unified_diff(*sides, f"before {each.name}", f"after {each.name}"))
             _report(changes or f"// {each.name} changed nothing")
 
-    def summarize(self) -> None:
+    def summarize(self, module: ModuleOp) -> None:
         if self.args.statistics:
             _report("\n".join(f"{n:8} {rule}" for rule, n in self.fired.most_common()) or "no rule fired")
+        if self._before is not None:
+            _report("\n".join(["", *compared(self._before, census(module))]))
         for rule, (_, miss) in self._nearest.items():
             if miss:
                 _report(f"{rule} fired {self.fired[rule]} times. Its nearest miss:\n  {miss}")

@@ -57,10 +57,14 @@ ONNX = RegisteredDialect(
             "onnx-decompose": "decompose:DecomposePass",
             "onnx-fuse": "fuse:FusePass",
             "onnx-infer-shapes": "shapes:InferShapesPass",
+            "onnx-simplify": "simplify:SimplifyPass",
             "onnx-to-stablehlo": "lowering:ToStablehloPass",
         },
     ),
-    pipelines={"lower-onnx": "onnx-decompose,onnx-to-stablehlo,stablehlo-simplify"},
+    pipelines={
+        "lower-onnx": "onnx-decompose,onnx-to-stablehlo,stablehlo-simplify",
+        "optimize-onnx": "inline,onnx-decompose{domain=ai.onnx partial=true},onnx-simplify,onnx-fuse",
+    },
     model_files=_within(
         "formats", {".onnx": "onnx", ".onnxtxt": "onnx.text_syntax", ".onnxtext": "onnx.text_syntax"}
     ),
@@ -69,6 +73,7 @@ ONNX = RegisteredDialect(
     conventions=Conventions(
         names=("onnx.name",),
         axis_names=("onnx.dim_params",),
+        defaults=("onnx.default",),
         entry_points=("onnx.EntryPoint",),
         versions=("onnx.opsets",),
         placeholders=("onnx.EntryPoint", "onnx.NoValue"),

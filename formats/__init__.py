@@ -2,6 +2,7 @@
 
 import re
 from importlib.util import find_spec
+from inspect import signature
 from os import PathLike
 from pathlib import Path
 from types import ModuleType
@@ -83,10 +84,18 @@ def is_writable(suffix: str) -> bool:
 
 
 @long_work("reading")
-def load(path: str | PathLike[str], *, allow_unregistered: bool = False) -> ModuleOp:
-    """A verified module from a file, by its suffix or its content, or from a SavedModel folder."""
+def load(
+    path: str | PathLike[str], *, allow_unregistered: bool = False, overridable: bool = False
+) -> ModuleOp:
+    """A verified module from a file, by its suffix or its content, or from a SavedModel folder.
+
+    With `overridable`, a weight that the file also lists as an input is an input with a default.
+    """
     reader = _reader(path := Path(path))
-    module = text.load(path, allow_unregistered) if reader is text else reader.load(path)
+    options = (
+        {"overridable": True} if overridable and "overridable" in signature(reader.load).parameters else {}
+    )
+    module = text.load(path, allow_unregistered) if reader is text else reader.load(path, **options)
     verify(module)
     return module
 

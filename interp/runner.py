@@ -17,7 +17,7 @@ from xdsl.interpreter import Interpreter
 
 from ..dialects.core.attributes import to_python
 from ..dialects.core.errors import InvalidInput, PasswrightError, Unsupported
-from ..dialects.core.labels import labelled
+from ..dialects.core.labels import defaults_of, labelled
 from ..dialects.core.modules import without_inner_modules
 from ..dialects.core.progress import long_work
 from ..dialects.core.registry import REGISTRY
@@ -90,7 +90,7 @@ class Executable:
         for runtime in self._runtimes:
             runtime.prepare(module, entry, scope)
         self.function = find_entry(module, entry)
-        self.inputs = caller_inputs(self.function)
+        self.inputs, self._defaults = caller_inputs(self.function), defaults_of(self.function)
         self._name, self._backend, self._host = self.function.sym_name.data, runner._backend, Program(module)
         used = reachable_functions(self.function, self._host.functions)
         self._host.refuse_unknown_ops(op for function in used for op in walk(function))
@@ -119,6 +119,10 @@ class Executable:
             raise
 
     def _paired(self, values: Sequence[Any]) -> Iterator[tuple[Any, Any, str]]:
+        if len(values) < len(self.inputs) or any(value is None for value in values):
+            given = enumerate([*values, *[None] * (len(self.inputs) - len(values))])
+            filled = [self._defaults.get(index) if value is None else value for index, value in given]
+            values = values if any(value is None for value in filled[len(values) :]) else filled
         if len(values) != len(self.inputs):
             raise InvalidInput(f"@{self._name} takes {len(self.inputs)} inputs, not {len(values)}")
         return ((value, type, name) for value, (name, type) in zip(values, self.inputs))

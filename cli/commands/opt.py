@@ -19,7 +19,9 @@ from ... import formats
 from ...dialects.core.context import make_context, multiverse
 from ...dialects.core.errors import InvalidInput, PassError
 from ...dialects.core.progress import long_work
+from ...dialects.core.registry import load
 from ...dialects.core.verifier import verify
+from ...dialects.core.xdsl_private import clone
 from ...formats import files, text
 from ...formats.reproducer import Reproducer
 from ...passes.engine.pipeline import available_passes, passes_of, run_passes, spelling
@@ -71,6 +73,7 @@ class _Opt(xDSLOptMain):
         arg_parser.conflict_handler = arg_parser._optionals.conflict_handler = "resolve"
         super().register_all_arguments(arg_parser)
         options.add_load(arg_parser)
+        options.add_overridable(arg_parser)
         watch.add_arguments(arg_parser)
         arg_parser.add_argument("-p", "--passes", "--pass-pipeline", default="", help="passes, listed below")
         arg_parser.add_argument("-v", "--version", action="store_true", help="print the version")
@@ -79,6 +82,8 @@ class _Opt(xDSLOptMain):
 
     def setup_pipeline(self) -> None:
         options.load_plugins(self.args)
+        if not self.args.verify and (self.args.input or self.args.entry or self.args.oracle):
+            raise InvalidInput("--input, --entry and --oracle are for --verify")
         self.ctx = make_context(self.args.allow_unregistered_dialect)  # a plug-in may add a dialect
         self.passes = passes_of(self.args.passes)
 
@@ -91,7 +96,7 @@ class _Opt(xDSLOptMain):
             yield from (partial(self.parse_chunk, chunk, extension, line) for chunk, line in chunks)  # pyright: ignore[reportReturnType]
             return
         if path and not args.frontend and formats.is_binary(path):
-            yield partial(formats.load, path)
+            yield partial(formats.load, path, overridable=args.overridable)
             return
         name = str(path or "<stdin>")
         source = files.read_text(path) if path else files.decode(sys.stdin.buffer.read(), name)
@@ -102,6 +107,8 @@ class _Opt(xDSLOptMain):
         module, verifies, watcher = read(), not self.args.disable_verify, watch.Watcher(self.args)
         if verifies:
             verify(module)
+        watcher.starts_on(module)
+        before = clone(module) if self.args.verify else None
         try:
             with watcher.active():
                 run_passes(module, self.passes, verifies)
@@ -113,7 +120,10 @@ class _Opt(xDSLOptMain):
                 loads = "".join(f" --load {shlex.quote(path)}" for path in self.args.load)
                 error.message += f"\nreproduce it with: passwright replay {shlex.quote(str(saved))}{loads}"
             raise
-        watcher.summarize()
+        watcher.summarize(module)
+        if before is not None:
+            verify_results = load("passwright.cli.verifying:verify_results")  # the kernels take long to load
+            verify_results(self.args, before, module, self.passes, watcher)
         return module
 
     @long_work("writing")

@@ -11,7 +11,7 @@ import numpy as np
 
 from ... import formats, passes
 from ...dialects.core.errors import InvalidInput, import_extra
-from ...dialects.core.labels import output_names
+from ...dialects.core.labels import defaults_of, output_names
 from ...dialects.core.types import Array
 from ...formats.arrays import save_arrays
 from ...interp import Executable, Runner
@@ -26,6 +26,7 @@ SUMMARY = "run a model on NumPy or XLA, after any passes"
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     options.add_inputs(parser)
+    options.add_overridable(parser)
     options.add_pipeline(parser)
     add = parser.add_argument
     add("-o", "--output", type=Path, metavar="FILE.npz", help="save the results, not print them")
@@ -158,7 +159,8 @@ def _replicated(executable: Executable, args: argparse.Namespace) -> list[tuple[
 
 
 def _single(executable: Executable, args: argparse.Namespace, mode: str) -> Sequence[Any]:
-    inputs = gather_inputs(executable.inputs, args.inputs, args.seed, input_aliases(executable.function))
+    aliases, defaults = input_aliases(executable.function), defaults_of(executable.function)
+    inputs = gather_inputs(executable.inputs, args.inputs, args.seed, aliases, defaults)
     if mode == "--probe":
         results, values = executable.probe(*inputs, match=args.probe_match)
         if not values:
@@ -179,7 +181,7 @@ def run(args: argparse.Namespace) -> int:
     mode = _mode(args)
     _join_processes(args)
     options.load_plugins(args)
-    module = formats.load(args.model)
+    module = formats.load(args.model, overridable=args.overridable)
     passes.run_pipeline(module, args.passes)
     runner = Runner(args.backend, options.assets_of(args))
     executable = runner.compile(module, args.entry, optimize=not args.no_optimize)

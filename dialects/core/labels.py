@@ -70,6 +70,13 @@ def caller_labels(function: FuncOp) -> dict[int, tuple[str, dict[int, str]]]:
     return {index: labels for index, (labels, own) in both if not is_bound(own)}
 
 
+def defaults_of(function: FuncOp) -> dict[int, Any]:
+    """The value that an input has unless it is given, by its position among those that the caller passes."""
+    passed = (own for own in argument_attributes(function) if not is_bound(own))
+    found = enumerate(labelled(own, REGISTRY.conventions.defaults) for own in passed)
+    return {index: array for index, array in found if array is not None}
+
+
 def symbols_of(params: str) -> dict[int, str]:
     """Reads `0:batch,1:sequence`. A symbol may hold commas itself, as `max(a, b)` does."""
     pieces = re.split(r"(?:^|,)(\d{1,9}):", params)[1:]

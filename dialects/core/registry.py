@@ -30,6 +30,8 @@ class Conventions:
     axis_names: tuple[str, ...] = ()
     bound_inputs: tuple[str, ...] = ()
     """Attributes that mark an argument which the caller does not pass."""
+    defaults: tuple[str, ...] = ()
+    """Attributes with the value of an argument that the caller may leave out."""
     exported_names: tuple[str, ...] = ()
     default_entries: tuple[str, ...] = ()
     """The names of the function to run, where there are several and none is marked."""

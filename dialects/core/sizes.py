@@ -1,9 +1,9 @@
 """What is known of each value's dynamic axes: which have the same size, and how one follows from others."""
 
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, OpResult, SSAValue
@@ -14,24 +14,32 @@ from .labels import argument_labels, is_symbol
 from .types import view
 
 Sizes: TypeAlias = tuple[Size, ...]
-_KNOWN: ContextVar[dict[SSAValue, Sizes | None]] = ContextVar("sizes")
+_T = TypeVar("_T")
+_MEMORY: ContextVar[dict[object, Any]] = ContextVar("sizes")
 
 
 @contextmanager
 def remembering() -> Generator[None]:
     """Work out each value's sizes once. Rewrites in between must keep the sizes that values have."""
-    token = _KNOWN.set({})
+    token = _MEMORY.set({})
     try:
         yield
     finally:
-        _KNOWN.reset(token)
+        _MEMORY.reset(token)
+
+
+def remembered(key: object, make: Callable[[], _T]) -> _T | None:
+    """A store that lasts as long as `remembering` does. None outside it."""
+    if (memory := _MEMORY.get(None)) is None:
+        return None
+    return memory[key] if key in memory else memory.setdefault(key, make())
 
 
 def sizes_of(value: SSAValue) -> Sizes:
     """Declines if the rank is not known."""
     if (type := view(value.type)).has_shape:
         return type.shape
-    if (known := _KNOWN.get(None)) is None:
+    if (known := remembered(sizes_of, dict[SSAValue, Sizes | None])) is None:
         with remembering():
             return sizes_of(value)
     stack = [value]

@@ -92,7 +92,8 @@ class _Standard(OnnxOp):
             name, idle = meaning_of(self.schema, stored)
             stored = {key: value for key, value in stored.items() if key not in idle}
             parts |= {"attributes": stored, "properties": {}}
-        if name == "Split" and "num_outputs" not in stored and all(map(_is_empty, operands[1:])):
+        # xDSL makes a clone without operands, and adds them later.
+        if name == "Split" and operands and "num_outputs" not in stored and all(map(_is_empty, operands[1:])):
             name = "SplitV13"  # whose results alone say how many parts there are
         if name == self.schema.name:
             return new_op_with_exact_value(self.op_class, **parts)

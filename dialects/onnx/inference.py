@@ -189,13 +189,8 @@ def _custom(schema: Schema, operands: Operands, attributes: Mapping[str, Any]) -
     return element.with_shape(operands[0].dims) if schema.name in KEEP_SHAPE else element
 
 
-def partial_value(
-    value: Value, symbolic: Callable[..., Any] | None = None, depth: int = _DEEPEST_SHAPE
-) -> tuple[Any, ...] | None:
-    """The entries of a short integer tensor, such as a computed shape. None for those that vary.
-
-    `symbolic(op, read)` may give an op's entries instead, with symbols among them.
-    """
+def partial_value(value: Value, depth: int = _DEEPEST_SHAPE) -> tuple[Any, ...] | None:
+    """The entries of a short integer tensor, such as a computed shape. None for those that vary."""
     if not _is_short(value.type) or value.kind != "i":
         return None
     if (array := value.constant) is not None:
@@ -204,9 +199,7 @@ def partial_value(
     if (op := value.op) is None or depth == 0:
         return unknown
     operands = [operand for operand in operands_of(op) if operand is not None]
-    read = partial(partial_value, symbolic=symbolic, depth=depth - 1)
-    if symbolic is not None and (entries := symbolic(op, read)) is not None:
-        return tuple(entries)
+    read = partial(partial_value, depth=depth - 1)
     if op.name == "onnx.Shape" and (dims := operands[0].dims) is not None:
         return dims[attributes_of(op)["start"] : attributes_of(op)["end"]]
     if op.name not in _MOVE_ENTRIES or (op.name == "onnx.Cast" and value.dtype != operands[0].dtype):

@@ -1,11 +1,10 @@
 """The symbolic sizes of an op's result, from those of its operands and from the shapes that a model computes."""
 
 import math
-import operator
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias, TypeGuard
 
-from xdsl.ir import Operation, OpResult
+from xdsl.ir import OpResult
 
 from ..core import dim
 from ..core.broadcasting import aligned
@@ -14,12 +13,21 @@ from ..core.dim import Dim, Size, bounds, if_zero, is_multiple, is_same, minimum
 from ..core.errors import Declined
 from ..core.ops import attributes_of, operands_of
 from ..core.sizes import Sizes
-from .inference import partial_value
+from .entries import entries_of
+from .schemas import words
 from .shape_rules import KEEP_SHAPE, LIKE, matmul_operand
 
 _Entries: TypeAlias = Sequence[Size | None]
 _Rule: TypeAlias = Callable[..., _Entries]
-_ARITHMETIC = {"Add": operator.add, "Sub": operator.sub, "Mul": operator.mul, "Div": operator.floordiv}
+_LIKE_THE_FIRST = {
+    ("microsoft.SkipLayerNormalization", 3),
+    ("microsoft.SkipSimplifiedLayerNormalization", 3),
+    ("microsoft.EmbedLayerNormalization", 2),
+}
+REDUCTIONS = words(
+    """ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd
+    ReduceSum ReduceSumSquare"""
+)
 
 
 def _broadcast(*shapes: Sizes) -> Sizes:
@@ -40,43 +48,12 @@ def result_sizes(value: Value) -> _Entries:
     operands, index = operands_of(op), value.ssa.index
     if getattr(getattr(op, "definition", None), "is_elementwise", False):
         return _broadcast(*(x.sizes for x in operands if x is not None))
-    is_covered = (
-        index == 0 or op.name == "onnx.Split" or (index == 3 and op.name.startswith("microsoft.Skip"))
-    )
+    is_covered = index == 0 or op.name == "onnx.Split" or (op.name, index) in _LIKE_THE_FIRST
     return _RULES[op.name](*operands, **attributes_of(op)) if is_covered and op.name in _RULES else ()
 
 
 def _entries_of(value: Value) -> _Entries:
-    """The entries of a computed shape."""
-    if (entries := partial_value(value, _symbolic_entries)) is None:
-        raise Declined("it is not a shape")
-    return entries
-
-
-def _symbolic_entries(op: Operation, read: Callable[[Value], Any]) -> _Entries | None:
-    if op.name == "onnx.Shape" and (x := Value(op.operands[0])).dims is not None:
-        return x.sizes[attributes_of(op)["start"] : attributes_of(op)["end"]]
-    if (shape := _without_placeholders(op)) is not None:
-        return [1 if _is(entry, -1) else entry if _is_natural(entry) else None for entry in read(shape)]
-    function, type = _ARITHMETIC.get(op.name.removeprefix("onnx.")), Value(op.results[0]).type
-    if function and type.size == 1 and type.dtype.itemsize == 8:
-        (a,), (b,) = (read(Value(operand)) or [None] for operand in op.operands)
-        if _is_natural(a) and _is_natural(b) and not (op.name == "onnx.Div" and is_same(b, 0)):
-            found = function(a, b)
-            return [found if isinstance(found, Dim) or found < 2**63 else None]
-    return None
-
-
-def _without_placeholders(op: Operation) -> Value | None:
-    """PyTorch writes the shape of an `expand` as `Where(Equal(shape, -1), 1, shape)`."""
-    if op.name != "onnx.Where":
-        return None
-    test, ones, shape = map(Value, op.operands)
-    if test.op is None or test.op.name != "onnx.Equal" or test.op.operands[0] is not shape.ssa:
-        return None
-    wanted = [(ones, 1), (Value(test.op.operands[1]), -1)]
-    is_plain = all(x.constant is not None and (x.constant == number).all() for x, number in wanted)
-    return shape if is_plain and shape.type == Value(op.results[0]).type else None
+    return entries_of(value).ravel().tolist()
 
 
 def _as_sizes(shape: Value) -> list[Size | None]:
@@ -138,8 +115,38 @@ def _sliced(
     chosen = range(starts.type.size) if axes is None else _axes(axes, x.rank)
     new, strides = _except(x, chosen), [1] * len(chosen) if steps is None else _entries_of(steps)
     for axis, start, end, step in zip(chosen, _entries_of(starts), _entries_of(ends), strides):
-        if _is(start, 0) and _is(step, 1) and end is not None and _is_natural(end):
-            new[axis] = minimum(end, x.sizes[axis])
+        first, last = (clamped(bound, x.sizes[axis]) for bound in (start, end))
+        if _is(step, 1) and first is not None and last is not None:
+            new[axis] = dim.maximum(last - first, 0)
+    return new
+
+
+def clamped(bound: Size | None, size: Size) -> Size | None:
+    """Where a bound of a forward Slice lies. None if its sign is open."""
+    if bound is not None and is_same(bound + size, 0):
+        return 0
+    if _is_natural(bound):
+        return minimum(bound, size)
+    return dim.maximum(bound + size, 0) if bound is not None and bounds(bound)[1] < 0 else None
+
+
+def _padded(x: Value, pads: Value, _: Value | None = None, axes: Value | None = None, **__: Any) -> _Entries:
+    chosen, widths = range(x.rank) if axes is None else _axes(axes, x.rank), _entries_of(pads)
+    new = _except(x, chosen)
+    for axis, before, after in zip(chosen, widths, widths[len(chosen) :]):
+        if _is_natural(before) and _is_natural(after):
+            new[axis] = before + x.sizes[axis] + after
+    return new
+
+
+def _convolved(x: Value, weights: Value, *_: Any, auto_pad: str, **window: Any) -> _Entries:
+    """Runtimes agree where the padding keeps the size."""
+    new, count = _batch(x), x.rank - 2
+    pads, ones = window["pads"] or [0] * 2 * count, [1] * count
+    for axis, (stride, dilation) in enumerate(zip(window["strides"] or ones, window["dilations"] or ones)):
+        reach = (weights.sizes[2 + axis] - 1) * dilation
+        if auto_pad == "NOTSET" and stride == 1 and is_same(reach, pads[axis] + pads[count + axis]):
+            new[2 + axis] = x.sizes[2 + axis]
     return new
 
 
@@ -175,8 +182,9 @@ def _batch(x: Value, *_: Any, **__: Any) -> list[Size | None]:
     return _except(x, range(1, x.rank))
 
 
-def _reduced(x: Value, axes: Value | None = None, **_: Any) -> list[Size | None]:
-    return _except(x, _axes(axes, x.rank) or range(x.rank))
+def _reduced(x: Value, axes: Value | None = None, *, keepdims: int, **_: Any) -> list[Size | None]:
+    left = _except(x, _axes(axes, x.rank) or range(x.rank))
+    return [size for size in left if keepdims or size is not None]
 
 
 def _pointed_at(x: Value, points: Value, batch_dims: int) -> Sizes:
@@ -191,15 +199,20 @@ def _all(rule: _Rule, names: str) -> dict[str, _Rule]:
 _RULES: dict[str, _Rule] = {
     **{f"{dialect}.{name}": _same for dialect in ("onnx", "microsoft") for name in KEEP_SHAPE},
     **_all(_same, "BatchNormalization CastLike Clip CumSum Dropout LayerNormalization LogSoftmax"),
-    **_all(_same, "RMSNormalization Softmax Trilu"),
+    **_all(_same, "GroupNormalization InstanceNormalization RMSNormalization ScatterElements ScatterND"),
+    **_all(_same, "Softmax Trilu"),
+    **_all(_batch, "AveragePool ConvTranspose GlobalAveragePool GlobalMaxPool MaxPool"),
     **_all(_product, "Gemm MatMul"),
-    **_all(_reduced, "ReduceMax ReduceMean ReduceSum"),
+    **_all(_reduced, " ".join(REDUCTIONS)),
     "microsoft.FusedMatMul": _product,
     "microsoft.MultiHeadAttention": _leading,
+    "microsoft.Attention": _leading,
+    "microsoft.EmbedLayerNormalization": lambda ids, *_, **__: [*ids.sizes, None],
     "onnx.Attention": _leading,
     "onnx.Concat": _joined,
     "onnx.ConstantOfShape": lambda shape, **_: _as_sizes(shape),
-    "onnx.Conv": _batch,
+    "onnx.Conv": _convolved,
+    "onnx.Pad": _padded,
     "onnx.Expand": _expanded,
     "onnx.Flatten": lambda x, axis: [math.prod(x.sizes[:axis]), math.prod(x.sizes[axis:])],
     "onnx.Gather": _gathered,

@@ -35,7 +35,7 @@ from ...dialects.onnx.protos import add_notes, write_attribute
 from ...dialects.onnx.retired import REMOVED_IN
 from ...dialects.onnx.schemas import schema_at
 from ...dialects.onnx.versions import Node, is_stranded, opsets_of, spell, without_legacy_ops
-from .portable import with_padded_attention, without_extra_ops, without_retired_ops
+from .portable import with_guarded_attention, with_wide_pad_axes, without_extra_ops, without_retired_ops
 from .weights import Weight, add_initializer, embed, is_large, write_model
 
 _LOCAL_DOMAIN = "local"
@@ -111,7 +111,7 @@ def _declared_opsets(module: ModuleOp) -> dict[str, int]:
 
 class _Exporter:
     def __init__(self, module: ModuleOp) -> None:
-        module = with_padded_attention(without_legacy_ops(without_extra_ops(module)))
+        module = with_guarded_attention(with_wide_pad_axes(without_legacy_ops(without_extra_ops(module))))
         self._plan(module)
         if _declared_opsets(module).get("", REMOVED_IN) < REMOVED_IN <= self.opsets[""]:
             self._plan(module := without_retired_ops(module))
@@ -212,6 +212,11 @@ class _Body:
         )
         for argument, labels in zip(block.args, inputs):
             _describe(graph.input.add(), self.names.of[argument], view(argument.type), labels)
+            default = labels.get("onnx.default")
+            if default is not None and (
+                weight := add_initializer(graph, self.names.of[argument], default, True)
+            ):
+                self.exporter.weights.append(weight)
         for name, value, declared, labels in zip(
             names, yielded(block), function.function_type.outputs, outputs
         ):

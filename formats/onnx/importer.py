@@ -38,6 +38,7 @@ from ...dialects.onnx.definitions import (
     RESULT_NAMES,
     UNINFERRED,
     OnnxOp,
+    encode_attribute,
 )
 from ...dialects.onnx.protos import TensorReader, graphs_of, notes_of, read_tensor
 from ...dialects.onnx.reader import Reader, Scope, opsets_in
@@ -48,19 +49,21 @@ from .weights import ExternalData
 MODEL_FIELDS = ("ir_version", "producer_name", "producer_version", "domain", "model_version")
 
 
-def load(path: Path) -> ModuleOp:
+def load(path: Path, *, overridable: bool = False) -> ModuleOp:
     """Read an `.onnx` file, and any external data in its folder."""
     try:
         model = ModelProto.FromString(read_bytes(path))
     except DecodeError:
         raise InvalidInput("this is not an ONNX model, or it is cut short", place=str(path)) from None
-    return from_proto(model, str(path), ExternalData(path.parent).read)
+    return from_proto(model, str(path), ExternalData(path.parent).read, overridable=overridable)
 
 
-def from_proto(model: ModelProto, file: str = "<model>", read: TensorReader = read_tensor) -> ModuleOp:
+def from_proto(
+    model: ModelProto, file: str = "<model>", read: TensorReader = read_tensor, *, overridable: bool = False
+) -> ModuleOp:
     """The module of a model in memory. `file` is the name that errors give it."""
     try:
-        return _Model(model, file, read).module()
+        return _Model(model, file, read).module(overridable)
     except PasswrightError as error:
         error.place = error.place or file
         raise
@@ -71,13 +74,14 @@ def _text(name: str | bytes) -> str:
     return name if isinstance(name, str) else name.decode(errors="backslashreplace")
 
 
-def _labels(value: ValueInfoProto) -> DictionaryAttr:
+def _labels(value: ValueInfoProto, default: Array | None = None) -> DictionaryAttr:
     labels = {
         "onnx.name": _text(value.name),
         "onnx.dim_params": types.dim_params(value.type),
         NOTES: notes_of(value),
     }
-    return DictionaryAttr({key: to_attribute(label) for key, label in labels.items() if label})
+    stored = {key: to_attribute(label) for key, label in labels.items() if label}
+    return DictionaryAttr(stored if default is None else stored | {"onnx.default": encode_attribute(default)})
 
 
 class _Model:
@@ -89,7 +93,7 @@ class _Model:
         self.symbols: dict[str, int] = {"main": 1}
         self.open: list[FunctionProto] = []
 
-    def module(self) -> ModuleOp:
+    def module(self, overridable: bool) -> ModuleOp:
         model, graph = self.model, self.model.graph
         if not model.HasField("graph") or not self.opsets:
             raise InvalidInput("this is not an ONNX model, or it is cut short: it lacks a graph or an opset")
@@ -97,6 +101,9 @@ class _Model:
             raise Unsupported(f"opset {self.opsets['']} is newer than the installed onnx package knows")
         weights = {t.name for t in graph.initializer} | {s.values.name for s in graph.sparse_initializer}
         inputs = [entry for entry in graph.input if entry.name not in weights]
+        listed = {entry.name for entry in graph.input if overridable}
+        defaults = {tensor.name: self.read(tensor) for tensor in graph.initializer if tensor.name in listed}
+        inputs += (entry for entry in graph.input if entry.name in defaults)
         block = Block(arg_types=[types.from_proto(entry.type).attribute for entry in inputs])
         with Builder(
             block, onnx.VOCABULARY, location := node_location(self.file, _text(graph.name))
@@ -109,7 +116,7 @@ class _Model:
             "main",
             (block.arg_types, [type.attribute for type in given]),
             Region(block),
-            arg_attrs=ArrayAttr(map(_labels, inputs)) if inputs else None,
+            arg_attrs=ArrayAttr(_labels(x, defaults.get(x.name)) for x in inputs) if inputs else None,
             res_attrs=ArrayAttr(map(_labels, graph.output)) if graph.output else None,
         )
         main.location = location

@@ -38,8 +38,13 @@ def _parsed(text: str, name: str) -> ModelProto:
         raise InvalidInput(f"this is not ONNX text: {' '.join(problem.split())[:200]}", place=place) from None
 
 
-def load(path: Path) -> ModuleOp:
-    return from_proto(_parsed(read_text(path), str(path)), str(path), ExternalData(path.parent).read)
+def load(path: Path, *, overridable: bool = False) -> ModuleOp:
+    return from_proto(
+        _parsed(read_text(path), str(path)),
+        str(path),
+        ExternalData(path.parent).read,
+        overridable=overridable,
+    )
 
 
 def _parts(message: Message, path: str = "model") -> Iterator[tuple[str, Any]]:

@@ -354,6 +354,8 @@ def is_constant(value: Value, wanted: Any) -> bool:
 
 def equal(wanted: Any, actual: Any) -> bool:
     """Equality of attribute values. A float attribute is usually stored in 32 bits."""
+    if wanted is None or actual is None:  # NumPy takes None for float64
+        return wanted is actual
     if isinstance(wanted, np.ndarray) or isinstance(actual, np.ndarray):
         return same_bits(np.asarray(wanted), np.asarray(actual))
     if isinstance(wanted, list | tuple) and isinstance(actual, list | tuple):

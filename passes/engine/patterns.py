@@ -166,6 +166,25 @@ def parts_of(pattern: Any) -> Sequence[Any]:
             return ()
 
 
+def substituted(part: Any, made: dict[int, Any]) -> Any:
+    """A copy in which each part whose identity is a key of `made` gives way to that key's value."""
+
+    def each(parts: Sequence[Any]) -> tuple[Any, ...]:
+        return tuple(substituted(inner, made) for inner in parts)
+
+    if id(part) not in made:
+        match part:
+            case Node():
+                made[id(part)] = replace(part, operands=each(part.operands), regions=each(part.regions))
+            case Result():
+                made[id(part)] = substituted(part.node, made)[part.index]
+            case Either():
+                made[id(part)] = replace(part, options=each(part.options))
+            case _:
+                return part
+    return made[id(part)]
+
+
 def everything_in(pattern: Any) -> list[Any]:
     """Each part once, from the root down."""
     found: dict[int, Any] = {}

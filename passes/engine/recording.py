@@ -28,6 +28,7 @@ from .patterns import (
     everything_in,
     is_run,
     parts_of,
+    substituted,
 )
 
 
@@ -247,7 +248,7 @@ def _trees(root: Any) -> list[Tree]:
         rows: list[tuple[Result, ...]] = [()]
         for each in root:
             rows = [(*row, option) for row in rows for option in _alternatives(each)]
-        trees = [_roots(row) for row in rows if _agree(row)]
+        trees = [_roots(_settled(root, row)) for row in rows if _agree(row)]
     for tree in trees:
         _check_roles(tree)
     return trees
@@ -257,6 +258,14 @@ def _agree(roots: Sequence[Result]) -> bool:
     """A class stands for one op throughout."""
     labelled = {(root.node.label, root.node.definition) for root in roots if root.node.label}
     return len(labelled) == len(dict(labelled))
+
+
+def _settled(roots: Sequence[Any], chosen: Sequence[Result]) -> tuple[Result, ...]:
+    """A root with alternatives may lie inside another. It is then the same choice there."""
+    made: dict[int, Any] = {}
+    for root, option in sorted(zip(roots, chosen), key=lambda pair: len(everything_in(pair[0]))):
+        made[id(root)] = substituted(option, made)
+    return tuple(made[id(root)] for root in roots)
 
 
 def _roots(values: tuple[Result, ...]) -> Roots:

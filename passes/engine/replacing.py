@@ -1,6 +1,6 @@
 """Checks a rule's replacement, and puts it in the place of what the rule matched."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from xdsl.ir import Block, Operation
 from xdsl.pattern_rewriter import PatternRewriter
@@ -17,14 +17,15 @@ Replacements = Mapping[Operation, Sequence[Value | None]]
 """For each root, what replaces each of its results."""
 
 
-def check(replacements: Replacements, keep_types: bool, block: Block) -> None:
-    """Declines unless the ops of `block` can stand for the roots."""
+def check(replacements: Replacements, keep_types: bool, block: Block, dying: Collection[Operation]) -> None:
+    """Declines unless the ops of `block` can stand for the roots. The `dying` ops go with them."""
     inside = {use.operation for op in replacements for old in op.results for use in old.uses}
     require(all(op.parent is not block for op in inside), "the replacement needs a value that it replaces")
     for op, results in replacements.items():
         for index, (old, new) in enumerate(zip(map(Value, op.results), results)):
             if new is None:
-                require(old.ssa.first_use is None, f"its result #{index} is used, and has no replacement")
+                is_unused = all(use.operation in dying for use in old.ssa.uses)
+                require(is_unused, f"its result #{index} is used, and has no replacement")
             elif keep_types and not definition_of(type(op)).accepts(old.type, new.type):
                 raise Declined(f"the replacement has type {new.type}, not {old.type}")
             elif keep_types and old.type != new.type:
@@ -82,8 +83,13 @@ def replace(replacements: Replacements, built: Sequence[Operation], rewriter: Pa
     if built:
         rewriter.insert(built, InsertPoint.before(first))
     candidates = [*(x.owner for op in replacements for x in inputs_of(op)), *built]
-    for op, results in replacements.items():
-        rewriter.replace(op, [], [None if x is None else x.ssa for x in results])
+    if len(replacements) == 1:
+        rewriter.replace(first, [], [None if x is None else x.ssa for x in replacements[first]])
+    else:  # a root may use another, so all of them are cut off before any goes
+        for op, results in replacements.items():
+            for old, new in ((old, new) for old, new in zip(op.results, results) if new is not None):
+                rewriter.replace_all_uses_with(old, new.ssa)
+        candidates += replacements
     while candidates:
         candidate = candidates.pop()
         if isinstance(candidate, Operation) and candidate.parent is not None and is_dead(candidate):

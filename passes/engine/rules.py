@@ -12,7 +12,15 @@ from xdsl.ir import Block, Operation, Region, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
 from ...dialects.core.builder import Builder, Operand, Results, Value, as_values
-from ...dialects.core.errors import Declined, InvalidInput, PassError, PasswrightError, Unsupported, require
+from ...dialects.core.errors import (
+    Declined,
+    InvalidInput,
+    InvalidIR,
+    PassError,
+    PasswrightError,
+    Unsupported,
+    require,
+)
 from ...dialects.core.ops import OpDef, attributes_of, operands_of
 from ...dialects.core.stock.definition import definition_of, is_op, splat
 from ...dialects.core.structure import is_pure, is_terminator
@@ -85,8 +93,13 @@ class Rule(RewritePattern):
             for p in signature(self.function).parameters.values()
             if p.default is Parameter.empty and p.annotation not in (Operation, "Operation")
         }
+        variadic = {p.name for p in signature(self.function).parameters.values() if p.kind in _VARIADIC}
         for tree in (p for p in self.patterns if not isinstance(p, OpDef)):
             for name in sorted(needed - always_captured(tree)):
+                if name in variadic and any(
+                    name in ever_captured(p) for p in self.patterns if not isinstance(p, OpDef)
+                ):
+                    continue  # it is then empty
                 if name in ever_captured(tree):
                     raise InvalidInput(
                         f"rule {self.name} takes `{name}`, which only some alternatives capture: give it a default"
@@ -143,19 +156,26 @@ class Rule(RewritePattern):
                 last = builder.block.last_op
                 try:
                     replacements = self._replacements(op, pattern, match, builder)
-                    replacing.check(replacements, keep_types, builder.block)
+                    inner = () if match is None or self.shared else {*match.ops.values()}
+                    replacing.check(replacements, keep_types, builder.block, inner)
                     current_session().matched(self.name, partial(self._names, op, match))
                     return _Results(replacements.pop(op), replacements)
-                except (Declined, Withheld, *builder.also_declines) as declined:
+                except Exception as error:
+                    if isinstance(error, (Declined, Withheld, *builder.also_declines)):
+                        reason = error.message
+                    elif keep_types and any(map(_cannot_run, [op] if match is None else match.ops.values())):
+                        reason = "an op that it matched does not suit its operands"
+                    elif isinstance(error, PasswrightError):
+                        raise error.at(op) from None
+                    else:
+                        raise PassError(
+                            f"rule {self.name} raised {type(error).__name__}: {error}", op
+                        ) from error
                     while (built := builder.block.last_op) is not last and built is not None:
                         builder.block.erase_op(built, safe_erase=False)
-                    if isinstance(declined, Withheld):
+                    if isinstance(error, Withheld):
                         raise
-                    matcher.reason, matcher.progress = declined.message, _WHOLE_PATTERN
-                except PasswrightError as error:
-                    raise error.at(op) from None
-                except Exception as error:
-                    raise PassError(f"rule {self.name} raised {type(error).__name__}: {error}", op) from error
+                    matcher.reason, matcher.progress = reason, _WHOLE_PATTERN
         current_session().missed(self.name, op, matcher.reason, matcher.progress)
         raise Declined(matcher.reason, op)
 
@@ -218,6 +238,7 @@ class Rule(RewritePattern):
     def _from_match(self, op: Operation, match: Match, builder: Builder) -> tuple[list[Any], dict[str, Any]]:
         positional: list[Any] = []
         named: dict[str, Any] = {}
+        has_run = any(p.kind is Parameter.VAR_POSITIONAL for p in self.parameters)
         holders = [each for each in match.ops.values() if each.regions]
         for p in self.parameters:
             value: Any = op if p.wants_op else match.captured.get(p.name)
@@ -227,10 +248,10 @@ class Rule(RewritePattern):
                 positional += _argument(p, value or ())
             elif p.kind is Parameter.VAR_KEYWORD:
                 named = cast(dict[str, Any], value or {}) | named
-            elif p.kind is Parameter.KEYWORD_ONLY:
-                named[p.name] = _argument(p, value)
-            else:
+            elif p.kind is Parameter.POSITIONAL_ONLY or (p.kind is not Parameter.KEYWORD_ONLY and has_run):
                 positional.append(_argument(p, value))
+            else:
+                named[p.name] = _argument(p, value)
         return positional, named
 
     def _from_op(self, op: Operation) -> tuple[list[Any], dict[str, Any]]:
@@ -264,6 +285,7 @@ class Rule(RewritePattern):
 
 
 _WHOLE_PATTERN = 1 << 30
+_VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
 class _Results(list[Value | None]):
@@ -286,6 +308,15 @@ class _OneDialect(Builder):
     ) -> Sequence[Value]:
         require(definition.vocabulary is self.vocabulary, f"{definition.name} is of another dialect")
         return super().emit(definition, operands, attributes, result, regions)
+
+
+def _cannot_run(op: Operation) -> bool:
+    """A branch that is never taken may hold such an op, and no rule expects one."""
+    try:
+        definition_of(type(op)).refine(op)
+    except InvalidIR:
+        return True
+    return False
 
 
 def _root_name(pattern: OpDef | Tree) -> str:

@@ -14,15 +14,16 @@ from ...dialects import onnx
 from ...dialects.core.builder import Value
 from ...dialects.core.errors import Declined, require
 from ...dialects.core.regions import inlined
+from ...dialects.core.sizes import remembering
 from ...dialects.core.structure import is_pure
 from ...dialects.core.types import Array
 from ...dialects.onnx.domains import DEFAULT
-from ...dialects.onnx.inference import partial_value
+from ...dialects.onnx.entries import known_entries
 from ...dialects.onnx.types import is_absent, narrowest
 from ..engine.constants import evaluate
 from ..engine.driver import RuleSet
 from ..engine.rules import rule
-from .refinement import Refine
+from .refinement import Refine, returning_in_parts
 from .shapes import infer_shapes
 
 _SMALL = 4096
@@ -43,8 +44,9 @@ def drop_identity(x: Value, like: Value | None = None, *, op: Operation, **round
 @rule(onnx.Shape, onnx.Gather, onnx.Slice)
 def fold_known_sizes(*operands: Value | None, op: Operation, **attributes: Any) -> Array:
     result = Value(op.results[0])
-    entries = partial_value(result)
-    require(entries is not None and None not in entries, "it is not a list of static sizes")
+    entries = known_entries(result)
+    is_static = entries is not None and all(isinstance(entry, int) for entry in entries)
+    require(is_static, "it is not a list of static sizes")
     return np.array(entries, result.dtype).reshape(result.shape)
 
 
@@ -85,4 +87,5 @@ class FoldConstantsPass(ModulePass):
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         infer_shapes(op)
-        FOLDING.apply(op)
+        with remembering(), returning_in_parts(op):
+            FOLDING.apply(op)

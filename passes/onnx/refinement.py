@@ -1,21 +1,26 @@
 """Brings an op's result types up to date with its operands'."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import FunctionType
+from xdsl.dialects.builtin import ArrayAttr, FunctionType, ModuleOp
 from xdsl.ir import Block, Operation
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
+from xdsl.rewriter import Rewriter
 
 from ...dialects import onnx
 from ...dialects.core.builder import Builder
 from ...dialects.core.errors import Declined, InvalidIR, PasswrightError
+from ...dialects.core.structure import functions_of
 from ...dialects.core.types import Type, view
-from ...dialects.core.xdsl_private import set_type
+from ...dialects.core.xdsl_private import new_op, set_type, unchecked
 from ...dialects.onnx.definitions import OnnxOp, may_not_fit
 from ...dialects.onnx.types import UNKNOWN, is_absent, narrowest
 from ..engine.driver import RuleSet
 from ..engine.rules import Rule
+
+_PART = 32
 
 
 def narrow(op: Operation, types: Sequence[Type]) -> None:
@@ -28,10 +33,16 @@ def narrow(op: Operation, types: Sequence[Type]) -> None:
         if all(map(_ends_public_function, users)):
             set_type(result, new.attribute)
             for end in users:
-                function = end.parent_op()
-                assert isinstance(function, func.FuncOp)
-                signature = FunctionType.from_lists(function.function_type.inputs.data, end.operand_types)
-                function.properties["function_type"] = signature
+                _sign(end)
+
+
+def _sign(end: Operation) -> None:
+    function = end.parent_op()
+    assert isinstance(function, func.FuncOp)
+    inputs = function.function_type.inputs
+    function.properties["function_type"] = unchecked(
+        FunctionType, inputs=inputs, outputs=ArrayAttr(end.operand_types)
+    )
 
 
 def _ends_public_function(op: Operation) -> bool:
@@ -41,6 +52,27 @@ def _ends_public_function(op: Operation) -> bool:
         and isinstance(function, func.FuncOp)
         and function.sym_visibility is None
     )
+
+
+@contextmanager
+def returning_in_parts(module: ModuleOp) -> Iterator[None]:
+    """To change one operand of an op costs as much as it has operands. So a long return is cut up for a while."""
+    cut: dict[Operation, list[Operation]] = {}
+    for function in functions_of(module).values():
+        end = function.body.blocks[0].last_op if len(function.body.blocks) == 1 else None
+        if end is not None and end.parent is not None and len(results := list(end.operands)) > _PART:
+            cut[end] = [new_op(type(end), results[at : at + _PART]) for at in range(0, len(results), _PART)]
+            end.parent.insert_ops_before(cut[end], end)
+            end.operands = ()
+    try:
+        yield
+    finally:
+        for end, parts in cut.items():
+            end.operands = [result for part in parts for result in part.operands]
+            for part in parts:
+                Rewriter.erase_op(part)
+            if isinstance(end, func.ReturnOp):
+                _sign(end)
 
 
 def refine(op: Operation) -> None:

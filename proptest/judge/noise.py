@@ -84,6 +84,11 @@ class NoisyProgram(Program):
             return shaken
         if is_alone:
             shaken = np.where(_is_short(exact), exact, shaken)
+        elif how is Rounding.SUM:  # `1 - mask` is exact, and a huge number may multiply it
+            are_flags = np.logical_and.reduce([(x == 0) | (x == 1) for x in operands])
+            if are_flags.any():
+                exact = np.where(are_flags, kernel(*operands), exact)
+                shaken = np.where(are_flags, exact, shaken)
         is_zero = exact == 0
         # A zero that is not its operands' own comes of cancellation or underflow.
         is_made = is_zero
@@ -106,7 +111,8 @@ class NoisyProgram(Program):
             return np.asarray(array * (1 + eps * (draw(array.shape) + 1j * draw(array.shape))), array.dtype)
         size = abs(np.asarray(array, np.float64))
         moved = size + draw(array.shape) * np.maximum(eps * size, float(info.smallest_subnormal))
-        is_plain = (size > 0) & np.isfinite(size)
+        # The largest numbers are masks, not results of rounding. Noise would turn a masked row into NaN.
+        is_plain = (size > 0) & (size < float(info.max) * (1 - 2 * float(info.eps)))
         return np.where(is_plain, np.copysign(moved, np.asarray(array, np.float64)), array).astype(
             array.dtype
         )

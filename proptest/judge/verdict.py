@@ -83,6 +83,8 @@ class Judge:
     assets: Path | None = None
     checks_text: bool = True
     solver: Solver | None = None
+    disabled: frozenset[str] = frozenset()
+    """Rules that the passes may not use."""
     _read_back: set[Any] = field(default_factory=set)
 
     def __post_init__(self) -> None:
@@ -129,7 +131,7 @@ class Judge:
         Raises `NeedsLibrary` if a library must run the original, unless the module `suits_libraries`.
         """
         after = clone(module)
-        untouched = outline(after)
+        untouched, observer.disabled = outline(after), observer.disabled | self.disabled
         try:
             with observer.active():
                 run_passes(after, self.passes, verifies=len(self.passes) > 1)
@@ -154,17 +156,31 @@ class Judge:
             if problem := text_problem(after):
                 return Verdict(Failure("text", problem, module, after))
             self._read_back.update(spelled)
+        fired = observer.fired if is_stale else None
+        verdict = self.compared(module, after, trials, frozenset(observer.functions), suits_libraries, fired)
+        verdict.change = change
+        return verdict
+
+    def compared(
+        self,
+        module: ModuleOp,
+        after: ModuleOp,
+        trials: Iterable[Sequence[Array]],
+        on_trial: frozenset[Callable[..., Any]],
+        suits_libraries: bool = True,
+        fired: Collection[str] | None = None,
+    ) -> Verdict:
+        """Runs both. `on_trial` are the functions of the rules that made `after`. With `fired`, it asks the solver."""
         old = Side(module, self.entry, self.assets)
         new = old.of(after) if self.passes else old
-        on_trial = frozenset(observer.functions)
         both = Trials(old, new, on_trial, self.contract, self.oracle, suits_libraries)
-        verdict, passed = Verdict(change=change), list[Sequence[Array]]()
+        verdict, passed = Verdict(), list[Sequence[Array]]()
 
         def suspects() -> Iterable[Sequence[Array]]:
-            if self.solver and is_stale and self.passes and passed:
+            if self.solver and fired is not None and self.passes and passed:
                 # `both.old` may by now have the rules on trial back.
                 without = Side(module, self.entry, self.assets, on_trial)
-                yield from self.solver.suspects(without, new, passed[:], observer.fired)
+                yield from self.solver.suspects(without, new, passed[:], fired)
 
         for inputs in chain(trials, suspects()):
             finding = both.judge(inputs)

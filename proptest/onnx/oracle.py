@@ -55,9 +55,11 @@ def onnxruntime_session(model: str | bytes) -> Run:
     with _onnxruntime_errors(path):
         session = ort.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
+    ports = [*session.get_inputs(), *session.get_overridable_initializers()]
+
     def run(*inputs: Array) -> Sequence[Array]:
         with _onnxruntime_errors(path):
-            feed = {port.name: _recoded(x, bytes.decode) for port, x in zip(session.get_inputs(), inputs)}
+            feed = {port.name: _recoded(x, bytes.decode) for port, x in zip(ports, inputs)}
             return _recoded(session.run(None, feed), str.encode)
 
     return run

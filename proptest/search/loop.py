@@ -24,8 +24,8 @@ from ...dialects.core.errors import PasswrightError
 from ...dialects.core.ops import OpDef
 from ...dialects.core.progress import long_work
 from ...dialects.core.registry import REGISTRY, RegisteredDialect
-from ...dialects.core.structure import walk
-from ...dialects.core.types import Array
+from ...dialects.core.structure import functions_of, walk
+from ...dialects.core.types import Array, view
 from ...passes.engine.driver import RuleSet, name_of, present_rules
 from ...passes.engine.pipeline import RulesPass, run_passes
 from ...passes.engine.rules import Rule
@@ -342,6 +342,7 @@ class Search:
         if verdict.is_tested:
             source.tested += 1
             report.tested += 1
+            report.dynamic += _has_dynamic_input(module)
             report.fired.update(observer.fired)
             report.compared_with.update(verdict.references)
             report.ops.update(report.ops.keys() & {op.name for op in walk(module)})
@@ -373,6 +374,11 @@ class Search:
             examples = source.strategy.map(lambda pair: Example(*pair))
             hypothesis.find(examples, fails, settings=settings, random=self.random)
         self.report.drawn += source.drawn == drawn
+
+
+def _has_dynamic_input(module: ModuleOp) -> bool:
+    types = (view(type) for each in functions_of(module).values() for type in each.function_type.inputs)
+    return any(type.dims is not None and None in type.dims for type in types)
 
 
 def _has_only_rules(each: ModulePass) -> bool:

@@ -24,6 +24,8 @@ class Report:
     """Why the check did not run at all."""
     solver: str = ""
     """A line on its part in the check."""
+    dynamic: int = 0
+    """How many of the tested programs had an input with a dynamic axis."""
 
     @property
     def never_fired(self) -> list[str]:
@@ -33,6 +35,7 @@ class Report:
         """Count another search of the same passes too."""
         self.drawn += other.drawn
         self.tested += other.tested
+        self.dynamic += other.dynamic
         self.fired.update(other.fired)
         self.compared_with.update(other.compared_with)
         self.ops.update(other.ops)

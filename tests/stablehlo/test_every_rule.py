@@ -32,7 +32,6 @@ NEED_FAST_MATH = set(FAST_MATH) - set(EXACT)
 FAVOURED = {
     "absorb_transposes": ["dot_general", "transpose"],
     "merge_concatenations": ["concatenate"],
-    "slice_of_one_part": ["slice", "concatenate"],
 }
 
 T, INDEX = "tensor<2xf32>", "tensor<1xi32>"

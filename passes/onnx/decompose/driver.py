@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -13,7 +13,7 @@ from ....dialects.core.errors import Declined, Unsupported
 from ....dialects.core.structure import walk
 from ....dialects.core.types import view
 from ....dialects.onnx.definitions import OnnxOp
-from ....dialects.onnx.schemas import first_opset
+from ....dialects.onnx.schemas import Schema, first_opset
 from ....dialects.onnx.types import is_unknown
 from ....dialects.onnx.versions import opsets_of
 from ...engine.driver import RuleSet, RuleSlot
@@ -100,8 +100,12 @@ class DecomposePass(ModulePass):
     """Leave a form that cannot be decomposed as it is, instead of refusing the model."""
     nchwc_block: int = 0
     """The channels in a block on the CPU that optimized the model. By default, what it shows, or this CPU's."""
+    domain: Literal["", "ai.onnx", "com.microsoft"] = ""
+    """What the result is for, as in `onnx-fuse`. A model that such a runtime takes already is left as it is."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        if self.domain and not any(map(self._is_foreign, walk(op))):
+            return
         if block := self.nchwc_block or nchwc.evident_block_size(op):
             nchwc.set_block_size(op, block)
         derive_shapes(op, DECOMPOSITIONS)
@@ -121,3 +125,13 @@ class DecomposePass(ModulePass):
         rules.apply(op)
         if not self.partial and (refused := next(refusals(op), None)):
             raise Unsupported(f"cannot be decomposed: {refused[1]}", refused[0])
+
+    def _is_foreign(self, op: Operation) -> bool:
+        schema = getattr(getattr(op, "definition", None), "schema", None)
+        if not isinstance(schema, Schema) or schema.standard is not None:
+            return False
+        return self.domain != "com.microsoft" or schema.domain not in (
+            "",
+            self.domain,
+            f"{self.domain}.nchwc",
+        )

@@ -7,20 +7,32 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ....dialects.core.sizes import remembering
 from ....dialects.onnx.versions import can_raise_opset
-from ...cse import CsePass
 from ...engine.driver import RuleSet
-from ..folding import FOLDING
 from ..shapes import infer_shapes
-from . import activations, attention, layout, linear, microsoft, microsoft_linear, normalization
+from ..simplify import GEMM, LAYOUT, apply_and_merge
+from . import (
+    activations,
+    attention,
+    embedding,
+    heads,
+    microsoft,
+    microsoft_attention,
+    microsoft_linear,
+    normalization,
+    projections,
+    rotary,
+)
 
 __all__ = ["FusePass"]
 
-_TIDYING = FOLDING + RuleSet.of(layout)
-_LAYERS = RuleSet(
-    rule for rule in RuleSet.of(activations, attention, normalization) if rule not in attention.FINITE
-)
+LAYERS = RuleSet.of(activations, attention, normalization, rotary)
+HEADS = RuleSet.of(heads)
+MICROSOFT = RuleSet.of(embedding, microsoft, microsoft_attention, microsoft_linear)
+PACKING = RuleSet.of(projections)
+FINITE = (attention.fuse_attention_of_finite_scores, microsoft_attention.multi_head_attention_with_blank_rows)
+"""The rules that hold only while scores are finite."""
+BINARY_MASKS = (microsoft_attention.binary_key_mask,)
 
 
 @dataclass(frozen=True)
@@ -30,16 +42,15 @@ class FusePass(ModulePass):
     name = "onnx-fuse"
     domain: Literal["ai.onnx", "com.microsoft"] = "ai.onnx"
     finite: bool = False
-    """Take attention scores never to be NaN, so that a softmax which hides NaNs can be fused."""
+    """Take attention scores never to be NaN or infinite, so that ops which hide those can be fused."""
+    binary_masks: bool = False
+    """Take an input that only masks keys to hold nothing but 0 and 1, so that onnxruntime's op can take it."""
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        layers = RuleSet(_TIDYING, _LAYERS, attention.FINITE if self.finite else ())
+        unpromised = (*FINITE * (not self.finite), *BINARY_MASKS * (not self.binary_masks))
         infer_shapes(op)
         # Products come last, because attention is found by its plain ones. Layers need a recent opset.
-        stages = [_TIDYING, *([layers] if can_raise_opset(op) else []), RuleSet.of(linear)]
-        for stage in (
-            [*stages, RuleSet.of(microsoft, microsoft_linear)] if self.domain == "com.microsoft" else stages
-        ):
-            with remembering():
-                stage.apply(op)
-            CsePass().apply(ctx, op)
+        stages = [LAYOUT, *[LAYOUT + LAYERS + HEADS] * can_raise_opset(op)]
+        stages.append(GEMM + MICROSOFT + LAYOUT if self.domain == "com.microsoft" else GEMM)
+        for stage in (*stages, PACKING):
+            apply_and_merge(RuleSet(rule for rule in stage if rule not in unpromised), ctx, op)

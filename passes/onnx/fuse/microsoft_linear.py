@@ -1,78 +1,69 @@
 """onnxruntime's products and convolutions, with activations, scales and transposes fused in."""
 
-from collections.abc import Callable
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
-from xdsl.ir import Operation
 
 from ....dialects import onnx
 from ....dialects.core.builder import Value
 from ....dialects.core.errors import require
-from ....dialects.core.ops import attributes_of
 from ....dialects.core.types import Array, Ints
 from ....dialects.onnx import microsoft
 from ....dialects.onnx.definitions import OnnxOp
 from ....dialects.onnx.shape_rules import matmul_permutation
+from ...engine.matching import Matched
+from ...engine.recording import either, optional
 from ...engine.rules import rule
-from .guards import any_form, attribute_from, require_dtype, scale_of
-from .layout import order_of
+from ..guards import attribute_from, order_of, require_dtype, scale_of
 
 # The activations that each op has, and the attributes that are their parameters.
 _OF_CONV = {"HardSigmoid": ("alpha", "beta"), "LeakyRelu": ("alpha",), "Relu": (), "Sigmoid": (), "Tanh": ()}
 _OF_GEMM = _OF_CONV | {"Elu": ("alpha",), "Softplus": (), "Softsign": (), "ThresholdedRelu": ("alpha",)}
 
 
-def _given(value: Value) -> dict[str, Any]:
-    op: Any = value.op
-    return op.definition.given(op)
+def _activations(table: Iterable[str]) -> list[OnnxOp]:
+    return [getattr(onnx, name) for name in table]
 
 
-def _activated(name: str, op: OnnxOp) -> Callable[..., Value]:
-    return lambda a, b, c=None: any_form(getattr(onnx, name), any_form(op, a, b, c))
+_AFTER_GEMM, _AFTER_CONV = _activations(_OF_GEMM), _activations(_OF_CONV)
 
 
-@rule(*(_activated(name, onnx.Gemm) for name in _OF_GEMM))
-def fused_gemm(a: Value, b: Value, op: Operation, c: Value | None = None) -> Value:
+@rule(lambda a, b, c=None, f=_AFTER_GEMM, gemm=onnx.Gemm: f(gemm(a, b, c)))
+def fused_gemm(a: Value, b: Value, f: Matched, gemm: Matched, c: Value | None = None) -> Value:
     require_dtype(a, np.float32)
     require(a.rank == 2, "its first operand is not a matrix")
-    name = op.name.removeprefix("onnx.")
-    parameters = {f"activation_{key}": attributes_of(op)[key] for key in _OF_GEMM[name]}
-    return microsoft.FusedGemm(a, b, c, activation=name, **parameters, **_given(Value(op.operands[0])))
-
-
-def _activated_sum(name: str) -> Callable[..., Value]:
-    return lambda a, b, residual, c=None: any_form(
-        getattr(onnx, name), onnx.Add(any_form(onnx.Conv, a, b, c), residual)
-    )
+    name = f.name.removeprefix("onnx.")
+    parameters = {f"activation_{key}": f.attributes[key] for key in _OF_GEMM[name]}
+    return microsoft.FusedGemm(a, b, c, activation=name, **parameters, **onnx.Gemm.given(gemm.op))
 
 
 @rule(
-    *(_activated(name, onnx.Conv) for name in _OF_CONV),
-    *map(_activated_sum, _OF_CONV),
-    lambda a, b, low, high, c=None: onnx.Clip(any_form(onnx.Conv, a, b, c), low, high),
+    lambda a, b, residual, c=None, f=_AFTER_CONV, conv=onnx.Conv: f(
+        optional(onnx.Add, conv(a, b, c), residual)
+    ),
+    lambda a, b, low, high, c=None, f=onnx.Clip, conv=onnx.Conv: f(conv(a, b, c), low, high),
 )
 def fused_conv(
     a: Value,
     b: Value,
-    op: Operation,
+    f: Matched,
+    conv: Matched,
     c: Value | None = None,
     residual: Value | None = None,
     low: Array | None = None,
     high: Array | None = None,
 ) -> Value:
     require_dtype(a, np.float32)
-    name, convolved = op.name.removeprefix("onnx."), Value(op.operands[0])
+    name = f.name.removeprefix("onnx.")
     if residual is not None:
-        first, second = map(Value, convolved.op.operands)  # pyright: ignore[reportOptionalMemberAccess]
-        convolved = first if second == residual else second
-        require(convolved != residual, "it adds the convolution to itself")
-        require(convolved.sizes == residual.sizes, "the residual has another shape")
+        require(conv.result != residual, "it adds the convolution to itself")
+        require(conv.result.sizes == residual.sizes, "the residual has another shape")
     if low is None or high is None:
-        parameters = [attributes_of(op)[key] for key in _OF_CONV[name]]
+        parameters = [f.attributes[key] for key in _OF_CONV[name]]
     else:
         parameters = [attribute_from(bound, a, "a bound") for bound in (low, high)]
-    given = _given(convolved)
+    given = onnx.Conv.given(conv.op)
     return microsoft.FusedConv(
         a, b, c, residual, activation=name, activation_params=parameters or None, **given
     )
@@ -84,15 +75,14 @@ def _fused_matmul(a: Value, b: Value, **attributes: Any) -> Value:
     return microsoft.FusedMatMul(a, b, **attributes)
 
 
+def _product(a: Any, b: Any, transA: Any, transB: Any, **more: Any) -> Value:
+    return either(onnx.MatMul(a, b), microsoft.FusedMatMul(a, b, transA=transA, transB=transB, **more))
+
+
 @rule(
-    lambda a, b, factor: onnx.Mul(onnx.MatMul(a, b), factor),
-    lambda a, b, divisor: onnx.Div(onnx.MatMul(a, b), divisor),
-    lambda a, b, transA, transB, factor: onnx.Mul(
-        microsoft.FusedMatMul(a, b, transA=transA, transB=transB), factor
-    ),
-    lambda a, b, transA, transB, divisor: onnx.Div(
-        microsoft.FusedMatMul(a, b, transA=transA, transB=transB), divisor
-    ),
+    lambda a, b, transA, transB, factor, divisor: either(
+        (p := _product(a, b, transA, transB)) * factor, p / divisor
+    )
 )
 def scaled_matmul(
     a: Value,
@@ -112,10 +102,9 @@ def _require_swap(x: Value, perm: Ints | None) -> None:
 
 
 @rule(
-    lambda a, b, perm: onnx.MatMul(onnx.Transpose(a, perm=perm), b),
-    lambda a, b, perm, alpha, transA, transB: microsoft.FusedMatMul(
-        onnx.Transpose(a, perm=perm), b, alpha=alpha, transA=transA, transB=transB
-    ),
+    lambda a, b, perm, alpha, transA, transB: _product(
+        onnx.Transpose(a, perm=perm), b, transA, transB, alpha=alpha
+    )
 )
 def left_transposed_matmul(
     a: Value, b: Value, perm: Ints | None, alpha: float = 1.0, transA: int = 0, transB: int = 0
@@ -125,10 +114,9 @@ def left_transposed_matmul(
 
 
 @rule(
-    lambda a, b, perm: onnx.MatMul(a, onnx.Transpose(b, perm=perm)),
-    lambda a, b, perm, alpha, transA, transB: microsoft.FusedMatMul(
-        a, onnx.Transpose(b, perm=perm), alpha=alpha, transA=transA, transB=transB
-    ),
+    lambda a, b, perm, alpha, transA, transB: _product(
+        a, onnx.Transpose(b, perm=perm), transA, transB, alpha=alpha
+    )
 )
 def right_transposed_matmul(
     a: Value, b: Value, perm: Ints | None, alpha: float = 1.0, transA: int = 0, transB: int = 0

@@ -10,32 +10,19 @@ from ....dialects import onnx
 from ....dialects.core.builder import Value, constant
 from ....dialects.core.errors import require
 from ....dialects.core.types import Array, DType
+from ...engine.matching import Matched
+from ...engine.recording import either
 from ...engine.rules import rule
-from .guards import attribute_from, require_dtype, require_same_shape, result_type
-
-_SQUARES: list[Callable[[Value], Value]] = [lambda x: onnx.Pow(x, 2.0), lambda x: onnx.Mul(x, x)]
-_QUOTIENTS: list[Callable[[Value, Value], Value]] = [
-    onnx.Div,
-    lambda x, root: onnx.Mul(x, onnx.Reciprocal(root)),
-    lambda x, root: onnx.Mul(x, onnx.Div(1.0, root)),
-]
+from ..guards import FLOATS, attribute_from, require_dtype, require_same_shape, result_type
 
 
-def _mean(x: Value, axes: Value) -> Value:
+def _mean(x: Any, axes: Any) -> Value:
     return onnx.ReduceMean(x, axes, noop_with_empty_axes=...)
 
 
-def _over_root_mean_square(
-    square: Callable[..., Value], divide: Callable[..., Value]
-) -> Callable[..., Value]:
-    return lambda x, axes, epsilon: divide(x, onnx.Sqrt(onnx.Add(_mean(square(x), axes), epsilon)))
-
-
-def _centred(spelling: Callable[..., Value]) -> Callable[..., Value]:
-    return lambda x, centre_axes, axes, epsilon: spelling(onnx.Sub(x, _mean(x, centre_axes)), axes, epsilon)
-
-
-_SPELLINGS = [_over_root_mean_square(square, divide) for square in _SQUARES for divide in _QUOTIENTS]
+def _over_root_mean_square(x: Any, axes: Any, epsilon: Any) -> Value:
+    root = onnx.Sqrt(_mean(either(x**2.0, x * x), axes) + epsilon)
+    return either(x / root, x * either(onnx.Reciprocal(root), 1.0 / root))
 
 
 def _first_axis(x: Value, axes: Array) -> int:
@@ -46,16 +33,16 @@ def _first_axis(x: Value, axes: Array) -> int:
 
 
 def _bare(norm: Callable[..., Value], x: Value, axes: Array, epsilon: Array, op: Operation) -> Value:
-    require_dtype(x, np.float32)
+    require_dtype(x, *FLOATS)
     require_same_shape(op, x)
     axis = _first_axis(x, axes)
     shape = [size for size in x.sizes[axis:] if isinstance(size, int) and size > 0]
     require(len(shape) == -axis, "an axis that it runs along is dynamic or empty")
-    ones = constant(np.broadcast_to(np.float32(1), shape))
+    ones = constant(np.broadcast_to(np.ones((), x.dtype), shape))
     return norm(x, ones, axis=axis, epsilon=attribute_from(epsilon, x, "epsilon"))
 
 
-@rule(*map(_centred, _SPELLINGS))
+@rule(lambda x, centre_axes, axes, epsilon: _over_root_mean_square(x - _mean(x, centre_axes), axes, epsilon))
 def fuse_layer_normalization(
     x: Value, centre_axes: Array, axes: Array, epsilon: Array, op: Operation
 ) -> Value:
@@ -63,7 +50,7 @@ def fuse_layer_normalization(
     return _bare(onnx.LayerNormalization, x, axes, epsilon, op)
 
 
-@rule(*_SPELLINGS)
+@rule(_over_root_mean_square)
 def fuse_rms_normalization(x: Value, axes: Array, epsilon: Array, op: Operation) -> Value:
     return _bare(onnx.RMSNormalization, x, axes, epsilon, op)
 
@@ -93,14 +80,9 @@ def absorb_rms_casts(x: Value, axis: int, epsilon: float, to: DType, op: Operati
     return _norm(onnx.RMSNormalization, x, constant(np.ones(shape, x.dtype)), axis, epsilon)
 
 
-@rule(lambda x, axis, epsilon, scale: onnx.Mul(_norm(onnx.RMSNormalization, x, 1.0, axis, epsilon), scale))
-def absorb_rms_scale(x: Value, axis: int, epsilon: float, scale: Value) -> Value:
-    return _norm(onnx.RMSNormalization, x, _parameter(scale, x, axis), axis, epsilon)
-
-
-@rule(lambda x, axis, epsilon, scale: onnx.Mul(_norm(onnx.LayerNormalization, x, 1.0, axis, epsilon), scale))
-def absorb_layer_scale(x: Value, axis: int, epsilon: float, scale: Value) -> Value:
-    return _norm(onnx.LayerNormalization, x, _parameter(scale, x, axis), axis, epsilon)
+@rule(lambda x, scale, norm=(onnx.RMSNormalization, onnx.LayerNormalization): norm(x, 1.0, result=1) * scale)
+def absorb_scale(x: Value, scale: Value, norm: Matched) -> Value:
+    return norm(x, _parameter(scale, x, norm.attributes["axis"]))
 
 
 @rule(

@@ -13,9 +13,9 @@ from ....dialects.core.types import view
 from ....dialects.core.xdsl_private import operand_values
 from ....dialects.stablehlo.quant import quantization
 from ...engine.driver import RuleSet
+from ...engine.screening import Screened
 from .. import refinement
 from . import algebra, control, fast_math, folding, shapes
-from .screening import Screened
 
 
 class _Unquantized(Screened):

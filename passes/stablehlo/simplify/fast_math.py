@@ -22,9 +22,9 @@ def law(*patterns: Any, shared: bool = False) -> Callable[[Callable[..., Any]], 
 
     def register(function: Callable[..., Any]) -> Rule:
         @wraps(function)
-        def on_integers(x: Value, *others: Any, **captures: Any) -> Any:
+        def on_integers(*, x: Value, **captures: Any) -> Any:
             require(x.kind in "biu", "for floats this needs fast_math=true")
-            return function(x, *others, **captures)
+            return function(x=x, **captures)
 
         ON_INTEGERS.append(Rule(on_integers, patterns, shared))
         return Rule(function, patterns, shared)

@@ -10,9 +10,10 @@ from ....dialects.core.builder import Value
 from ....dialects.core.errors import require
 from ....dialects.core.ops import attributes_of
 from ....dialects.core.types import Array, Ints
+from ...engine.matching import Matched
 from ...engine.rules import rule
 from .. import arrays
-from ..rebuilding import result_types, source_of
+from ..rebuilding import result_types
 
 
 def _shape(op: Operation) -> Ints:
@@ -82,9 +83,7 @@ def broadcast_of_new_unit_axes(x: Value, axes: Ints, op: Operation) -> Value:
 
 
 @rule(
-    lambda x: hlo.reshape(hlo.broadcast_in_dim(x, broadcast_dimensions=())),
-    lambda x: hlo.slice(hlo.broadcast_in_dim(x, broadcast_dimensions=())),
-    lambda x: hlo.reverse(hlo.broadcast_in_dim(x, broadcast_dimensions=())),
+    lambda x, f=(hlo.reshape, hlo.slice, hlo.reverse): f(hlo.broadcast_in_dim(x, broadcast_dimensions=())),
     shared=True,
 )
 def move_of_broadcast_scalar(x: Value, op: Operation) -> Value:
@@ -106,16 +105,15 @@ def _sliced(x: Value, ranges: list[range]) -> Value:
     )
 
 
-@rule(lambda x: hlo.slice(hlo.slice(x)), shared=True)
-def merge_slices(x: Value, op: Operation) -> Value:
-    pairs = zip(_ranges(source_of(Value(op.operands[0]), hlo.slice)), _ranges(op))
+@rule(lambda x, inner=hlo.slice: hlo.slice(inner(x)), shared=True)
+def merge_slices(x: Value, inner: Matched, op: Operation) -> Value:
+    pairs = zip(_ranges(inner.op), _ranges(op))
     return _sliced(x, [first[then.start : then.stop : then.step] for first, then in pairs])
 
 
-@rule(hlo.slice)
-def slice_of_one_part(x: Value, *, op: Operation, **_: Any) -> Value:
-    joined, ranges = source_of(x, hlo.concatenate), _ranges(op)
-    axis, parts = attributes_of(joined)["dimension"], list(map(Value, joined.operands))
+@rule(lambda *parts, axis: hlo.slice(hlo.concatenate(*parts, dimension=axis)), shared=True)
+def slice_of_one_part(*parts: Value, axis: int, op: Operation) -> Value:
+    ranges = _ranges(op)
     wanted, ends = ranges[axis], list(accumulate(part.shape[axis] for part in parts))
     require(wanted, "the slice is empty")
     part, end = next((part, end) for part, end in zip(parts, ends) if wanted[0] < end)

@@ -1,21 +1,34 @@
-"""Patterns and conditions that several fusions share."""
+"""Classes of ops, and conditions, that several rules share."""
 
-from typing import Any
-
+import ml_dtypes
 import numpy as np
 from numpy.typing import DTypeLike
 from xdsl.ir import Operation
 
-from ....dialects.core.builder import Value
-from ....dialects.core.errors import require
-from ....dialects.core.ops import OpDef
-from ....dialects.core.types import Array, Type
+from ...dialects import onnx
+from ...dialects.core.builder import Value
+from ...dialects.core.errors import require
+from ...dialects.core.ops import OpDef
+from ...dialects.core.types import Array, Ints, Type
 
 
-def any_form(op: OpDef, *operands: Any) -> Value:
-    """Matches whatever attributes the op has. The rule must hand them on."""
-    anything: dict[str, Any] = dict.fromkeys(op.defaults, ...)
-    return op(*operands, **anything)
+def _ops(names: str) -> tuple[OpDef, ...]:
+    return tuple(getattr(onnx, name) for name in names.split())
+
+
+UNARY = _ops(
+    """Abs Cast Ceil Cos Elu Erf Exp Floor Gelu HardSigmoid HardSwish IsNaN LeakyRelu Log Neg Not Reciprocal Relu
+    Round Selu Sigmoid Sign Sin Softplus Softsign Sqrt Tanh"""
+)
+BROADCASTING = _ops(
+    "Add And Div Equal Greater GreaterOrEqual Less LessOrEqual Max Min Mul Or Pow Sub Sum Where Xor"
+)
+FLOATS = (np.float32, np.float16, ml_dtypes.bfloat16)
+"""Those that the fused layers compute in 32 bits."""
+
+
+def order_of(x: Value, perm: Ints | None) -> list[int]:
+    return list(reversed(range(x.rank)) if perm is None else perm)
 
 
 def result_type(op: Operation) -> Type:
@@ -40,10 +53,10 @@ def attribute_from(constant: Array, x: Value, what: str) -> float:
     return number
 
 
-def scale_of(x: Value, factors: list[Array | None], divisor: Array | None) -> float:
+def scale_of(x: Value, factors: list[Array | None], *divisors: Array | None) -> float:
     """Runtimes skip the product for a scale of 0, and flush a subnormal one."""
     scale = float(np.prod([attribute_from(f, x, "the scale") for f in factors if f is not None]))
-    if divisor is not None:
+    for divisor in (each for each in divisors if each is not None):
         require(divisor.all(), "it divides by 0")
         scale /= attribute_from(divisor, x, "the divisor")
     limits = np.finfo(np.float32)

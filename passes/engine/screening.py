@@ -7,13 +7,13 @@ from typing import NamedTuple
 from xdsl.ir import Operation, OpResult, SSAValue
 from xdsl.pattern_rewriter import PatternRewriter, RewritePattern
 
-from ....dialects.core.builder import constant_of
-from ....dialects.core.ops import OpDef
-from ....dialects.core.xdsl_private import operand_values
-from ...engine.driver import RuleSet
-from ...engine.patterns import Capture, Node, Result, Term
-from ...engine.rules import Rule
-from ...engine.session import current_session
+from ...dialects.core.builder import constant_of
+from ...dialects.core.ops import OpDef
+from ...dialects.core.xdsl_private import operand_values
+from .driver import RuleSet
+from .patterns import Capture, Node, Result, Term
+from .rules import Rule
+from .session import current_session
 
 _MOST_OPERANDS = 3
 _COMMON = (0, 1, -1, 2)

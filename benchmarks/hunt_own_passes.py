@@ -8,7 +8,7 @@ from passwright.formats.onnx import from_proto, to_proto
 from passwright.passes import run_pipeline
 from passwright.proptest import external, hunt
 
-PIPELINES = {"onnx": "onnx-infer-shapes,constprop-onnx,cse,onnx-fuse", "stablehlo": "stablehlo-simplify,cse"}
+PIPELINES = {"onnx": "optimize-onnx", "stablehlo": "stablehlo-simplify,cse"}
 FILES = {"onnx": (from_proto, to_proto), "stablehlo": (formats.parse, formats.to_text)}
 
 

@@ -1,5 +1,6 @@
 """A rule: a pattern, and a function that writes the replacement."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -70,6 +71,7 @@ class Rule(RewritePattern):
             take_over_calls()
         self.patterns: list[OpDef | Tree] = []
         self._builder = Builder
+        self._index: tuple[object, Mapping[str, Sequence[OpDef | Tree]]] = None, {}
         for pattern in patterns:
             trees, is_for_any_dialect = (
                 ([definition_of(pattern)], False) if is_op(pattern) else record(pattern)
@@ -141,17 +143,24 @@ class Rule(RewritePattern):
             return
         replacing.replace({op: results, **getattr(results, "others", {})}, list(builder.block.ops), rewriter)
 
+    def _patterns_for(self, op: Operation) -> Sequence[OpDef | Tree]:
+        if self._index[0] is not self.patterns:  # a copy of the rule may have been given others
+            by_root = defaultdict[str, list[OpDef | Tree]](list)
+            for pattern in self.patterns:
+                by_root[_root_name(pattern)].append(pattern)
+            self._index = self.patterns, dict(by_root)
+        return self._index[1].get(op.name, ())
+
     def _may_match(self, op: Operation) -> bool:
         return any(
             isinstance(p, OpDef) or may_match(p.anchor if isinstance(p, Roots) else p, op)
-            for p in self.patterns
-            if _root_name(p) == op.name
+            for p in self._patterns_for(op)
         )
 
     def expand(self, op: Operation, builder: Builder, keep_types: bool = False) -> list[Value | None]:
         """Build what replaces each result of `op`, with the active builder. Declines with the nearest miss."""
         matcher = Matcher()
-        for pattern in self.patterns:
+        for pattern in self._patterns_for(op):
             for match in self._matches(pattern, op, matcher):
                 last = builder.block.last_op
                 try:
@@ -186,8 +195,6 @@ class Rule(RewritePattern):
         return dict(zip(names, operands_of(op)))
 
     def _matches(self, pattern: OpDef | Tree, op: Operation, matcher: Matcher) -> Iterator[Match | None]:
-        if _root_name(pattern) != op.name:
-            return
         if isinstance(pattern, OpDef):
             yield None
         elif isinstance(pattern, Roots) and op.parent is None:

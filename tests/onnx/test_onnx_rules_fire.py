@@ -40,6 +40,7 @@ def name_of(each):
 
 def test_rules_are_found():
     assert len(LOWERINGS) > 80 and len(REWRITES) > 30
+    assert {name.partition(".")[0] for each in REWRITES for name in each.roots} == {"onnx", "microsoft"}
 
 
 @pytest.mark.parametrize("rule", REWRITES, ids=name_of)

@@ -25,8 +25,8 @@ REDUCING = tuple(getattr(onnx, name) for name in sorted(REDUCTIONS))
 
 
 @rule(
-    lambda x: either(x + -0.0, x - 0.0, x * 1, x / 1, x**1),
-    lambda x: either(x & True, x | False, x ^ False),
+    lambda x: either(onnx.Add(x, -0.0), x - 0.0, x * 1, x / 1, x**1),
+    lambda x: either(onnx.And(x, True), x | False, x ^ False),
 )
 def drop_neutral_operand(x: Value, op: Operation) -> Value:
     """`x + 0.0` stays, because it turns -0.0 into 0.0."""

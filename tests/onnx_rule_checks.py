@@ -26,7 +26,11 @@ _IN_LAYERS = {
     "embed_and_normalize": {"embeds": [1, 3]},
     "embed_and_normalize_with_sum": {"embeds": [2]},
     "multi_head_attention": {"groups": [HEADS]},
-    "multi_head_attention_with_blank_rows": {"groups": [HEADS], "mask": ["blank rows"]},
+    "multi_head_attention_of_finite_scores": {
+        "groups": [HEADS],
+        "mask": ["blank rows", "causal"],
+        "cache": [False],
+    },
     "attention_with_projections": _PLAIN,
     "key_mask": _PLAIN | {"mask": ["flags"]},
     "binary_key_mask": _PLAIN | {"mask": ["keys"]},

@@ -36,7 +36,7 @@ def heavy_ops(module):
         ({}, "", "MatMul Attention"),
         ({}, MICROSOFT, "Attention"),
         ({"mask": "causal"}, "", "MatMul Attention"),
-        ({"mask": "causal"}, MICROSOFT, "Attention"),
+        ({"mask": "causal"}, f"{MICROSOFT} finite=true", "Attention"),
         ({"mask": "filled"}, "finite=true", "MatMul Attention"),
         ({"mask": "flags"}, MICROSOFT, "Attention"),
         ({"mask": "keys", "embeds": 3}, MICROSOFT, "EmbedLayerNormalization Attention"),

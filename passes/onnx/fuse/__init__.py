@@ -30,7 +30,10 @@ LAYERS = RuleSet.of(activations, attention, normalization, rotary)
 HEADS = RuleSet.of(heads)
 MICROSOFT = RuleSet.of(embedding, microsoft, microsoft_attention, microsoft_linear)
 PACKING = RuleSet.of(projections)
-FINITE = (attention.fuse_attention_of_finite_scores, microsoft_attention.multi_head_attention_with_blank_rows)
+FINITE = (
+    attention.fuse_attention_of_finite_scores,
+    microsoft_attention.multi_head_attention_of_finite_scores,
+)
 """The rules that hold only while scores are finite."""
 BINARY_MASKS = (microsoft_attention.binary_key_mask,)
 

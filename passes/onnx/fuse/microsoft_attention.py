@@ -8,7 +8,7 @@ from xdsl.ir import Operation
 
 from ....dialects import onnx
 from ....dialects.core.builder import Value
-from ....dialects.core.errors import Declined, require
+from ....dialects.core.errors import require
 from ....dialects.core.ops import operands_of
 from ....dialects.core.types import Array
 from ....dialects.onnx import microsoft
@@ -62,18 +62,19 @@ def multi_head_attention(
     heads: int | None, scale: float | None, causal: int, op: Operation, mask: Value | None = None
 ) -> list[Value]:
     results = _multi_head(op, heads, scale, causal)
+    require(not causal, "the op's own triangle would hide a NaN among the scores")
     require(mask is None or has_no_blank_row(mask), "a row of its mask may be all -inf")
     return results
 
 
 @rule(_pattern)
-def multi_head_attention_with_blank_rows(
+def multi_head_attention_of_finite_scores(
     heads: int | None, scale: float | None, causal: int, op: Operation, mask: Value | None = None
 ) -> list[Value]:
-    """The op gives NaN where the standard one gives zeros."""
+    """For a blank row the op gives NaN, where the standard one gives zeros."""
     first, *cache = _multi_head(op, heads, scale, causal)
     if mask is None:
-        raise Declined("it has no mask")
+        return [first, *cache]
     require(mask.sizes[1] == 1, "its mask differs by head")
     is_blank = onnx.Equal(onnx.Squeeze(onnx.ReduceMax(mask, [-1]), [1]), -np.inf)
     return [onnx.Where(is_blank, 0.0, first), *cache]

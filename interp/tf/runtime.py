@@ -13,6 +13,7 @@ from ...dialects.tf.handles import HANDLES, identity_of
 from ...dialects.tf.saved_model import initializers
 from ...passes.engine.lowering import Lowering
 from ...passes.tf.effects import READS
+from ...passes.tf.late_loops import outline_late_loops
 from ...passes.tf.normalize import normalize
 from ...passes.tf.to_stablehlo import frozen_lowering
 from ..runtime import Runtime
@@ -25,6 +26,7 @@ class _Runtime(Runtime):
 
     def prepare(self, module: ModuleOp, entry: str | None, scope: str) -> None:
         normalize(module, scope)
+        outline_late_loops(module)
 
     def initializers(self, module: ModuleOp) -> Sequence[FuncOp]:
         return initializers(module)

@@ -323,6 +323,12 @@ def export(name, folder):
     return [(x, [np.asarray(y.numpy(), y.dtype.as_numpy_dtype) for y in ys]) for x, ys in zip(calls, answers)]
 
 
+def test_a_recurrent_layer_after_text_does_not_loop_on_the_host(tmp_path):
+    x, _ = export("lstm_classifier", tmp_path)[0]
+    table = Runner().compile(formats.load(tmp_path)).profile(x).table()
+    assert "stablehlo.dot_general" in table and "tf.While" not in table and "TensorList" not in table
+
+
 @pytest.mark.parametrize("name", MODELS)
 def test_an_export_gives_tensorflows_results(name, tmp_path):
     calls = export(name, tmp_path)

@@ -16,6 +16,7 @@ from ....dialects.tf.inference import branches_of
 from ...engine.lowering import call, trace
 from ...engine.rules import rule
 from ...stablehlo import arrays
+from ..late_loops import LATE
 from .counted import tightened
 from .guards import guard
 from .lists import Stacked, stacked
@@ -60,7 +61,10 @@ def tf_assert_of_true(condition: Value, *_data: Value) -> None:
 
 
 @rule(tf.LegacyCall, tf.PartitionedCall, tf.StatefulPartitionedCall)
-def tf_call(*operands: Value, f: str) -> Sequence[Value]:
+def tf_call(*operands: Value, f: str, op: Operation) -> Sequence[Value]:
+    require(
+        LATE not in op.attributes or all(x.type.has_shape for x in operands), "it is lowered when it is made"
+    )
     return call(f, operands)
 
 

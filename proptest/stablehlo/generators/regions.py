@@ -21,7 +21,7 @@ def combiner(d: Draft) -> tuple[Region, np.ndarray]:
     by_kind = {"b": (hlo.or_, hlo.and_, hlo.xor), "c": (hlo.add, hlo.multiply)}
     usual = (hlo.add, hlo.maximum, hlo.minimum, hlo.multiply)
     combine = d.pick(by_kind.get(d.kind, usual if d.kind == "f" else (*usual, hlo.or_, hlo.xor)))
-    combine = d.body_op if d.body_op in (*usual, *by_kind["b"]) else combine
+    combine = next((op for op in (*usual, *by_kind["b"]) if op is d.body_op), combine)
     is_extreme = combine in (hlo.maximum, hlo.minimum)
     start = (
         arrays.extreme(d.dtype, combine is hlo.minimum) if is_extreme else combine in (hlo.multiply, hlo.and_)

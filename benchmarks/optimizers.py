@@ -72,6 +72,9 @@ TOOLS = {
     "onnxslim": onnxslim,
     "onnxscript": onnxscript,
     "passwright, com.microsoft": partial(passwright, "optimize-onnx{domain=com.microsoft}"),
+    "passwright, com.microsoft, with promises": partial(
+        passwright, "optimize-onnx{domain=com.microsoft finite=true binary_masks=true}"
+    ),
     "onnxruntime.transformers": transformers,
 }
 
@@ -137,15 +140,18 @@ def compare(model, source, tools, given):
     for tool in tools:
         python = given.optimum_python if TOOLS[tool] is transformers else sys.executable  # it imports torch
         with tempfile.TemporaryDirectory() as folder:
-            target, gap = Path(folder, "model.onnx"), np.inf
+            target, gap, left = Path(folder, "model.onnx"), np.inf, ""
             try:
                 seconds = seconds_of(python, tool, model.name, source.resolve(), target)
+                left = nodes(target)
                 run = runner(target)
                 gap = np.max([difference(each, run(feed)) for each, feed in zip(wanted, feeds)])
                 ratio = time_ratio(run, original, feeds[0], given.rounds)
-                print(f"| {tool} | {nodes(target)} | {gap:.0e} | {ratio:.2f} | {seconds:.1f} |", flush=True)
+                print(f"| {tool} | {left} | {gap:.0e} | {ratio:.2f} | {seconds:.1f} |", flush=True)
             except Exception as error:  # the tools share no base class
-                print(f"| {tool} | fails: {str(error).partition(chr(10))[0][:100]} | | | |", flush=True)
+                print(
+                    f"| {tool} | {left} | fails: {str(error).partition(chr(10))[0][:120]} | | |", flush=True
+                )
         is_right &= gap <= TOLERANCE or not tool.startswith("passwright")
     return is_right
 

@@ -35,7 +35,8 @@ HEAD = """# The shipped rules, by proof
 
 `benchmarks/prove_rules.py` writes this page. It calls [`prove`](proving.md) on each rule with `seconds={seconds:g}`,
 `max_examples={examples}` and `seed=0`. The contract is `fast-math` for a rule that needs such an option, and else
-`rounding`. A query that times out on one machine may be decided on another.
+`rounding`. The rules for whole layers get the layers of `tests/onnx_layers.py` as their programs.
+A query that times out on one machine may be decided on another.
 
 Of {count} rules, {proved} are `proved`, {bounded} `bounded` and {unknown} `unknown`: {share:.0%} are proved or bounded.
 """
@@ -70,6 +71,11 @@ def outcome(name, *arguments, **settings):
 
 def of_rule(index, seconds, examples):
     section, rule = rows()[index]
+    if rule in fuse.BINARY_MASKS:
+        return (
+            "unknown",
+            "it holds only for masks of 0 and 1, which the solver cannot be told. It is sampled on those.",
+        )
     is_onnx, contract = section.startswith("onnx"), "fast-math" if "fast" in section else "rounding"
     settings = settings_of(rule) if is_onnx else {"contract": contract}
     status, scope = outcome(rule.name, rule, FAVOURED.get(rule.name), examples, seconds=seconds, **settings)

@@ -9,6 +9,7 @@ from onnx_support import assert_same, model, onnxruntime, op_types
 
 from passwright import formats, passes
 from passwright.formats.onnx import from_proto, to_proto
+from passwright.passes.onnx.simplify.transposes import push_transpose
 from support import check_pipeline
 
 CONSTANTS = """float one = {1}, float zero = {0}, float two = {2}, float six = {6}, float tiny = {1e-9}, float minus = {-1},
@@ -133,3 +134,10 @@ def test_many_results_keep_their_order_and_get_their_types():
     )
     passes.run_pipeline(module, "constprop-onnx")
     assert [type.get_shape() for type in module.ops.first.function_type.outputs] == [(n,) for n in range(70)]
+
+
+def test_a_transpose_of_one_number_is_not_pushed():
+    before = model(
+        "g (float x) => (float y) <int64[0] none = {}> { t = Transpose(x)  y = ReduceMin(t, none) }"
+    )
+    assert op_types(simplified(before, push_transpose)) == ["Transpose", "ReduceMin"]

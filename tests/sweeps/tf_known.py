@@ -112,7 +112,7 @@ KNOWN = [
         "a filter that is not finite",
         "Conv2DBackpropInput",
         lambda case: not np.isfinite(case.operands[1].astype(float)).all(),
-        "StableHLO's convolution multiplies it by the zeros between and around the pixels. TensorFlow skips those.",
+        "StableHLO's convolution multiplies it by the zeros between and around the pixels. TensorFlow skips those, and we refuse.",
     ),
     Known(
         "negative padding",

@@ -215,3 +215,5 @@ def test_a_dilated_transposed_convolution_is_the_adjoint_of_conv2d(padding):
     assert (run("Conv2DBackpropInput", i32(*x.shape), kernel, y) * x).sum() == pytest.approx(
         (image * y).sum()
     )
+    with pytest.raises(PasswrightError, match="not finite"):
+        run("Conv2DBackpropInput", i32(*x.shape), kernel * np.inf, y)

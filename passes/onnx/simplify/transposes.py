@@ -99,6 +99,7 @@ def _before(x: Value, order: list[int]) -> Value:
 )
 def push_transpose(before: Sequence[Value], x: Value, perm: Ints | None, f: Matched) -> Value:
     order, operands, changes = order_of(x, perm), list[Any](operands_of(f.op)), dict[str, Any]()
+    require(len(order) > 1, "the transpose moves nothing")
     require(len(before) < len(data := _data_of(f.op)), "only a parameter is transposed")
     require(_lets_through(f.op, order, set()), "another operand would need a transpose")
     require(_saving(f.op, order) > 0, "no transpose would cancel")

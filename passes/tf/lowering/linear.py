@@ -17,6 +17,7 @@ from ....dialects.core.types import Array, Ints
 from ...engine.rules import rule
 from ...stablehlo import arrays
 from ...stablehlo.arrays import cast, conjugate, reshape, widened
+from .guards import guard
 from .shapes import result_dtype, vector
 
 
@@ -163,6 +164,8 @@ def tf_transposed_convolution(
     arrays.assume_same(y.shape, wanted, "its input is not what a convolution of these sizes gives")
     if is_empty(y.shape):
         return arrays.full(shape, 0, y.dtype)
+    if kernel.kind == "f":  # the convolution would multiply it by the zeros between the pixels
+        guard(hlo.is_finite(kernel), "Conv2DBackpropInput with a weight that is not finite is not supported")
     layout = {"batch_dimension": 0, "feature_dimension": channel, "spatial_dimensions": spatial}
     return hlo.convolution(
         y,

@@ -8,7 +8,9 @@ from onnx_support import model, onnxruntime, op_types
 
 from passwright import formats, passes
 from passwright.cli.main import main
+from passwright.formats.onnx import from_proto
 from passwright.interp import Runner
+from passwright.proptest.judge.sides import Side
 
 RULES = """
 from passwright.dialects import onnx
@@ -60,6 +62,19 @@ def test_a_model_that_does_not_run_is_not_verified(opt):
 
 def test_a_mask_of_the_lowest_number_is_no_false_alarm(opt):
     assert opt(Layer(mask="keys").proto(), "-p", "optimize-onnx", "--verify")[::2] == (0, True)
+
+
+def test_noise_leaves_such_a_mask_as_it_is():
+    """Or it would make NaNs, and so excuse none of a large model's rounding."""
+    constants = "<float one = {1}, float lowest = {-3.4028235e38}>"
+    side = Side(
+        from_proto(
+            model(f"g (float[2] m) => (float[2] y) {constants} {{ h = Sub(one, m)  y = Mul(h, lowest) }}")
+        )
+    )
+    inputs = [np.float32([0, 1])]
+    [wanted], noisy = side.run(inputs).results, side.noisy(inputs, 0, False)
+    assert all(np.array_equal(side.run_noisy(noisy, inputs, number)[0], wanted) for number in range(6))
 
 
 def test_statistics_count_ops_and_bytes(opt):

@@ -87,29 +87,24 @@ class Rule(RewritePattern):
     def check_parameters(self) -> None:
         """Refuse a parameter that would never get what it asks for."""
         ops = [p for p in self.patterns if isinstance(p, OpDef)]
-        for p in signature(self.function).parameters.values() if ops else ():
-            if p.kind is Parameter.KEYWORD_ONLY and p.annotation not in (Operation, "Operation"):
+        trees = [p for p in self.patterns if not isinstance(p, OpDef)]
+        for p in signature(self.function).parameters.values():
+            if p.annotation in (Operation, "Operation"):
+                continue
+            if ops and p.kind is Parameter.KEYWORD_ONLY:
                 check_attribute(ops, p.name, is_sure=p.default is Parameter.empty)
-        needed = {
-            p.name
-            for p in signature(self.function).parameters.values()
-            if p.default is Parameter.empty and p.annotation not in (Operation, "Operation")
-        }
-        variadic = {p.name for p in signature(self.function).parameters.values() if p.kind in _VARIADIC}
-        for tree in (p for p in self.patterns if not isinstance(p, OpDef)):
-            for name in sorted(needed - always_captured(tree)):
-                if name in variadic and any(
-                    name in ever_captured(p) for p in self.patterns if not isinstance(p, OpDef)
-                ):
-                    continue  # it is then empty
-                if name in ever_captured(tree):
-                    raise InvalidInput(
-                        f"rule {self.name} takes `{name}`, which only some alternatives capture: give it a default"
-                    )
-                known = ", ".join(sorted(ever_captured(tree))) or "nothing"
-                raise InvalidInput(
-                    f"rule {self.name} takes `{name}`, which its pattern does not capture. It captures: {known}"
-                )
+            may_be_empty = p.kind in _VARIADIC and any(p.name in ever_captured(tree) for tree in trees)
+            for tree in trees if p.default is Parameter.empty and not may_be_empty else ():
+                self._check_captured(p.name, tree)
+
+    def _check_captured(self, name: str, tree: Tree) -> None:
+        if name in always_captured(tree):
+            return
+        if name in (known := ever_captured(tree)):
+            problem = "only some alternatives capture: give it a default"
+        else:
+            problem = f"its pattern does not capture. It captures: {', '.join(sorted(known)) or 'nothing'}"
+        raise InvalidInput(f"rule {self.name} takes `{name}`, which {problem}")
 
     def __repr__(self) -> str:
         return f"<rule {self.name}>"

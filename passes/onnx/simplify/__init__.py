@@ -20,9 +20,8 @@ from . import affine, control, gemm, idle, pairs, reshapes, sequences, sizes, sl
 
 __all__ = ["SimplifyPass"]
 
-SIZES = RuleSet.of(sizes)
 LAYOUT = RuleSet(
-    FOLDING, SIZES, RuleSet.of(reshapes), transposes.drop_idle_transpose, transposes.merge_transposes
+    FOLDING, RuleSet.of(sizes, reshapes), transposes.drop_idle_transpose, transposes.merge_transposes
 )
 """What shows the shape of a layer, and leaves its arithmetic as it is."""
 GEMM = RuleSet.of(gemm)
